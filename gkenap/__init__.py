@@ -1,0 +1,1 @@
+"""A GKE cluster with node auto-provisioning and queues, and a helper that runs jobs on it."""

@@ -1,0 +1,54 @@
+"""The two ways an operation ends badly. The command line turns them into exit statuses 2 and 1."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with the input."""
+
+    where: str
+    """A config field, a flag, or `file:line`."""
+    rule: str
+    """The value that was given and the rule that it breaks."""
+    fix: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.rule}" + (f"\n  fix: {self.fix}" if self.fix else "")
+
+
+class GkenapError(Exception):
+    """An error whose message is meant for the user, with no traceback."""
+
+
+class Refused(GkenapError):
+    """The input was refused, and nothing was changed."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Failed(GkenapError):
+    """The input was fine, but the job or the operation failed."""
+
+
+def refuse_if(problems: Iterable[Problem]) -> None:
+    """Raise all the problems at once, if there are any."""
+    if found := list(dict.fromkeys(problems)):
+        raise Refused(*found)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A fix for a name that is not among the choices: the nearest spelling, or else the choices."""
+    known = sorted(choices)
+    if near := get_close_matches(word.lower(), known, n=1):
+        return f"did you mean {near[0]}?"
+    if not known:
+        return "there are none to choose from"
+    return "use one of: " + ", ".join(known[:16]) + (", ..." if len(known) > 16 else "")

@@ -1,0 +1,1 @@
+"""The job helper: build, check, submit and follow jobs."""

@@ -1,0 +1,1 @@
+"""Everything that reads users' input: settings, manifests, templates and downloads."""

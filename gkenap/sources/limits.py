@@ -11,7 +11,7 @@ MAX_ALIASED_VALUES = 200_000
 MAX_DEPTH = 100
 """Lists and mappings inside one another."""
 
-MAX_TEMPLATE_DEPTH = 50
+MAX_TEMPLATE_DEPTH = 32
 """Directives and expressions inside one another."""
 MAX_TEMPLATE_TOKENS = 300_000
 """Names, operators and lines of text in one template."""

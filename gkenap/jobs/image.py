@@ -1,0 +1,122 @@
+"""Ships local code as a base image plus one layer. crane talks to the registries, so no Docker daemon is needed."""
+
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from gkenap.errors import Failed, Problem, Refused
+from gkenap.jobs.layer import WORKDIR, Layer, pack
+
+__all__ = ["WORKDIR", "Layer", "Published", "pack", "publish", "repository"]
+
+_SETTING = "GCLUSTER_IMAGE_REPO"
+_IMAGE_NAME = "gkenap-job"
+_NAME = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_HOST = r"(?:localhost|[a-zA-Z0-9-]+(?:\.[a-zA-Z0-9-]+)+|[a-zA-Z0-9-]+(?=:))(?::[0-9]+)?"
+_NOT_FOUND = re.compile(r"MANIFEST_UNKNOWN|NAME_UNKNOWN|404 Not Found")
+_DENIED = re.compile(r"UNAUTHORIZED|DENIED|401 Unauthorized|403 Forbidden|error getting credentials")
+
+
+@dataclass(frozen=True)
+class Published:
+    reference: str
+    """`repository@sha256:...`"""
+    left_out: tuple[str, ...]
+    files: int
+    size: int
+
+
+def repository(setting: str, project: str, region: str) -> str:
+    """Where job images go. The setting is the name of an Artifact Registry repository, or a full `host/path`."""
+    name = setting.strip().rstrip("/")
+    if re.fullmatch(_NAME, name):
+        # Artifact Registry spells the project `example.com:ml` as `example.com/ml`.
+        return f"{region}-docker.pkg.dev/{project.replace(':', '/')}/{name}/{_IMAGE_NAME}"
+    if re.fullmatch(rf"[a-z0-9-]+-docker\.pkg\.dev/{_NAME}/{_NAME}", name):
+        return f"{name}/{_IMAGE_NAME}"  # This names a repository, and images go one level below it.
+    if re.fullmatch(rf"{_HOST}(?:/{_NAME})+", name):
+        return name
+    fix = "set it to an Artifact Registry repository's name, or to HOST/PATH in lower case with no scheme and no tag"
+    raise Refused(Problem(_SETTING, f"{setting!r} is not an image repository" if name else "is not set", fix))
+
+
+def publish(base_image: str, context: Path, repository: str, arch: str) -> Published:
+    """Push the base image with the context in /workspace. The same inputs give the same digest."""
+    if not shutil.which("crane"):
+        raise Failed(
+            "--base-image needs the program crane, which is not on PATH\n"
+            "  fix: install it with `brew install crane`, `conda install -c conda-forge crane`"
+            " or `go install github.com/google/go-containerregistry/cmd/crane@latest`"
+        )
+    platform = f"linux/{arch}"
+    with tempfile.TemporaryDirectory(prefix="gkenap-") as scratch:
+        layer = pack(context, Path(scratch, "layer.tar"))
+        base = _resolve(base_image, platform)
+        options = ["--platform", platform, "--workdir", WORKDIR, "--repo", repository]
+        try:
+            pushed = _crane("mutate", *options, "--append", str(layer.path), "--", base)
+        except _CraneError as error:
+            fix = _login_fix(error, repository) or "check that the repository exists and can be reached"
+            raise Failed(f"cannot push to {repository}: {error}\n  fix: {fix}") from None
+    return Published(f"{repository}@{pushed.rpartition('@')[2]}", layer.left_out, layer.files, layer.size)
+
+
+def _resolve(base_image: str, platform: str) -> str:
+    """The base image by digest, so that the image that was checked is the one that is used."""
+    try:
+        pinned = f"{base_image.partition('@')[0]}@{_crane('digest', '--', base_image)}"
+        manifest = json.loads(_crane("manifest", "--", pinned))
+        # crane's --platform chooses within an index, but takes a lone image whatever it was built for.
+        if "manifests" in manifest:
+            builds = [entry.get("platform", {}) for entry in manifest["manifests"]]
+        else:
+            builds = [json.loads(_crane("config", "--", pinned))]
+    except _CraneError as error:
+        if "parsing reference" in str(error) or "parse reference" in str(error):
+            rule = f"{base_image!r} is not an image reference"
+            raise Refused(Problem("--base-image", rule, "write NAME:TAG or NAME@DIGEST, in lower case")) from None
+        if _NOT_FOUND.search(str(error)):
+            raise Refused(Problem("--base-image", f"{base_image} does not exist", "check its name and tag")) from None
+        fix = _login_fix(error, base_image) or "check the image's name and the network"
+        raise Failed(f"cannot read the base image {base_image}: {error}\n  fix: {fix}") from None
+    except json.JSONDecodeError:
+        raise Refused(Problem("--base-image", f"{base_image} is not a container image")) from None
+    platforms = {f"{build.get('os', 'unknown')}/{build.get('architecture', 'unknown')}" for build in builds}
+    if platform not in platforms:
+        has = ", ".join(sorted(platforms - {"unknown/unknown"})) or "no known platform"
+        rule = f"{base_image} is built for {has}, but the job's machines are {platform}"
+        raise Refused(Problem("--base-image", rule, f"choose an image that has a {platform} build"))
+    return pinned
+
+
+class _CraneError(Exception):
+    pass
+
+
+def _crane(*arguments: str) -> str:
+    try:
+        done = subprocess.run(
+            ["crane", *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
+    except OSError as error:
+        raise Failed(f"cannot run crane: {error.strerror}") from None
+    if done.returncode:
+        # Progress lines come before the error.
+        reason = " ".join(done.stderr.rpartition("Error: ")[2].split())
+        raise _CraneError(reason or f"crane ended with status {done.returncode}")
+    return done.stdout.strip()
+
+
+def _login_fix(error: _CraneError, reference: str) -> str:
+    if not _DENIED.search(str(error)):
+        return ""
+    host = reference.partition("/")[0]
+    if "/" not in reference or not re.fullmatch(_HOST, host):
+        host = "index.docker.io"
+    on_google = host.endswith((".pkg.dev", "gcr.io"))
+    login = f"gcloud auth configure-docker {host}" if on_google else f"crane auth login {host}"
+    return f"check the name and your access to it, and log in with `{login}`"

@@ -1,0 +1,1 @@
+"""Facts about Compute Engine machines. Everything here works offline."""

@@ -1,0 +1,79 @@
+"""What is left of a machine once GKE has taken its part.
+
+These are the rules for pools made before GKE 1.37. Later pools reserve less, so they are a safe lower bound.
+"""
+
+from collections.abc import Sequence
+from math import inf
+
+from gkenap.catalog.machines import Machine
+from gkenap.quantities import Resources
+
+_CPU_RESERVED = ((1000, 0.06), (2000, 0.01), (4000, 0.005), (inf, 0.0025))
+_MEMORY_RESERVED = ((4000, 0.25), (8000, 0.20), (16000, 0.10), (128000, 0.06), (inf, 0.02))
+_SHARED_CORE_MILLIS = 940
+_EVICTION_MIB = 100
+_GIB = 2**30
+# A published 100 GiB boot disk has a filesystem of 98831908 KiB.
+_FILESYSTEM_SHARE = 98831908 * 1024 / (100 * _GIB)
+
+# GKE runs this machine with one thread a core, though the limits count all its vCPUs.
+_VISIBLE_VCPUS = {"ct6e-standard-8t": 180}
+# ASAPD-Lite's 8 GiB of huge pages and 1 GiB of memory.
+_ASAPD_MIB = 9 * 1024
+
+# The part of any machine's vCPUs and memory that a job gets, at the least, under the CPU-only allowance.
+LEAST_USABLE_PERCENT = {"cpu": 66, "memory": 55}
+
+
+def allocatable_cpu(machine: Machine) -> int:
+    """In millicores."""
+    if machine.shared_core:
+        return _SHARED_CORE_MILLIS
+    millis = _VISIBLE_VCPUS.get(machine.instance_type, machine.vcpus) * 1000
+    return millis - round(_tiered(millis, _CPU_RESERVED))
+
+
+def allocatable_memory(machine: Machine) -> int:
+    """In MiB."""
+    nominal = machine.memory_gib * 1024
+    kernel = nominal / 64 + 16 + min(nominal * 0.00175, 248) + 64 * (nominal > 3072) + 8 * (nominal <= 8192)
+    reserved = 255 if nominal <= 1000 else int(_tiered(nominal, _MEMORY_RESERVED))
+    return int(nominal - kernel - reserved - _EVICTION_MIB)
+
+
+def allocatable_disk(boot_disk_gib: int) -> int:
+    """Ephemeral storage on the boot disk, in bytes."""
+    reserved_gib = min(boot_disk_gib * 0.5, 6 + boot_disk_gib * 0.35, 100)
+    return int(boot_disk_gib * _GIB * _FILESYSTEM_SHARE * 0.9 - reserved_gib * _GIB)
+
+
+def usable(machine: Machine, daemonset_reserve: Resources) -> Resources:
+    """The largest Pod that fits beside GKE's own DaemonSets and the user's."""
+    system_cpu, system_memory = (1000, 2048) if machine.accelerator else (600, 1024)
+    if machine.instance_type.startswith("a4x-maxgpu"):
+        system_memory += _ASAPD_MIB
+    return {
+        "cpu": allocatable_cpu(machine) - system_cpu - daemonset_reserve.get("cpu", 0),
+        "memory": allocatable_memory(machine) - system_memory - daemonset_reserve.get("memory", 0),
+        **({machine.device: machine.accelerator_count} if machine.device else {}),
+    }
+
+
+def suits_allowance(machine: Machine, daemonset_reserve: Resources) -> bool:
+    """Whether counting a job's requests, as Kueue does, bounds the whole machines that NAP counts."""
+    room = usable(machine, daemonset_reserve)
+    return (
+        not machine.accelerator
+        and machine.nap != "no"
+        and room["cpu"] * 100 >= machine.vcpus * 1000 * LEAST_USABLE_PERCENT["cpu"]
+        and room["memory"] * 100 >= machine.memory_gib * 1024 * LEAST_USABLE_PERCENT["memory"]
+    )
+
+
+def _tiered(amount: float, tiers: Sequence[tuple[float, float]]) -> float:
+    total = floor = 0.0
+    for ceiling, rate in tiers:
+        total += max(0, min(amount, ceiling) - floor) * rate
+        floor = ceiling
+    return total

@@ -1,0 +1,1 @@
+"""Live access to a cluster. Importing the client is slow, so only commands that need it do."""

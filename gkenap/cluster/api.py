@@ -1,0 +1,218 @@
+"""Calls to the Kubernetes API as plain JSON, through the official client, with retries and one-line errors."""
+
+import json
+import logging
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from logging.handlers import BufferingHandler
+from threading import Lock
+from typing import Any
+
+import urllib3
+import yaml
+from kubernetes import client, config
+
+from gkenap.cluster.kubeconfig import AUTH_PLUGIN, AUTH_PLUGIN_HINT, gke_kubeconfig
+from gkenap.errors import Failed, Problem, Refused
+from gkenap.profile import ClusterInfo, Connection
+
+Json = dict[str, Any]
+
+_PAGE = 1000
+_TIMEOUT = (10, 60)
+_LOGIN = "run `gcloud auth login`"
+
+
+class ApiError(Failed):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Unreachable(Failed):
+    pass
+
+
+def path(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
+    root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+    return root + (f"/namespaces/{namespace}" if namespace else "") + f"/{plural}" + (f"/{name}" if name else "")
+
+
+class Api:
+    """Reads the kubeconfig and never writes it. `patience` is how many seconds an outage is sat out."""
+
+    def __init__(self, cluster: ClusterInfo, connection: Connection, patience: float = 20) -> None:
+        self.cluster, self.connection, self.patience = cluster, connection, patience
+        self._lock = Lock()
+        self._login()
+
+    def get(self, url: str, **query: Any) -> Json:
+        return self.call("GET", url, query=query)
+
+    def find(self, url: str, **query: Any) -> Json | None:
+        try:
+            return self.get(url, **query)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, url: str, **query: Any) -> list[Json]:
+        """All pages of a list. A kind that the cluster lacks has no items."""
+        found: list[Json] = []
+        query = {"limit": _PAGE, **query}
+        while page := self.find(url, **query):
+            # A list of a built-in kind leaves these two out of its items.
+            kind = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
+            found += ({**kind, **item} for item in page.get("items") or [])
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                break
+        return found
+
+    def call(self, method: str, url: str, body: Json | None = None, query: Mapping[str, Any] | None = None) -> Json:
+        """Repeats after a transient failure, so a POST must be safe to send twice."""
+        data = self._with_retries(method, url, body, query or {}, stream=False).data
+        try:
+            reply: Json = json.loads(data)
+        except ValueError:
+            raise Failed(f"{self.host} did not answer like a Kubernetes API server") from None
+        return reply
+
+    def stream(self, url: str, **query: Any) -> Iterator[bytes]:
+        """The reply's bytes as they come. A dropped connection raises Unreachable."""
+        response = self._with_retries("GET", url, None, query, stream=True)
+        try:
+            while chunk := response.read1(65536):
+                yield chunk
+        except urllib3.exceptions.HTTPError as error:
+            raise Unreachable(f"the connection to {self.host} was dropped") from error
+        finally:
+            response.close()
+
+    @property
+    def host(self) -> str:
+        return str(self._client.configuration.host)
+
+    @property
+    def is_gke(self) -> bool:
+        if self.connection.server:
+            return True
+        contexts, current = config.list_kube_config_contexts(self.connection.kubeconfig or kubeconfig_files())
+        chosen = next(each for each in contexts if each["name"] == (self.connection.context or current["name"]))
+        return str(chosen["context"]["user"]).startswith("gke_")
+
+    def token(self) -> str:
+        """The bearer token. On GKE it is a Google access token, good for Google's APIs too."""
+        setting = self._client.configuration.auth_settings().get("BearerToken", {})
+        return str(setting.get("value", "")).removeprefix("Bearer ")
+
+    def _login(self) -> None:
+        settings = client.Configuration()
+        settings.retries = False
+        settings.connection_pool_maxsize = 64
+        with self._lock, _logged_errors() as errors:
+            try:
+                if self.connection.server:
+                    config.load_kube_config_from_dict(
+                        gke_kubeconfig(self.cluster, self.connection), client_configuration=settings, persist_config=False
+                    )
+                else:
+                    file, context = self.connection.kubeconfig or None, self.connection.context or None
+                    config.load_kube_config(file or kubeconfig_files(), context, settings, persist_config=False)
+            except (config.ConfigException, yaml.YAMLError, OSError, TypeError) as error:
+                fix = "name the cluster with --cluster, --location and --project, or with --stack or --profile"
+                raise Refused(Problem("kubeconfig", " ".join(str(error).split()), fix)) from None
+        if errors:
+            raise Failed(_plugin_failure(errors[0].getMessage()))
+        self._client = client.ApiClient(settings)
+
+    def _with_retries(
+        self, method: str, url: str, body: Json | None, query: Mapping[str, Any], *, stream: bool
+    ) -> urllib3.BaseHTTPResponse:
+        deadline, pause, logged_in_again = time.monotonic() + self.patience, 0.25, False
+        while True:
+            error: Failed
+            try:
+                response = self._send(method, url, body, query, stream)
+                if response.status < 400:
+                    _ = stream or response.data  # Read here, so that a reply cut short is retried too.
+                    return response
+                error, transient = _api_error(response), response.status == 429 or response.status >= 500
+                if response.status == 401 and not logged_in_again:
+                    logged_in_again = True
+                    self._login()
+                    continue
+                retry_after = response.headers.get("Retry-After", "")
+                pause = max(pause, min(float(retry_after), 10)) if retry_after.isdigit() else pause
+            except (urllib3.exceptions.HTTPError, client.ApiException) as cause:
+                # The client reports a TLS failure as an ApiException; a bad certificate will not mend itself.
+                text = " ".join(str(getattr(cause, "reason", None) or cause).split())
+                error = Unreachable(f"cannot reach the cluster at {self.host}: {text.rpartition('): ')[2]}")
+                transient = "CERTIFICATE_VERIFY_FAILED" not in text
+            if not transient or time.monotonic() + pause > deadline:
+                raise error
+            time.sleep(pause)
+            pause = min(pause * 2, 4)
+
+    def _send(self, method: str, url: str, body: Json | None, query: Mapping[str, Any], stream: bool) -> urllib3.BaseHTTPResponse:
+        request = self._client.param_serialize(
+            method,
+            url,
+            query_params=[(name, value) for name, value in query.items() if value is not None],
+            header_params={"Accept": "application/json, */*", "Content-Type": "application/json"},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        # A quiet stream is reopened by its reader, which also finds a connection that died silently.
+        timeout = (_TIMEOUT[0], 300) if stream else _TIMEOUT
+        response: urllib3.BaseHTTPResponse = self._client.call_api(*request, _request_timeout=timeout).response
+        return response
+
+
+def kubeconfig_files() -> str:
+    # The client reads KUBECONFIG once, when it is imported.
+    return os.environ.get("KUBECONFIG") or "~/.kube/config"
+
+
+def kubeconfig_contexts() -> list[str]:
+    try:
+        return [context["name"] for context in config.list_kube_config_contexts(kubeconfig_files())[0]]
+    except (config.ConfigException, yaml.YAMLError, OSError, TypeError):
+        return []
+
+
+def _api_error(response: urllib3.BaseHTTPResponse) -> ApiError:
+    try:
+        message = str(json.loads(response.data)["message"])
+    except (ValueError, KeyError, TypeError):
+        message = response.data.decode(errors="replace")[:200] or str(response.reason)
+    message = " ".join(message.split())
+    if response.status == 401:
+        message = f"the cluster rejected your login, which may have expired: {_LOGIN}"
+    elif response.status == 403:
+        message = f"permission denied: {message}"
+    elif response.status == 429 or response.status >= 500:
+        message = f"the cluster answered {response.status}: {message}"
+    return ApiError(response.status, message)
+
+
+def _plugin_failure(message: str) -> str:
+    if "No such file" in message:
+        hint = AUTH_PLUGIN_HINT if AUTH_PLUGIN in message else "install it, or correct your kubeconfig"
+        return f"the auth plugin {message.rpartition(': ')[2]} is not on PATH: {hint}"
+    return f"the auth plugin gave no credentials, so your login may have expired: {_LOGIN} ({' '.join(message.split())[:300]})"
+
+
+@contextmanager
+def _logged_errors() -> Iterator[list[logging.LogRecord]]:
+    """The client logs an auth plugin's failure and carries on anonymously; we want to stop and say so."""
+    handler = BufferingHandler(100)
+    handler.setLevel(logging.ERROR)
+    logging.getLogger().addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logging.getLogger().removeHandler(handler)

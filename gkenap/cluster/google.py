@@ -1,0 +1,75 @@
+"""The few Google Cloud REST calls that the job helper makes, with the auth plugin's token."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+
+from gkenap.cluster.api import Api, ApiError, Json, Unreachable
+from gkenap.profile import ClusterInfo, Connection
+
+# Google asks for exponential backoff on these.
+_RETRIES = urllib3.Retry(4, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504), allowed_methods=None, raise_on_status=False)
+_MOST_PAGES = 10_000
+
+
+def google_token(cluster: ClusterInfo) -> str:
+    return Api(cluster, Connection(server="https://container.googleapis.com")).token()
+
+
+class Google:
+    def __init__(self, cluster: ClusterInfo, token: str) -> None:
+        self.cluster, self._token = cluster, token
+        self._parent = f"projects/{cluster.project}/locations/{cluster.location}"
+
+    def describe_cluster(self) -> Json:
+        return self._call("container", "GET", f"v1/{self._parent}/clusters/{self.cluster.name}")
+
+    def operations(self) -> list[Json]:
+        """Of every cluster in the location."""
+        return list(self._call("container", "GET", f"v1/{self._parent}/operations").get("operations", []))
+
+    def log_entries(self, query: str, *, newest_first: bool = False) -> Iterator[Json]:
+        request = {
+            "resourceNames": [f"projects/{self.cluster.project}"],
+            "filter": query,
+            "orderBy": "timestamp desc" if newest_first else "timestamp asc",
+            "pageSize": 1000,
+        }
+        # A page can be empty and still have a successor: the search stopped early, not at the end.
+        for _ in range(_MOST_PAGES):
+            page = self._call("logging", "POST", "v2/entries:list", request)
+            yield from page.get("entries", [])
+            if not page.get("nextPageToken"):
+                return
+            request["pageToken"] = page["nextPageToken"]
+        raise ApiError(0, f"Cloud Logging has more than {_MOST_PAGES} pages for this query")
+
+    def _call(self, service: str, method: str, url: str, body: Any = None) -> Json:
+        # gcloud's own setting, for private endpoints.
+        root = os.environ.get(f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{service.upper()}") or f"https://{service}.googleapis.com"
+        address = urllib3.util.parse_url(root)
+        proxy = None if proxy_bypass(address.host or "") else getproxies().get(address.scheme or "")
+        try:
+            with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
+                headers = {"Authorization": f"Bearer {self._token}"}
+                target = f"{root.rstrip('/')}/{url}"
+                response = pool.request(method, target, json=body, headers=headers, retries=_RETRIES, timeout=60)
+        except urllib3.exceptions.HTTPError:
+            raise Unreachable(f"cannot reach {root}") from None
+        try:
+            reply: Json = json.loads(response.data or b"{}")
+        except ValueError:
+            raise ApiError(response.status, f"{root} answered {response.status}, and not in JSON") from None
+        if response.status >= 400:
+            message = " ".join(str(reply.get("error", {}).get("message", response.reason)).split())
+            raise ApiError(response.status, f"Google's {service} API answered {response.status}: {message}")
+        return reply
+
+
+def quoted(text: str) -> str:
+    """A string in Cloud Logging's query language."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,0 +1,41 @@
+"""The kubeconfig of a GKE cluster. It names Google's auth plugin, so it never holds a token."""
+
+from typing import Any
+
+from gkenap.profile import ClusterInfo, Connection
+
+AUTH_PLUGIN = "gke-gcloud-auth-plugin"
+AUTH_PLUGIN_HINT = f"install it with `gcloud components install {AUTH_PLUGIN}`"
+
+
+def context_name(cluster: ClusterInfo) -> str:
+    """As `gcloud container clusters get-credentials` names it."""
+    return f"gke_{cluster.project}_{cluster.location}_{cluster.name}"
+
+
+def gke_kubeconfig(cluster: ClusterInfo, connection: Connection) -> dict[str, Any]:
+    name = context_name(cluster)
+    # The DNS endpoint has a publicly trusted certificate, and no CA of its own.
+    authority = connection.certificate_authority_data
+    server = {"server": connection.server, **({"certificate-authority-data": authority} if authority else {})}
+    plugin = {
+        "apiVersion": "client.authentication.k8s.io/v1beta1",
+        "command": AUTH_PLUGIN,
+        "installHint": AUTH_PLUGIN_HINT,
+        "provideClusterInfo": True,
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": server}],
+        "users": [{"name": name, "user": {"exec": plugin}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "current-context": name,
+    }
+
+
+def gke_connection(dns_endpoint: str | None, ip_endpoint: str | None, authority: str | None) -> Connection:
+    """By the DNS endpoint if it is open to outside traffic, else by IP address."""
+    if dns_endpoint:
+        return Connection(server=f"https://{dns_endpoint}")
+    return Connection(server=f"https://{ip_endpoint}", certificate_authority_data=authority or "")

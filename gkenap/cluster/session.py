@@ -1,0 +1,192 @@
+"""Finds the cluster, its Profile and the user's team, from flags and from what was remembered."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gkenap import labels
+from gkenap.cluster.kubeconfig import context_name, gke_connection
+from gkenap.errors import Failed, Problem, Refused, suggest
+from gkenap.profile import ClusterInfo, Connection, Profile, Team, parse_profile
+
+if TYPE_CHECKING:
+    from gkenap.cluster.api import Api
+    from gkenap.cluster.google import Google
+
+
+@dataclass(frozen=True)
+class Target:
+    """Which cluster. With nothing given, it is the kubeconfig's current context."""
+
+    stack: str | None = None
+    profile: str | Path | Profile | None = None
+    cluster: str | None = None
+    location: str | None = None
+    project: str | None = None
+    context: str | None = None
+    team: str | None = None
+
+
+class Session:
+    """Everything is found on first use, so an offline dry run never loads the Kubernetes client."""
+
+    def __init__(self, target: Target) -> None:
+        if target.stack and target.profile:
+            raise Refused(Problem("--stack", "cannot be used with --profile", "give one of them"))
+        self.target = target
+
+    @cached_property
+    def profile(self) -> Profile:
+        if self._given_profile:
+            return self._given_profile
+        from gkenap.cluster.api import path
+
+        found = self.api.find(path("v1", "configmaps", labels.SYSTEM_NAMESPACE, labels.PROFILE_CONFIG_MAP))
+        if not found:
+            rule = f"{self.api.host} has no gkenap Profile"
+            raise Refused(Problem("cluster", rule, "choose another with --cluster and --location, or run `pulumi up`"))
+        return parse_profile(found["data"]["profile.json"], "the cluster's Profile")
+
+    @cached_property
+    def api(self) -> "Api":
+        from gkenap.cluster.api import Api
+
+        target, profile = self.target, self._given_profile
+        named = ClusterInfo(target.cluster or "", (target.location or "").lower(), target.project or "")
+        cluster = profile.cluster if profile else named
+        if target.context:
+            return Api(cluster, Connection(context=target.context))
+        if profile and profile.connection:
+            return Api(cluster, profile.connection)
+        return Api(cluster, _find_cluster(cluster) if cluster.name else Connection())
+
+    @cached_property
+    def google(self) -> "Google | None":
+        """None unless the cluster is reached as a GKE cluster: another cluster's token is not for Google to see."""
+        from gkenap.cluster.google import Google
+
+        cluster = self.profile.cluster
+        is_gke = cluster.project and cluster.location and self.api.is_gke
+        return Google(cluster, self.api.token()) if is_gke else None
+
+    def team(self, *, offline: bool = False) -> Team:
+        """The one team that a command acts for."""
+        teams = self.teams(offline=offline)
+        if len(teams) != 1:
+            rule = "is required, since there are several" if teams else "there is no team: no namespace has a queue"
+            raise Refused(Problem("--team", rule, suggest("", [team.name for team in teams])))
+        return teams[0]
+
+    def teams(self, *, offline: bool = False) -> list[Team]:
+        """The chosen team; else those that the user is a member of; else all."""
+        teams = self.profile.teams
+        if name := (self.target.team or "").lower():
+            if name not in teams:
+                raise Refused(Problem("--team", f"{name} is not a team of this cluster", suggest(name, teams)))
+            return [teams[name]]
+        if len(teams) < 2 or offline:
+            return list(teams.values())
+        own = [team for team in teams.values() if any(m.partition(":")[2] in self._identities for m in team.members)]
+        return own or list(teams.values())
+
+    @cached_property
+    def _identities(self) -> set[str]:
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        user = self.api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review)["status"]["userInfo"]
+        return {name.lower() for name in [user["username"], *user.get("groups", [])]}
+
+    @cached_property
+    def _given_profile(self) -> Profile | None:
+        target = self.target
+        if isinstance(target.profile, Profile):
+            profile = target.profile
+        elif target.profile:
+            profile = parse_profile(_read(Path(target.profile)), str(target.profile))
+        elif target.stack:
+            profile = parse_profile(_stack_output(target.stack), f"the output of stack {target.stack}")
+        else:
+            return None
+        cluster = profile.cluster
+        for flag, given, known in (
+            ("--cluster", target.cluster, cluster.name),
+            ("--location", target.location, cluster.location),
+            ("--project", target.project, cluster.project),
+        ):
+            if given and known and given.lower() != known:
+                raise Refused(Problem(flag, f"is {given}, but the Profile is for {known}", "leave one of them out"))
+        return profile
+
+
+def _read(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise Refused(Problem("--profile", f"cannot read {file}: {error}", "give a Profile saved as UTF-8")) from None
+
+
+def _stack_output(stack: str) -> str:
+    command = ["pulumi", "stack", "output", "profile", "--json", "--non-interactive", f"--stack={stack}"]
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, check=False, stdin=subprocess.DEVNULL)
+    except FileNotFoundError:
+        raise Refused(Problem("--stack", "needs `pulumi` on PATH", "use --cluster and --location, or --profile")) from None
+    if result.returncode:
+        reason = " ".join(result.stderr.split()).removeprefix("error: ")
+        fix = f"run `pulumi up` first; to check a job before that, save `gkenap plan {stack} --json` for --profile"
+        raise Refused(Problem("--stack", f"cannot read the Profile of {stack}: {reason}", fix))
+    return result.stdout
+
+
+def _find_cluster(cluster: ClusterInfo) -> Connection:
+    """By gcloud's context for it if there is one, and else by asking GKE."""
+    from gkenap.cluster.api import kubeconfig_contexts
+    from gkenap.cluster.google import Google, google_token
+
+    wanted = context_name(cluster).split("_")
+    matches = [
+        name
+        for name in kubeconfig_contexts()
+        if len(name.split("_")) == len(wanted)
+        and all(part in ("", found) for part, found in zip(wanted, name.split("_"), strict=True))
+    ]
+    if len(matches) > 1:
+        raise Refused(Problem("--cluster", f"could be any of {', '.join(matches)}", "add --project and --location"))
+    if matches:
+        return Connection(context=matches[0])
+    project = cluster.project or os.environ.get("CLOUDSDK_CORE_PROJECT") or os.environ.get("GOOGLE_CLOUD_PROJECT")
+    if not project or not cluster.location:
+        rule = f"your kubeconfig has no context for {cluster.name}"
+        raise Refused(Problem("--cluster", rule, "give --project and --location too, or --context"))
+    cluster = replace(cluster, project=project)
+    described = Google(cluster, google_token(cluster)).describe_cluster()
+    dns = described.get("controlPlaneEndpointsConfig", {}).get("dnsEndpointConfig", {})
+    dns_endpoint = dns.get("endpoint") if dns.get("allowExternalTraffic") else None
+    if not dns_endpoint and not described.get("endpoint"):
+        raise Failed(f"{cluster.name} has no endpoint yet: its status is {described.get('status')}")
+    return gke_connection(dns_endpoint, described.get("endpoint"), described.get("masterAuth", {}).get("clusterCaCertificate"))
+
+
+def remembered_file() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "gkenap" / "context.json"
+
+
+def remembered() -> dict[str, str]:
+    file = remembered_file()
+    try:
+        saved = json.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
+        return {key: str(saved[key]) for key in Target.__dataclass_fields__ if saved.get(key)}
+    except (OSError, ValueError, AttributeError) as error:
+        raise Refused(Problem(str(file), f"cannot be read: {error}", "run `gkenap job config clear`")) from None
+
+
+def with_remembered(given: Target) -> Target:
+    """Flags that name another cluster set aside all that was remembered, the team included."""
+    saved = remembered()
+    chosen = {name: value for name, value in vars(given).items() if value}
+    if any(saved.get(name) != chosen[name] for name in ("stack", "profile", "cluster", "context") if name in chosen):
+        saved = {name: saved[name] for name in ("project", "location") if name in saved and given.cluster}
+    return Target(**{**saved, **chosen})

@@ -1,0 +1,1 @@
+"""The stack config: its types, and reading it."""

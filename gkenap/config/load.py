@@ -1,0 +1,138 @@
+"""Turns Pulumi's config keys into a StackConfig, the same way for `gkenap plan` and for `pulumi up`."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from gkenap.config.model import StackConfig
+from gkenap.errors import Problem, Refused, suggest
+from gkenap.sources.settings_yaml import load_settings
+
+NAMESPACE = "gkenap:"
+PROJECT_KEY = "gcp:project"
+HIDDEN = "[secret]"
+# The keys whose values may be Pulumi secrets. The rest ends up in the Profile, which is public to the teams.
+SECRET_HOLDERS = ("apply_manifests", "kueue", "nvidia_gpu_operator")
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    config: StackConfig
+    folder: Path
+    """Where relative paths start, and where the lock file lives."""
+    secret_keys: frozenset[str] = frozenset()
+    """The top-level keys that hold a Pulumi secret."""
+
+
+def find_stack_file(stack: str | Path) -> Path:
+    """A stack's name, looked up in the current folder, or a stack file's path."""
+    for path in (Path(stack), Path(f"Pulumi.{stack}.yaml"), Path(f"Pulumi.{stack}.yml")):
+        if path.is_file():
+            return path
+    names = [path.name.removeprefix("Pulumi.").removesuffix(".yaml") for path in Path().glob("Pulumi.*.yaml")]
+    fix = suggest(str(stack), names) if names else "give a stack file's path, or start a project with `gkenap init DIR`"
+    raise Refused(Problem("STACK", f"there is no file {stack} and no Pulumi.{stack}.yaml here", fix))
+
+
+def load_stack(stack: str | Path) -> Stack:
+    path = find_stack_file(stack)
+    keys = load_settings(path).get("config")
+    if not isinstance(keys, dict):
+        raise Refused(Problem(str(path), "has no `config:` mapping", "see docs/config.md for the shortest stack file"))
+    # Pulumi puts a bare key in the project's namespace.
+    named = {key if ":" in str(key) else f"{NAMESPACE}{key}": value for key, value in keys.items()}
+    if len(named) < len(keys):
+        raise Refused(Problem(str(path), f"sets a key both with and without `{NAMESPACE}`", "keep one"))
+    shown = {key: _without_secrets(value) for key, value in named.items()}
+    secret_keys = [key for key in named if shown[key] != named[key]]
+    return from_pulumi_keys(path.stem.removeprefix("Pulumi."), shown, path.resolve().parent, secret_keys)
+
+
+def from_pulumi_keys(name: str, keys: Mapping[str, Any], folder: Path, secret_keys: Sequence[str] = ()) -> Stack:
+    """`keys` are as in a stack file, or as a program gets them: with maps and lists in JSON."""
+    data = {key.removeprefix(NAMESPACE): _decoded(value) for key, value in keys.items() if key.startswith(NAMESPACE)}
+    if PROJECT_KEY in keys:
+        data["project"] = keys[PROJECT_KEY]
+    secret = frozenset(key.removeprefix(NAMESPACE) for key in secret_keys if key.startswith(NAMESPACE))
+    misplaced = [key for key in secret_keys if key == PROJECT_KEY] + sorted(secret.difference(SECRET_HOLDERS))
+    if misplaced:
+        rule = "holds a secret, but its values are shown in the plan and the Profile"
+        raise Refused(*(Problem(key, rule, "set it again without --secret") for key in misplaced))
+    return Stack(name, parse_config(data, secret), folder, secret)
+
+
+def to_pulumi_keys(config: StackConfig) -> dict[str, Any]:
+    data = config.model_dump(mode="json", exclude_unset=True)
+    return {PROJECT_KEY if key == "project" else NAMESPACE + key: value for key, value in data.items() if value is not None}
+
+
+def parse_config(data: Mapping[str, Any], secret_keys: frozenset[str] = frozenset()) -> StackConfig:
+    try:
+        return StackConfig.model_validate(dict(data))
+    except ValidationError as error:
+        # `from None`: pydantic's own message quotes the input, secrets included.
+        raise Refused(*(_problem(each, secret_keys) for each in error.errors())) from None
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value  # Validation says that a mapping or a list belongs here.
+    return value or None if isinstance(value, str) else value
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return HIDDEN if list(value) == ["secure"] else {key: _without_secrets(each) for key, each in value.items()}
+    return [_without_secrets(each) for each in value] if isinstance(value, list) else value
+
+
+_REQUIRED_FIXES = {
+    "autoprovisioning_max_count": "give the most GPUs or TPU chips (or machines, if it has none); there is no default",
+    "autoprovisioning_machine_type": "name the machine type, as g2-standard-4; its accelerator is looked up",
+    "cluster": "add `gkenap:cluster: {name: NAME, location: REGION}`",
+}
+
+
+def _problem(error: ErrorDetails, secret_keys: frozenset[str]) -> Problem:
+    path = [part for part in error["loc"] if part != "[key]"]
+    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    if error["type"] == "extra_forbidden":
+        return Problem(where, "is not a known key", suggest(str(path[-1]), _keys_at(path[:-1])))
+    if error["type"] == "missing":
+        return Problem(where, "is required", _REQUIRED_FIXES.get(str(path[-1]), "add it"))
+    value = "the value" if path and path[0] in secret_keys else _shortened(json.dumps(error["input"], default=str))
+    if error["type"] in ("model_type", "dict_type"):
+        return Problem(where, f"{value} must be a mapping", "write `key: value` lines under it")
+    rule = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return Problem(where, f"{value} {rule.partition(', unable to')[0]}")
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def _keys_at(path: Sequence[str | int]) -> list[str]:
+    model: type[BaseModel] = StackConfig
+    parts = iter(path)
+    for part in parts:
+        annotation = model.model_fields[str(part)].annotation
+        model = next(_models_in(annotation))
+        if annotation is not model and get_args(annotation) != (model, type(None)):
+            next(parts)  # A list's index, or a name.
+    return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

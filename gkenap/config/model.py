@@ -1,0 +1,351 @@
+"""The stack config's shape. The docstrings are the JSON Schema's descriptions and docs/config.md's rows."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from gkenap.catalog.offers import Capacity
+from gkenap.config.values import (
+    Amount,
+    Count,
+    Dollars,
+    Duration,
+    GkeVersion,
+    Location,
+    Maximum,
+    Member,
+    Name,
+    Namespace,
+    ReleaseVersion,
+    ReservationPath,
+    Section,
+    Sha256,
+    Text,
+    Word,
+    Zone,
+    any_case,
+    matching,
+    not_bool,
+)
+
+CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+DiskType = Annotated[Literal["pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced"], any_case]
+DiskSize = Annotated[int, Field(ge=10, le=65536), not_bool]
+
+
+class Network(Section):
+    name: Text
+    """The VPC's name or path."""
+    subnetwork: Text
+    """The nodes' subnetwork. It needs Cloud NAT, or another way to the add-ons' registries."""
+    pods_range: Text | None = None
+    """A secondary range's name. GKE makes one if it is left out."""
+    services_range: Text | None = None
+    """The same, for Services."""
+
+
+class SystemPool(Section):
+    machine_type: Word = "e2-standard-4"
+    """Also the type of the pool that GKE starts with and that is then removed."""
+    min_nodes: Count = 1
+    """Over all zones."""
+    max_nodes: Count = 3
+    """Over all zones. The limits keep room for this many."""
+    zones: list[Zone] = []
+    """The cluster's zones if left out."""
+
+
+class Cluster(Section):
+    name: Name
+    """Changing it replaces the cluster."""
+    location: Location | None = None
+    """A region or zone. Required unless `kubeconfig` or `context` is given."""
+    zones: list[Zone] = []
+    """Where NAP may create nodes. Accelerators are in few zones, so set it."""
+    existing: bool = False
+    """Use the GKE cluster of this name and location, with its live NAP limits, and create none."""
+    kubeconfig: Text | None = None
+    """The path of a kubeconfig: use any cluster through it, and create nothing on Google Cloud."""
+    context: Text | None = None
+    """A context in `kubeconfig`, or else in your usual kubeconfig."""
+    version: GkeVersion | None = None
+    """The least control plane version. Newer features are refused."""
+    release_channel: Annotated[Literal["rapid", "regular", "stable", "extended"], any_case] = "regular"
+    """GKE's release channel."""
+    deletion_protection: bool = True
+    """Refuse `pulumi destroy`. To lift it, set it to false and run `pulumi up`."""
+    network: Network | None = None
+    """Your own network, in place of a new VPC with NAT."""
+    system_pool: SystemPool = SystemPool()
+    """The nodes that run Kueue, JobSet and GKE's own Pods."""
+    security_group: Annotated[Word, matching(r"gke-security-groups@\S+", "must be gke-security-groups@DOMAIN")] | None = (
+        None
+    )
+    """The Google group that holds the teams' groups. By default `gke-security-groups@` and their domain."""
+    labels: dict[Word, Word] = {}
+    """Google Cloud labels on the cluster."""
+
+
+class Limit(Section):
+    autoprovisioning_machine_type: Word
+    """A machine type that jobs may ask for."""
+    autoprovisioning_max_count: Count
+    """GPUs or TPU chips; machines, for a type that has none."""
+    autoprovisioning_resource_type: Word | None = None
+    """GKE's name for the accelerator. It is looked up; if given, it must agree."""
+    queued_provisioning: bool = False
+    """These machines come by flex-start, all of a job's at once, through a Kueue admission check."""
+
+
+class CpuAllowance(Section):
+    cpu: Amount | None = None
+    """CPUs that jobs may request. By default 64, or all that `autoprovisioning_cpu_max` leaves."""
+    memory_gib: Amount | None = None
+    """By default 256, or all that `autoprovisioning_memory_max` leaves."""
+
+
+class DaemonSetReserve(Section):
+    cpu_millis: Amount = 0
+    """Millicores."""
+    memory_mib: Amount = 0
+    """MiB."""
+
+
+class Autoscaling(Section):
+    enabled: bool = True
+    """False switches NAP off, which leaves only `node_pools`."""
+    limits: list[Limit] | None = None
+    """What NAP may create. Write `[]` for CPU-only work alone."""
+    autoprovisioning_cpu_max: Maximum | None = None
+    """vCPUs in the whole cluster. Derived if left out."""
+    autoprovisioning_memory_max: Maximum | None = None
+    """GiB in the whole cluster. Derived if left out."""
+    autoprovisioning_disk_size_gb: DiskSize = 100
+    """Boot disk size."""
+    autoprovisioning_disk_type: DiskType = "pd-balanced"
+    """A machine that cannot boot from it gets its family's default."""
+    autoprovisioning_auto_upgrade: bool = True
+    """Must stay true, since the cluster is on a release channel."""
+    autoprovisioning_auto_repair: bool | None = None
+    """On, unless queued provisioning needs it off."""
+    service_account_email: Text | None = None
+    """The nodes' account. A least-privilege one is made if it is left out."""
+    oauth_scopes: list[Text] = []
+    """The nodes' scopes. Empty means `cloud-platform`, which leaves the decision to IAM."""
+    cpu_allowance: CpuAllowance = CpuAllowance()
+    """Quota for CPU-only jobs on general machines that `limits` does not list."""
+    daemonset_reserve: DaemonSetReserve = DaemonSetReserve()
+    """Room to keep on every node for DaemonSets of your own."""
+
+
+class Priority(Section):
+    machine_type: Word | None = None
+    """One machine type."""
+    machine_family: Word | None = None
+    """Any machine of a family, such as `n2`. The limits allow for its largest."""
+    min_cores: Count | None = None
+    """With `machine_family`: the fewest vCPUs."""
+    accelerator_count: Count | None = None
+    """With `machine_family`: accelerators on each machine. By default the fewest."""
+    node_pool: Name | None = None
+    """One of `node_pools`; or, with `machine_type`, a pool that is already in the cluster."""
+    capacity: Annotated[Capacity, any_case] | None = None
+    """By default `on-demand`, or `reservation` if one is named."""
+    reservation: ReservationPath | None = None
+    """`NAME` or `projects/P/reservations/NAME`, with `/reservationBlocks/B/reservationSubBlocks/S` if wanted."""
+    zones: list[Zone] = []
+    """The class's zones if left out."""
+    disk_type: DiskType | None = None
+    """Boot disk type."""
+    disk_size_gb: DiskSize | None = None
+    """Boot disk size."""
+    max_run_duration: Duration | None = None
+    """For flex-start: from 10m to 7d."""
+    placement_policy: Text | None = None
+    """The name of an existing resource policy."""
+
+
+class ComputeClass(Section):
+    priorities: Annotated[list[Priority], Field(min_length=1, max_length=1000)]
+    """What GKE tries, in order."""
+    max_count: Count | None = None
+    """As `autoprovisioning_max_count`, and added to the limits. Required unless all priorities are `node_pools`."""
+    zones: list[Zone] = []
+    """NAP's zones if left out."""
+    topology: Word | None = None
+    """For TPUs, the slice's shape. By default a single host."""
+    rdma: bool = False
+    """Give the nodes their RDMA NICs, and jobs the gIB plugin."""
+    active_migration: bool = False
+    """Move Pods to a better priority when it returns. This evicts running jobs."""
+
+
+class NodePool(Section):
+    machine_type: Word
+    """The pool's machine type."""
+    nodes: Count | None = None
+    """A fixed size, over all its zones."""
+    min_nodes: Amount = 0
+    """With `max_nodes`."""
+    max_nodes: Count | None = None
+    """Autoscale up to this many."""
+    capacity: Annotated[Capacity, any_case] | None = None
+    """By default `on-demand`, or `reservation` if one is named."""
+    reservation: ReservationPath | None = None
+    """As in a priority."""
+    queued_provisioning: bool = False
+    """With flex-start: all of a job's nodes at once. Not for a pool in a class."""
+    compute_class: Name | None = None
+    """The class whose jobs it serves. Without one, it has a quota of its own."""
+    zones: list[Zone] = []
+    """By default the cluster's first zone."""
+    topology: Word | None = None
+    """For a multi-host TPU slice, its shape."""
+    disk_type: DiskType | None = None
+    """By default one that the machine boots from."""
+    disk_size_gb: DiskSize = 100
+    """Boot disk size."""
+    placement_policy: Text | None = None
+    """The name of an existing resource policy."""
+
+
+class Bucket(Section):
+    name: Annotated[Word, matching(r"(gs://)?[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]/?", "must be a bucket's name")]
+    """An existing Cloud Storage bucket."""
+    access: Annotated[Literal["read", "write"], any_case] = "read"
+    """What the team's jobs may do with its objects."""
+
+
+class Team(Section):
+    members: list[Member] = []
+    """`user:`, `group:` or `serviceAccount:`, and an email address."""
+    share: Annotated[float, Field(ge=0, le=1e6), not_bool] | None = None
+    """Its weight in dividing what `quotas` leave. By default 1, or 0 if it has `quotas`."""
+    quotas: dict[Word, Amount] = {}
+    """Guarantees by machine type, class, pool or `cpu-only`, in the unit of their limit."""
+    borrow: bool = True
+    """Whether it may use what other teams leave idle."""
+    borrowing_limits: dict[Word, Amount] = {}
+    """The most that it may borrow, keyed like `quotas`."""
+    namespace: Namespace | None = None
+    """By default `team-` and its name."""
+    buckets: list[Bucket] = []
+    """Buckets that its jobs reach through Workload Identity."""
+
+
+class MachineType(Section):
+    base: Word | None = None
+    """A catalog machine to start from, as for an n1 with GPUs attached."""
+    vcpus: Count | None = None
+    """Required without `base`."""
+    memory_gib: Annotated[float, Field(gt=0, le=1e6), not_bool] | None = None
+    """Required without `base`."""
+    accelerator: Annotated[Word, matching(r"(nvidia-|tpu)[a-z0-9-]+", "must be GKE's name, as nvidia-l4")] | None = None
+    """GKE's name for it, as `nvidia-tesla-t4`."""
+    accelerator_count: Count | None = None
+    """On each machine."""
+    arch: Annotated[Literal["amd64", "arm64"], any_case] | None = None
+    """By default `amd64`."""
+
+
+class Price(Section):
+    usd_hour: Dollars | None = None
+    """One machine on demand. Also used for reservations and flex-start."""
+    usd_hour_spot: Dollars | None = None
+    """One Spot machine."""
+
+
+class Addon(Section):
+    install: bool = False
+    """Whether to install it."""
+    version: ReleaseVersion | None = None
+    """By default the pinned one."""
+
+
+class Controller(Addon):
+    install: bool = True
+    """Whether to install it."""
+    existing: bool = False
+    """Someone else installed it: use it as it is."""
+    controller_memory_gib: Count = 1
+    """The controller's memory request. Its limit is twice that."""
+
+
+class Kueue(Controller):
+    controller_memory_gib: Count = 2
+    """The controller's memory request. Its limit is twice that."""
+    config_path: Text | None = None
+    """A manifest or template of your own flavors and queues, in place of the generated ones."""
+    config_template_vars: dict[str, Any] = {}
+    """Variables for `config_path`."""
+    gang_timeout: Duration = "30m"
+    """How long an admitted job may take to get all its Pods ready before it is requeued."""
+    gang_retries: Count = 24
+    """How often it is requeued before Kueue gives up on it."""
+
+
+class GpuOperator(Addon):
+    values: dict[str, Any] = {}
+    """Helm values, merged over ours."""
+    chart: Text | None = None
+    """A chart's path or OCI address, in place of NVIDIA's repository."""
+
+
+class Manifest(Section):
+    source: Text | None = None
+    """A file, directory or URL."""
+    content: Text | None = None
+    """Inline YAML."""
+    name: Text | None = None
+    """Labels its objects. By default the source's basename, or else one made from its first object."""
+    namespace: Namespace | None = None
+    """For objects that name none."""
+    template_vars: dict[str, Any] = {}
+    """Variables for templates."""
+    sha256: Sha256 | None = None
+    """The checksum that the source must have."""
+    enable: bool = True
+    """False leaves the entry out."""
+    wait_for_rollout: bool = True
+    """Wait until its workloads are ready. One that serves a webhook is always waited for."""
+    depends_on: list[Text] = []
+    """Entries or add-ons by name, or objects as `Kind/name` or `Kind/namespace/name`, to be ready first."""
+
+
+class StackConfig(Section):
+    project: Word | None = None
+    """`gcp:project` in a stack file."""
+    cluster: Cluster
+    """The cluster to create or use."""
+    cluster_autoscaling: Autoscaling = Autoscaling()
+    """Node auto-provisioning."""
+    compute_classes: dict[Name, ComputeClass] = {}
+    """Ordered fallbacks between machines and capacity types, by name."""
+    node_pools: dict[Name, NodePool] = {}
+    """Static pools, by name."""
+    teams: dict[Name, Team] = {}
+    """By name. With none, there is one team, `default`."""
+    job_priorities: dict[Name, Annotated[int, Field(ge=0, le=10**9), not_bool]] = {
+        "low": 100,
+        "normal": 500,
+        "high": 1000,
+    }
+    """The names that `--priority` takes. Jobs get `normal`, if it is there."""
+    machine_types: dict[Name, MachineType] = {}
+    """Machines that the catalog lacks, by name."""
+    prices: dict[Word, Price] = {}
+    """Your own prices, by machine type."""
+    budget_usd_hour: Dollars | None = None
+    """Refuse a plan whose worst case costs more."""
+    kueue: Kueue = Kueue()
+    """Kueue, from its release manifest."""
+    jobset: Controller = Controller()
+    """JobSet, from its release manifest."""
+    nvidia_gpu_operator: GpuOperator = GpuOperator()
+    """NVIDIA's GPU operator, from its Helm chart."""
+    nccl_gib_plugin: Addon = Addon()
+    """The NCCL gIB plugin, on H200, B200 and GB200 nodes."""
+    asapd_lite: Addon = Addon()
+    """ASAPD-Lite, on A4X Max nodes."""
+    apply_manifests: list[Manifest] = []
+    """Your own Kubernetes objects."""

@@ -1,0 +1,85 @@
+"""Everything that `up` puts into the cluster, in order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from gkenap.config.load import HIDDEN, Stack
+from gkenap.errors import refuse_if
+from gkenap.install.classes import compute_class
+from gkenap.install.controllers import JOBSET_PROBE, release_items
+from gkenap.install.entries import entry_items, node_problems
+from gkenap.install.gpu_addons import gpu_addon_items
+from gkenap.install.normalize import applied_form, by_identity, scoped
+from gkenap.install.objects import CRD, HELM_RELEASE, KUEUE_GROUP, NAMESPACE, SECRET, Item, Json, Key, key_of
+from gkenap.install.order import Order, install_order
+from gkenap.install.queues import queue_objects
+from gkenap.install.teams import profile_objects, team_objects
+from gkenap.plan.addons import operator_owns_device_plugin
+from gkenap.plan.build import Plan
+from gkenap.sources.download import Downloads
+
+BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+_PUBLIC_FIELDS = ("apiVersion", "kind", "metadata")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    items: dict[Key, Item]
+    order: Order
+
+    def in_order(self) -> Iterator[Item]:
+        """The Kubernetes objects: no gates and no Helm releases."""
+        keys = (key for stage in self.order.stages for key in stage)
+        return (self.items[key] for key in keys if key in self.items and key.type != HELM_RELEASE)
+
+    def probe(self, key: Key) -> Item:
+        return self.items.get(key) or Item(JOBSET_PROBE, "jobset", "jobset")
+
+
+def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
+    secret_queues = "kueue" in stack.secret_keys
+    own = [
+        *_generated(plan),
+        *(Item(each.body, each.origin, "kueue-config", secret=secret_queues) for each in plan.kueue_config),
+        *gpu_addon_items(plan, stack.folder, secret_values="nvidia_gpu_operator" in stack.secret_keys),
+        *entry_items(stack, downloads),
+    ]
+    with_queues = {item.key.namespace or "default" for item in own if item.key.type == (KUEUE_GROUP, "LocalQueue")}
+    releases = [item for addon in ("kueue", "jobset") for item in release_items(plan, addon, downloads, with_queues)]
+    items = by_identity(scoped([*releases, *own]))
+    refuse_if(node_problems(plan, own))
+    order = install_order(items, [JOBSET_PROBE] if plan.profile.addons.get("jobset") else [])
+    backends = {key for gate in order.gates.values() for key in gate.backends}
+    return Bundle({key: applied_form(item, stack.name, serves_webhook=key in backends) for key, item in items.items()}, order)
+
+
+def _generated(plan: Plan) -> Iterator[Item]:
+    def items(source: str, origin: str, bodies: Iterable[Json]) -> Iterator[Item]:
+        return (Item(body, origin, source) for body in bodies)
+
+    gke_runs_gpus = not operator_owns_device_plugin(plan.config)
+    classes = (compute_class(each, gke_runs_gpus=gke_runs_gpus) for each in plan.classes)
+    yield from items("compute_classes", "compute_classes", classes)
+    yield from items("teams", "teams", team_objects(plan))
+    yield from items("profile", "the Profile", profile_objects(plan.profile))
+    if plan.profile.queueing == "generated":
+        yield from items("queues", "the generated queues (kueue.config_path replaces them)", queue_objects(plan.profile))
+
+
+def is_kept(item: Item) -> bool:
+    """Whether it stays when it leaves the stack. Deleting these would delete objects that are not ours."""
+    key = item.key
+    return key.type == CRD or (key.type == NAMESPACE and (item.from_addon or key.name in BUILT_IN_NAMESPACES))
+
+
+def secret_fields(item: Item) -> list[str]:
+    if item.secret:
+        return [name for name in item.body if name not in _PUBLIC_FIELDS]
+    return [name for name in ("data", "stringData") if name in item.body and key_of(item.body).type == SECRET]
+
+
+def redacted(item: Item) -> Json:
+    def hide(value: object) -> object:
+        return dict.fromkeys(value, HIDDEN) if isinstance(value, dict) else HIDDEN
+
+    return {**item.body, **{name: hide(item.body[name]) for name in secret_fields(item)}}

@@ -1,0 +1,103 @@
+"""Gives every object one identity, and makes it fit to be applied again and again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gkenap import labels
+from gkenap.errors import Problem, refuse_if
+from gkenap.install.objects import ADMISSION_GROUP, CRD, KUEUE_GROUP, RBAC_GROUP, Item, Json, Key, dig, each, label_value
+
+_CLUSTER_SCOPED = {
+    "": {"Namespace", "Node", "PersistentVolume"},
+    ADMISSION_GROUP: None,
+    "apiextensions.k8s.io": None,
+    "apiregistration.k8s.io": None,
+    "certificates.k8s.io": {"CertificateSigningRequest", "ClusterTrustBundle"},
+    "cloud.google.com": {"ComputeClass"},
+    "flowcontrol.apiserver.k8s.io": None,
+    "networking.gke.io": {"Network", "GKENetworkParamSet"},
+    "networking.k8s.io": {"IngressClass", "IPAddress", "ServiceCIDR"},
+    "node.k8s.io": None,
+    "resource.k8s.io": {"DeviceClass", "ResourceSlice"},
+    "scheduling.k8s.io": {"PriorityClass"},
+    "storage.k8s.io": {"StorageClass", "CSIDriver", "CSINode", "VolumeAttachment", "VolumeAttributesClass"},
+    RBAC_GROUP: {"ClusterRole", "ClusterRoleBinding"},
+    KUEUE_GROUP: {
+        *("AdmissionCheck", "ClusterQueue", "Cohort", "MultiKueueCluster", "MultiKueueConfig"),
+        *("ProvisioningRequestConfig", "ResourceFlavor", "Topology", "WorkloadPriorityClass"),
+    },
+}
+"""By group; None is all of its kinds."""
+_SERVER_FIELDS = ("creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink")
+_PLACEHOLDER_BUNDLES = (None, "", "\n", "Cg==", "XG4=")
+
+
+def scoped(items: Sequence[Item]) -> list[Item]:
+    """Without a namespace where the kind has none, and in `default` where it needs one and has none."""
+    declared = {
+        (dig(item.body, "spec", "group"), dig(item.body, "spec", "names", "kind")): dig(item.body, "spec", "scope")
+        for item in items
+        if item.key.type == CRD and isinstance(dig(item.body, "spec", "names", "kind"), str)
+    }
+    result = []
+    for item in items:
+        key = item.key
+        kinds = _CLUSTER_SCOPED.get(key.group, set())
+        metadata = {name: value for name, value in item.body["metadata"].items() if name != "namespace"}
+        if not (declared.get(key.type) == "Cluster" or kinds is None or key.kind in kinds):
+            # For a kind that we do not know, the provider drops the namespace if it turns out to have none.
+            metadata["namespace"] = key.namespace or "default"
+        result.append(replace(item, body={**item.body, "metadata": metadata}))
+    return result
+
+
+def by_identity(items: Sequence[Item]) -> dict[Key, Item]:
+    found: dict[Key, Item] = {}
+    problems: dict[tuple[str, str], Problem] = {}
+    for item in items:
+        first = found.setdefault(item.key, item)
+        if first is item:
+            continue
+        addon = first.source if first.from_addon else ""
+        fix = f"remove yours, or set {addon}.install to false" if addon else "keep one of them"
+        problem = Problem(item.origin, f"{item.key} is also defined at {first.origin}", fix)
+        # A whole release listed again is one mistake, not eighty.
+        problems.setdefault((addon, item.source) if addon else (item.origin, str(item.key)), problem)
+    refuse_if(problems.values())
+    return found
+
+
+def applied_form(item: Item, owner: str, *, serves_webhook: bool) -> Item:
+    """With our labels and the provider's instructions, and without the fields that the cluster writes."""
+    body = {name: value for name, value in item.body.items() if name != "status"}
+    metadata = {name: value for name, value in body["metadata"].items() if name not in _SERVER_FIELDS}
+    ours = {labels.OWNER: label_value(owner), labels.SOURCE: label_value(item.source)}
+    metadata["labels"] = {**(metadata.get("labels") or {}), **ours}
+    metadata["annotations"] = {**_provider_annotations(item, serves_webhook), **(metadata.get("annotations") or {})}
+    metadata["annotations"].pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    if body.get("aggregationRule"):
+        body.pop("rules", None)
+    for config in _client_configs(body):
+        if config.get("caBundle") in _PLACEHOLDER_BUNDLES:
+            config.pop("caBundle", None)
+    return replace(item, body={**body, "metadata": metadata})
+
+
+def _provider_annotations(item: Item, serves_webhook: bool) -> dict[str, str]:
+    # One field manager for all, so that taking back a kept CRD, or finishing an interrupted run, meets no conflict.
+    annotations = {"pulumi.com/patchFieldManager": "gkenap"}
+    key = item.key
+    # These wait for Pods that come after them. The workload's own readiness is the real test.
+    waits_for_pods = key.type == ("", "PersistentVolumeClaim") or (
+        key.type == ("", "Service") and dig(item.body, "spec", "type") != "LoadBalancer"
+    )
+    if key.type == CRD:
+        annotations["pulumi.com/waitFor"] = "condition=Established"
+    elif waits_for_pods or not (item.wait or serves_webhook):
+        annotations["pulumi.com/skipAwait"] = "true"
+    return annotations
+
+
+def _client_configs(body: Json) -> list[Json]:
+    holders = [*each(body, "webhooks"), dig(body, "spec", "conversion", "webhook")]
+    return [config for holder in holders if isinstance(config := dig(holder, "clientConfig"), dict)]

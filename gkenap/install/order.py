@@ -1,0 +1,128 @@
+"""One order over all add-ons and manifests, from the objects' content alone: never from files or positions."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError
+
+from gkenap.errors import Problem, Refused, refuse_if, suggest
+from gkenap.install.graph import Graph
+from gkenap.install.objects import CONTROLLERS, NAMESPACE, WEBHOOK_GATE, Item, Json, Key, key_of
+from gkenap.install.references import Index
+from gkenap.install.webhooks import WebhookServer, seen_by, webhook_servers
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Holds objects back until a dry run gets an answer from a webhook. A ready Pod does not prove that one will."""
+
+    backends: list[Key]
+    webhook_names: list[str]
+    probes: list[Key]
+    revision: str
+    """Changes with the server, so that the gate is passed again after an upgrade."""
+
+
+@dataclass(frozen=True)
+class Order:
+    needs: dict[Key, set[Key]]
+    stages: list[list[Key]]
+    gates: dict[Key, Gate]
+
+
+def install_order(items: Mapping[Key, Item], extra_probes: Sequence[Json] = ()) -> Order:
+    """`extra_probes` are objects that are not installed, but must be acceptable once everything is."""
+    index, graph = Index(items), Graph(items)
+    for key in items:
+        graph.add(key, index.references(key))
+    _add_explicit(graph, items)
+    _stages(graph, items)
+    _put_controllers_first(graph, index)
+    gates = {}
+    for server in webhook_servers(index):
+        if gate := _add_webhook(graph, index, server, extra_probes):
+            gates[_gate_key(server)] = gate
+    return Order(graph.needs, _stages(graph, items), gates)
+
+
+def _stages(graph: Graph, items: Mapping[Key, Item]) -> list[list[Key]]:
+    try:
+        return graph.stages()
+    except CycleError as error:
+        ring = [key for key in reversed(error.args[1]) if key in items]
+        rule = "these wait for each other: " + " needs ".join(f"{key} ({items[key].origin})" for key in ring)
+        raise Refused(Problem(items[ring[0]].origin, rule, "remove a depends_on, or split the entry that has it")) from None
+
+
+def _add_explicit(graph: Graph, items: Mapping[Key, Item]) -> None:
+    by_name: dict[str, list[Key]] = defaultdict(list)
+    for key, item in items.items():
+        names = {item.source, str(key), f"{key.kind}/{key.name}", f"{key.kind}/{key.namespace}/{key.name}"}
+        for name in {name.lower() for name in names}:
+            by_name[name].append(key)
+    problems = []
+    for key, item in items.items():
+        for name in item.depends_on:
+            if name.lower() not in by_name:
+                rule = f"{name} is not an entry, an add-on or an object of this stack"
+                problems.append(Problem(f"depends_on of {item.source}", rule, suggest(name, by_name)))
+            graph.add(key, (each for each in by_name.get(name.lower(), []) if items[each].depends_on != item.depends_on))
+    refuse_if(problems)
+
+
+def _put_controllers_first(graph: Graph, index: Index) -> None:
+    """Custom resources, and the namespaces that hold them, can be deleted only while their controller runs."""
+    custom: dict[str, list[Key]] = defaultdict(list)
+    for key in index.items:
+        if key.type in index.crds:
+            custom[key.group].append(key)
+    for controller in sorted(key for key in index.items if key.type in CONTROLLERS):
+        managed = [key for group in index.managed_groups(controller) for key in custom.get(group, [])]
+        namespaces = [needed for key in managed for needed in index.foundations(key) if needed.type == NAMESPACE]
+        if managed:
+            graph.add_where_possible([*managed, *namespaces], controller)
+
+
+def _gate_key(server: WebhookServer) -> Key:
+    return Key(*WEBHOOK_GATE, server.service.namespace, server.service.name)
+
+
+def _add_webhook(graph: Graph, index: Index, server: WebhookServer, extra_probes: Sequence[Json]) -> Gate | None:
+    bodies = {key: item.body for key, item in index.items.items()}
+    backends = sorted(index.backends(server.service))
+    serving = [key for key in (server.service, *backends) if key in bodies]
+    seen = set(seen_by(server, index, bodies))
+    first = graph.closure([*serving, *server.configurations])
+    if seen & first:
+        # The server would be asked about its own parts before it runs, so it is registered last.
+        for backend in [*serving, *sorted(seen & first)]:
+            graph.add_where_possible(server.configurations, backend)
+    else:
+        # Controllers that issue their own certificate write it into the configuration as they start.
+        for configuration in sorted(server.configurations):
+            graph.add_where_possible(backends, configuration)
+    guarded = seen - graph.closure([*serving, *server.configurations])
+    if not backends:
+        for configuration in sorted(server.configurations):
+            graph.add_where_possible(guarded, configuration)
+        return None
+
+    probes = _probes(graph, index, seen_by(server, index, {key: bodies[key] for key in guarded}, with_pods=False), guarded)
+    probes += seen_by(server, index, {key_of(body): body for body in extra_probes}, with_pods=False) if not probes else []
+    gate = _gate_key(server)
+    graph.add(gate, [*serving, *server.configurations, *(key for probe in probes for key in index.foundations(probe))])
+    graph.add_where_possible(guarded, gate)
+    revision = json.dumps([bodies[key] for key in [*backends, *sorted(server.configurations)]], sort_keys=True)
+    names = sorted({str(webhook.get("name")) for webhook in server.webhooks})
+    return Gate(backends, names, probes, hashlib.sha256(revision.encode()).hexdigest())
+
+
+def _probes(graph: Graph, index: Index, candidates: Iterable[Key], guarded: set[Key]) -> list[Key]:
+    """One object of each kind, among those that can be tried before the gate opens."""
+    by_kind: dict[tuple[str, str], Key] = {}
+    for key in sorted(candidates, key=lambda key: (index.items[key].secret, key)):
+        if key.type not in by_kind and guarded.isdisjoint(graph.closure(index.foundations(key))):
+            by_kind[key.type] = key
+    return list(by_kind.values())

@@ -1,0 +1,159 @@
+"""What an object needs because it, or its Pods, name it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gkenap import labels
+from gkenap.install.objects import (
+    ADMISSION_GROUP,
+    CONTROLLERS,
+    CRD,
+    HELM_RELEASE,
+    KUEUE_GROUP,
+    NAMESPACE,
+    RBAC_GROUP,
+    Item,
+    Json,
+    Key,
+    dig,
+    each,
+    pod_templates,
+    strings,
+)
+
+_NAMED_IN_PODS = {
+    "configMap": ("ConfigMap", "name"),
+    "configMapRef": ("ConfigMap", "name"),
+    "configMapKeyRef": ("ConfigMap", "name"),
+    "secret": ("Secret", "secretName"),
+    "secretRef": ("Secret", "name"),
+    "secretKeyRef": ("Secret", "name"),
+    "persistentVolumeClaim": ("PersistentVolumeClaim", "claimName"),
+}
+
+
+class Index:
+    """Look-ups over all the objects, built once so that ordering stays linear in their number."""
+
+    def __init__(self, items: Mapping[Key, Item]) -> None:
+        self.items = items
+        self.templates = {key: list(pod_templates(item.body)) for key, item in items.items()}
+        self.crds: dict[tuple[str, str], Key] = {}
+        self.bindings: dict[Key, list[Key]] = defaultdict(list)
+        self.pod_rules: dict[str, list[Key]] = defaultdict(list)
+        self.controllers: dict[str, list[Key]] = defaultdict(list)
+        for key, item in items.items():
+            if key.type == CRD:
+                self.crds[str(dig(item.body, "spec", "group")), str(dig(item.body, "spec", "names", "kind"))] = key
+            elif key.type in (("", "ResourceQuota"), ("", "LimitRange")):
+                self.pod_rules[key.namespace].append(key)
+            elif key.type in CONTROLLERS:
+                self.controllers[key.namespace].append(key)
+            for subject in each(item.body, "subjects") if key.group == RBAC_GROUP else []:
+                namespace = str(subject.get("namespace") or key.namespace)
+                self.bindings[Key("", str(subject.get("kind")), namespace, str(subject.get("name")))].append(key)
+
+    def foundations(self, key: Key) -> list[Key]:
+        """Its namespace and its CRD."""
+        needed = [Key(*NAMESPACE, "", key.namespace), self.crds.get(key.type)]
+        return [each for each in needed if each and each in self.items]
+
+    def accounts(self, key: Key) -> list[Key]:
+        names = [dig(template, "spec", "serviceAccountName") or "default" for template in self.templates[key]]
+        return [Key("", "ServiceAccount", key.namespace, str(name)) for name in names]
+
+    def managed_groups(self, key: Key) -> set[str]:
+        """The API groups that a workload's roles name. A controller needs their CRDs, and looks after their objects."""
+        bindings = [binding for account in self.accounts(key) for binding in self.bindings.get(account, [])]
+        roles = [self.items.get(_role(binding, self.items[binding].body)) for binding in bindings]
+        return {group for role in roles if role for rule in each(role.body, "rules") for group in strings(rule, "apiGroups")}
+
+    def backends(self, service: Key) -> list[Key]:
+        """The workloads behind a Service."""
+        selector = dig(self.items[service].body, "spec", "selector") if service in self.items else None
+        if not selector or not isinstance(selector, dict):
+            return []
+        return [
+            key
+            for key in self.controllers.get(service.namespace, [])
+            for template in self.templates[key]
+            if all(dig(template, "metadata", "labels", name) == value for name, value in selector.items())
+        ]
+
+    def references(self, key: Key) -> Iterator[Key]:
+        body = self.items[key].body
+        yield from self.foundations(key)
+        yield from _named_by_kind(key, body)
+        if self.templates[key] or key.type == HELM_RELEASE:
+            yield from self.pod_rules.get(key.namespace, [])
+        for account in self.accounts(key):
+            yield account
+            yield from self.bindings.get(account, [])
+        for template in self.templates[key]:
+            yield from _named_by_pod(key.namespace, template["spec"])
+        if self.templates[key]:
+            queue = dig(body, "metadata", "labels", labels.QUEUE) or labels.DEFAULT_QUEUE
+            yield Key(KUEUE_GROUP, "LocalQueue", key.namespace, queue)
+            yield Key(KUEUE_GROUP, "WorkloadPriorityClass", "", str(dig(body, "metadata", "labels", labels.PRIORITY)))
+        if key.type in CONTROLLERS:
+            groups = self.managed_groups(key)
+            yield from (crd for (group, _), crd in self.crds.items() if group in groups)
+        if key.type == ("apiregistration.k8s.io", "APIService"):
+            # Registered but not served, it keeps every namespace in the cluster from being deleted.
+            service = service_key(dig(body, "spec", "service"))
+            yield from (service, *self.backends(service))
+
+
+def service_key(reference: Any) -> Key:
+    return Key("", "Service", str(dig(reference, "namespace")), str(dig(reference, "name")))
+
+
+def _role(binding: Key, body: Json) -> Key:
+    kind = str(dig(body, "roleRef", "kind"))
+    return Key(RBAC_GROUP, kind, binding.namespace if kind == "Role" else "", str(dig(body, "roleRef", "name")))
+
+
+def _named_by_kind(key: Key, body: Json) -> Iterator[Key]:
+    def kueue(kind: str, name: Any) -> Key:
+        return Key(KUEUE_GROUP, kind, "", str(name))
+
+    spec = body.get("spec")
+    if key.group == RBAC_GROUP:
+        yield _role(key, body)
+    elif key.group == ADMISSION_GROUP:
+        yield Key(ADMISSION_GROUP, key.kind.removesuffix("Binding"), "", str(dig(spec, "policyName")))
+    elif key.type == ("", "PersistentVolumeClaim"):
+        yield Key("storage.k8s.io", "StorageClass", "", str(dig(spec, "storageClassName")))
+        yield Key("", "PersistentVolume", "", str(dig(spec, "volumeName")))
+    elif key.group == "nvidia.com":
+        yield Key(*HELM_RELEASE, "gpu-operator", "gpu-operator")
+    elif key.group == KUEUE_GROUP:
+        # Kueue holds each of these with a finalizer while it is in use, so they must be deleted in this order too.
+        flavors = [flavor for group in each(spec, "resourceGroups") for flavor in each(group, "flavors")]
+        checks = [check.get("name") for check in each(spec, "admissionChecksStrategy", "admissionChecks")]
+        yield from (kueue("ResourceFlavor", flavor.get("name")) for flavor in flavors)
+        yield from (kueue("AdmissionCheck", name) for name in [*checks, *strings(spec, "admissionChecks")])
+        yield kueue("ClusterQueue", dig(spec, "clusterQueue"))
+        yield kueue("Cohort", dig(spec, "cohortName") or dig(spec, "cohort"))
+        yield kueue("Topology", dig(spec, "topologyName"))
+        yield kueue(str(dig(spec, "parameters", "kind")), dig(spec, "parameters", "name"))
+
+
+def _named_by_pod(namespace: str, pod: Json) -> Iterator[Key]:
+    yield Key("scheduling.k8s.io", "PriorityClass", "", str(pod.get("priorityClassName")))
+    yield Key("node.k8s.io", "RuntimeClass", "", str(pod.get("runtimeClassName")))
+    yield Key("cloud.google.com", "ComputeClass", "", str(dig(pod, "nodeSelector", labels.COMPUTE_CLASS)))
+    yield from (Key("", "Secret", namespace, str(secret.get("name"))) for secret in each(pod, "imagePullSecrets"))
+    for claim in each(pod, "resourceClaims"):
+        yield Key("resource.k8s.io", "ResourceClaimTemplate", namespace, str(claim.get("resourceClaimTemplateName")))
+    pending: list[Any] = [pod]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list):
+            pending.extend(value)
+        elif isinstance(value, dict):
+            pending.extend(value.values())
+            for field, (kind, name_field) in _NAMED_IN_PODS.items():
+                if name := dig(value, field, name_field) or dig(value, field, "name"):
+                    yield Key("", kind, namespace, str(name))

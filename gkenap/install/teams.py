@@ -1,0 +1,43 @@
+"""Each team's namespace and rights, and the copy of the Profile that its members read."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from gkenap import labels
+from gkenap.install.classes import rdma_claim_template
+from gkenap.install.objects import RBAC_GROUP, Json, new_object
+from gkenap.plan.addons import shipped
+from gkenap.plan.build import Plan
+from gkenap.profile import Profile
+
+_RBAC = f"{RBAC_GROUP}/v1"
+
+
+def team_objects(plan: Plan) -> Iterator[Json]:
+    teams = plan.own_namespaces.values()
+    claims = sorted({flavor.rdma_nics for flavor in plan.profile.flavors.values()} - {0})
+    for team in teams:
+        yield new_object("v1", "Namespace", team.namespace, labels={labels.TEAM: team.name})
+        yield new_object("v1", "ServiceAccount", team.service_account, team.namespace)
+        yield from (rdma_claim_template(nics, team.namespace) for nics in claims)
+        if team.members:
+            yield _binding("RoleBinding", "gkenap-team-member", team.namespace, team.members)
+    if members := {member for team in teams for member in team.members}:
+        yield from shipped("teams")
+        yield _binding("ClusterRoleBinding", "gkenap-cluster-reader", "", members)
+
+
+def profile_objects(profile: Profile) -> Iterator[Json]:
+    yield new_object("v1", "Namespace", labels.SYSTEM_NAMESPACE)
+    data = {"profile.json": json.dumps(profile.to_dict(), separators=(",", ":"))}
+    yield new_object("v1", "ConfigMap", labels.PROFILE_CONFIG_MAP, labels.SYSTEM_NAMESPACE, data=data)
+
+
+def _binding(kind: str, role: str, namespace: str, members: Iterable[str]) -> Json:
+    # To GKE, a Google service account is a user.
+    subjects = [
+        {"apiGroup": RBAC_GROUP, "kind": "Group" if kind_of_member == "group" else "User", "name": email}
+        for kind_of_member, _, email in (member.partition(":") for member in sorted(members))
+    ]
+    reference = {"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": role}
+    return new_object(_RBAC, kind, role, namespace, roleRef=reference, subjects=subjects)

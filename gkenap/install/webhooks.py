@@ -1,0 +1,109 @@
+"""Which webhooks will see which objects."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gkenap.install.objects import ADMISSION_GROUP, CRD, HELM_RELEASE, NAMESPACE, Json, Key, dig, each, key_of, strings
+from gkenap.install.references import Index, service_key
+
+_NAME_LABEL = "kubernetes.io/metadata.name"
+# What a Helm release is taken to create, since its chart is not read here.
+_IN_A_CHART = (("apps", "deployments"), ("apps", "daemonsets"), ("batch", "jobs"), ("", "pods"), ("", "configmaps"))
+
+
+@dataclass
+class WebhookServer:
+    """A Service, and the admission and conversion webhooks that it answers."""
+
+    service: Key
+    configurations: set[Key] = field(default_factory=set)
+    webhooks: list[Json] = field(default_factory=list)
+    converts: set[Key] = field(default_factory=set)
+    """CRDs."""
+
+
+def webhook_servers(index: Index) -> list[WebhookServer]:
+    servers: dict[Key, WebhookServer] = {}
+
+    def server_of(holder: Any) -> WebhookServer:
+        service = service_key(dig(holder, "clientConfig", "service"))
+        return servers.setdefault(service, WebhookServer(service))
+
+    for key, item in sorted(index.items.items()):
+        for webhook in each(item.body, "webhooks") if key.group == ADMISSION_GROUP else []:
+            server_of(webhook).configurations.add(key)
+            server_of(webhook).webhooks.append(webhook)
+        if key.type == CRD and dig(item.body, "spec", "conversion", "strategy") == "Webhook":
+            server_of(dig(item.body, "spec", "conversion", "webhook")).converts.add(key)
+    return [servers[service] for service in sorted(servers)]
+
+
+def seen_by(server: WebhookServer, index: Index, bodies: Mapping[Key, Json], *, with_pods: bool = True) -> list[Key]:
+    """The objects that the server is called for, when they or (`with_pods`) their Pods are written."""
+    by_resource: dict[tuple[str, str], list[Json]] = defaultdict(list)
+    for webhook in server.webhooks:
+        for rule in each(webhook, "rules"):
+            for group in strings(rule, "apiGroups"):
+                for resource in strings(rule, "resources"):
+                    by_resource[group, resource.removesuffix("/*")].append(webhook)
+
+    def called(key: Key, group: str, resource: str, own_labels: Any) -> bool:
+        webhooks = [hook for g in (group, "*") for r in (resource, "*") for hook in by_resource.get((g, r), [])]
+        return any(
+            _selects(hook.get("objectSelector"), own_labels or {}) and _in_namespace(hook, key, index) for hook in webhooks
+        )
+
+    return [
+        key
+        for key, body in bodies.items()
+        # The API server never sends webhook configurations to a webhook.
+        if key.group != ADMISSION_GROUP
+        and (
+            index.crds.get(key.type) in server.converts
+            or any(called(key, *request) for request in _requests(index, body, with_pods))
+        )
+    ]
+
+
+def _requests(index: Index, body: Json, with_pods: bool) -> Iterator[tuple[str, str, Any]]:
+    key = key_of(body)
+    if key.type == HELM_RELEASE:
+        yield from ((group, resource, {}) for group, resource in _IN_A_CHART if with_pods)
+        return
+    yield key.group, plural(index, key), dig(body, "metadata", "labels")
+    for template in index.templates.get(key, []) if with_pods else []:
+        yield "", "pods", dig(template, "metadata", "labels")
+
+
+def plural(index: Index, key: Key) -> str:
+    if crd := index.crds.get(key.type):
+        return str(dig(index.items[crd].body, "spec", "names", "plural"))
+    kind = key.kind.lower()
+    if kind.endswith("y") and not kind.endswith(("ay", "ey")):
+        return kind[:-1] + "ies"
+    return kind if kind == "endpoints" else kind + ("es" if kind.endswith("s") else "s")
+
+
+def _in_namespace(webhook: Json, key: Key, index: Index) -> bool:
+    name = key.name if key.type == NAMESPACE else key.namespace
+    if not name:
+        return True
+    item = index.items.get(Key(*NAMESPACE, "", name))
+    known = {**((dig(item.body, "metadata", "labels") or {}) if item else {}), _NAME_LABEL: name}
+    return _selects(webhook.get("namespaceSelector"), known, complete=item is not None)
+
+
+def _selects(selector: Any, labels: Any, *, complete: bool = True) -> bool:
+    """With labels that are not `complete`, a test of an unknown label passes: waiting needlessly is the safe error."""
+    match_labels = dig(selector, "matchLabels")
+    equal = match_labels.items() if isinstance(match_labels, dict) else []
+    tests = [*each(selector, "matchExpressions"), *({"key": k, "operator": "In", "values": [v]} for k, v in equal)]
+    for test in tests:
+        value = dig(labels, str(test.get("key")))
+        listed = value in strings(test, "values")
+        passes = {"In": listed, "NotIn": not listed, "Exists": value is not None, "DoesNotExist": value is None}
+        if not passes.get(str(test.get("operator")), True) and (complete or value is not None):
+            return False
+    return True

@@ -1,0 +1,195 @@
+"""Puts the plan together."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gkenap import labels
+from gkenap.catalog.allocatable import usable
+from gkenap.catalog.machines import GPU, Machine
+from gkenap.config.load import Stack
+from gkenap.config.model import StackConfig
+from gkenap.errors import refuse_if
+from gkenap.plan import addons, cluster
+from gkenap.plan.classes import PlannedClass, planned_classes
+from gkenap.plan.context import Context, LiveCluster
+from gkenap.plan.cost import CostLine, check_budget, worst_case
+from gkenap.plan.demand import ListedMachine, listed_machines, machines_of_live_limits
+from gkenap.plan.limits import Limits, resolve_limits
+from gkenap.plan.own_queues import own_queues
+from gkenap.plan.pools import Pool, static_pools
+from gkenap.plan.teams import planned_teams
+from gkenap.profile import ClusterInfo, Flavor, Profile, Team
+from gkenap.sources.download import Downloads
+from gkenap.sources.kube_yaml import Document
+from gkenap.sources.source import load_source
+
+LOCK_FILE = "gkenap.lock"
+_MOST_FLAVORS_IN_A_QUEUE = 64
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: StackConfig
+    profile: Profile
+    limits: Limits
+    system_machine: Machine | None
+    pools: list[Pool]
+    classes: list[PlannedClass]
+    own_namespaces: dict[str, Team]
+    """The teams whose namespaces this stack creates."""
+    kueue_config: Sequence[Document]
+    cost: list[CostLine]
+    needs_version: tuple[str, str] | None
+    """The least GKE version, and the feature that sets it."""
+    notes: list[str]
+
+
+def plan_stack(stack: Stack, live: LiveCluster | None = None, downloads: Downloads | None = None) -> Plan:
+    """`make_plan`, after reading the user's own queues if the stack has them."""
+    kueue = stack.config.kueue
+    if not kueue.config_path:
+        return make_plan(stack.config, live)
+    documents = load_source(
+        kueue.config_path,
+        base=stack.folder,
+        template_vars=kueue.config_template_vars,
+        sha256=None,
+        downloads=downloads or Downloads(stack.folder / LOCK_FILE),
+        where="kueue.config_path",
+    )
+    return make_plan(stack.config, live, documents)
+
+
+def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config: Sequence[Document] = ()) -> Plan:
+    context = Context(config, live)
+    cluster.check_cluster(context)
+    standing = cluster.standing_pools(context)
+    pools = static_pools(context)
+    classes = planned_classes(context, pools)
+    listed = listed_machines(context)
+    if live and config.cluster_autoscaling.limits is None:
+        listed = machines_of_live_limits(context, live.limits)
+    listed = sorted(listed, key=lambda each: each.demand.name) if context.nap else []
+    wanted = [each.demand for each in listed] + [demand for each in classes if (demand := each.demand)]
+    limits = resolve_limits(context, [*standing, *(pool.demand for pool in pools)], wanted)
+
+    flavors = _flavors(context, limits, listed, classes, pools)
+    named = {*config.machine_types, *config.prices, *(name for flavor in flavors for name in flavor.machines)}
+    machines = {name: context.machines[name] for name in sorted(named) if name in context.machines}
+    versions = addons.addon_versions(config)
+    generated = "kueue" in versions and not config.kueue.config_path
+    # With a flavor missing through an earlier problem, the teams' quotas for it would be reported as well.
+    teams = planned_teams(context, flavors) if not context.problems else {}
+    if not generated:
+        teams = {name: replace(team, queues=[]) for name, team in teams.items()}
+    own_namespaces = teams if config.teams or not config.kueue.config_path else {}
+    if config.kueue.config_path:
+        teams = own_queues(context, kueue_config, teams, limits.maximums)
+    _check_addons(context, flavors, listed, generated)
+    cost = worst_case(context, limits)
+    check_budget(context, cost)
+    refuse_if(context.problems)
+
+    profile = Profile(
+        cluster=ClusterInfo(
+            name=config.cluster.name,
+            location=config.cluster.location or "",
+            project=config.project or "",
+            nap=context.nap,
+            version=context.version,
+            zones=context.zones,
+        ),
+        limits=limits.maximums,
+        machines=machines,
+        flavors={flavor.name: flavor for flavor in flavors},
+        teams=teams,
+        priorities=dict(config.job_priorities) if generated else {},
+        queueing="generated" if generated else "custom" if config.kueue.config_path else "off",
+        addons=versions,
+        daemonset_reserve=context.reserve,
+    )
+    return Plan(
+        config=config,
+        profile=profile,
+        limits=limits,
+        system_machine=context.machines.get(config.cluster.system_pool.machine_type),
+        pools=pools,
+        classes=classes,
+        own_namespaces=own_namespaces,
+        kueue_config=kueue_config,
+        cost=cost,
+        needs_version=cluster.newest_need(context),
+        notes=list(dict.fromkeys(context.notes)),
+    )
+
+
+def _flavors(
+    context: Context,
+    limits: Limits,
+    listed: Sequence[ListedMachine],
+    classes: Sequence[PlannedClass],
+    pools: Sequence[Pool],
+) -> list[Flavor]:
+    def whole(machine: Machine, nodes: int) -> dict[str, int]:
+        return {resource: amount * nodes for resource, amount in usable(machine, context.reserve).items()}
+
+    flavors = []
+    if limits.allowance:
+        cpus = limits.allowance["cpu"] // 1000
+        flavors.append(Flavor(labels.GENERAL_FLAVOR, "general", labels.DEFAULT_QUEUE, [], cpus, limits.allowance))
+    for each in listed:
+        name, nodes = each.demand.name, limits.steps(each.demand)
+        # Labels and taints keep accelerators apart in one queue. Nothing would keep the others off the allowance.
+        queue = labels.DEFAULT_QUEUE if each.machine.accelerator and not each.queued else name
+        capacities = ["flex-start"] if each.queued else []
+        quota = whole(each.machine, nodes)
+        flavors.append(
+            Flavor(name, "machine", queue, [each.machine.name], nodes, quota, capacities=capacities, queued=each.queued)
+        )
+    flavors += [each.flavor(limits.steps(each.demand), context.reserve) for each in classes]
+    flavors += [
+        Flavor(
+            name=pool.name,
+            kind="pool",
+            queue=pool.name,
+            machines=[pool.machine.name],
+            slots=pool.max_nodes,
+            quota=whole(pool.machine, pool.max_nodes),
+            capacities=[pool.capacity],
+            topology=pool.topology,
+            queued=pool.settings.queued_provisioning,
+        )
+        for pool in pools
+        if not pool.compute_class
+    ]
+    _check_flavor_names(context, flavors)
+    return flavors
+
+
+def _check_flavor_names(context: Context, flavors: Sequence[Flavor]) -> None:
+    kept = [labels.DEFAULT_QUEUE, labels.GENERAL_FLAVOR]
+    uses = Counter([*kept, *(flavor.name for flavor in flavors if flavor.kind != "general")])
+    for flavor in flavors:
+        if flavor.kind in ("class", "pool") and uses[flavor.name] > 1:
+            where = f"{'compute_classes' if flavor.kind == 'class' else 'node_pools'}.{flavor.name}"
+            context.refuse(where, f"shares its name with a machine type, class, pool, or {' or '.join(kept)}", "rename it")
+    if sum(flavor.queue == labels.DEFAULT_QUEUE for flavor in flavors) > _MOST_FLAVORS_IN_A_QUEUE:
+        rule = f"lists more accelerator machines than the {_MOST_FLAVORS_IN_A_QUEUE} flavors that a Kueue queue holds"
+        context.refuse("cluster_autoscaling.limits", rule, "move some into compute classes")
+
+
+def _check_addons(context: Context, flavors: Sequence[Flavor], listed: Sequence[ListedMachine], generated: bool) -> None:
+    config = context.config
+    machines = [context.machines[name] for flavor in flavors for name in flavor.machines]
+    context.problems += addons.addon_problems(config, machines)
+    if not generated and "kueue" not in addons.addon_versions(config) and any(flavor.queued for flavor in flavors):
+        context.refuse("kueue.install", "is false, but queued provisioning works through Kueue", "install Kueue")
+    if not addons.operator_owns_device_plugin(config):
+        return
+    context.require_version("1.33.2-gke.1111000", "the operator's device plugin", "nvidia_gpu_operator.values")
+    for each in listed:
+        if each.machine.device == GPU:
+            rule = f"{each.machine.name} would get two device plugins: NAP cannot label its nodes to turn GKE's off"
+            fix = "move it to compute_classes, or leave the operator's devicePlugin and toolkit off"
+            context.refuse(each.demand.where, rule, fix)

@@ -1,0 +1,267 @@
+"""Compute classes: which machines each may get, its worst case, and its quota.
+
+Kueue cannot see which priority supplied a node, so a class is one quota, counted in slots. A slot is one Pod with as
+many accelerators as the class's smallest machine has.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf, lcm
+
+from gkenap import labels
+from gkenap.catalog import offers, tpu
+from gkenap.catalog.allocatable import usable
+from gkenap.catalog.machines import GPU, TPU, Machine
+from gkenap.config.model import ComputeClass, Priority
+from gkenap.errors import suggest
+from gkenap.plan.context import Context
+from gkenap.plan.demand import Demand, price, require_room_for_pods, require_whole
+from gkenap.plan.pools import Pool, slice_topology
+from gkenap.profile import Flavor
+from gkenap.quantities import Resources, parse_duration
+
+_FLEX_START_SECONDS = range(600, 604801)
+
+
+@dataclass(frozen=True)
+class Rule:
+    settings: Priority
+    machines: list[Machine]
+    """All that GKE may choose under it, the smallest first."""
+    capacity: str
+    zones: list[str]
+    pool: Pool | None = None
+
+
+@dataclass(frozen=True)
+class PlannedClass:
+    name: str
+    settings: ComputeClass
+    rules: list[Rule]
+    topology: str
+    gke_installs_gib: bool
+
+    @property
+    def machines(self) -> list[Machine]:
+        return list(dict.fromkeys(machine for rule in self.rules for machine in rule.machines))
+
+    @property
+    def slot_size(self) -> int:
+        return min(machine.accelerator_count for machine in self.machines) or 1
+
+    def slots_on(self, machine: Machine) -> int:
+        return (machine.accelerator_count or 1) // self.slot_size
+
+    @property
+    def slots_per_step(self) -> int:
+        """The fewest slots that are whole machines, or whole slices, under every priority."""
+        if self.topology:
+            return tpu.chips(self.topology) // self.slot_size
+        return lcm(*(self.slots_on(machine) for machine in self.machines))
+
+    @property
+    def demand(self) -> Demand | None:
+        """The worst case of what the autoscaler may create for it. Static pools are counted on their own."""
+        choices = [
+            (machine, rule.capacity, self.slots_per_step // self.slots_on(machine))
+            for rule in self.rules
+            if not rule.pool
+            for machine in rule.machines
+        ]
+        if not choices or not self.settings.max_count:
+            return None
+        worst: dict[str, float] = {}
+        for machine, _, nodes in choices:
+            for resource, amount in machine.footprint.items():
+                worst[resource] = max(worst.get(resource, 0), amount * nodes)
+        cost, machine, nodes = max(((price(m, capacity) or inf) * n, m.name, n) for m, capacity, n in choices)
+        steps = max(1, self.settings.max_count // (self.slot_size * self.slots_per_step))
+        where = f"compute_classes.{self.name}"
+        return Demand(f"class {self.name}", where, steps, worst, None if cost == inf else cost, machine, nodes)
+
+    def flavor(self, steps: int, reserve: Resources) -> Flavor:
+        pools = {rule.pool.name: rule.pool for rule in self.rules if rule.pool}.values()
+        slots = steps * self.slots_per_step + sum(pool.max_nodes * self.slots_on(pool.machine) for pool in pools)
+        shares = {
+            machine: {resource: amount // self.slots_on(machine) for resource, amount in usable(machine, reserve).items()}
+            for machine in self.machines
+        }
+        first = self.machines[0]
+        smallest = {name: min(shares[rule.machines[0]][name] for rule in self.rules) for name in shares[first]}
+        per_slot = {name: max(share[name] for share in shares.values()) for name in smallest}
+        # With no accelerators to count machines by, Kueue counts Pods.
+        per_slot |= {} if first.device else {"pods": 1}
+        nics = offers.RDMA_NICS.get(first.accelerator, 0) if self.settings.rdma else 0
+        per_slot |= {labels.RDMA_RESOURCE: nics} if nics else {}
+        return Flavor(
+            name=self.name,
+            kind="class",
+            queue=self.name,
+            machines=[machine.name for machine in self.machines],
+            slots=slots,
+            quota={name: amount * slots for name, amount in per_slot.items()},
+            default_request=smallest,
+            capacities=list(dict.fromkeys(rule.capacity for rule in self.rules)),
+            topology=self.topology,
+            rdma_nics=nics,
+        )
+
+
+def planned_classes(context: Context, pools: Sequence[Pool]) -> list[PlannedClass]:
+    classes = [_class(context, name, each, pools) for name, each in sorted(context.config.compute_classes.items())]
+    return [each for each in classes if each]
+
+
+def _class(context: Context, name: str, settings: ComputeClass, pools: Sequence[Pool]) -> PlannedClass | None:
+    where = f"compute_classes.{name}"
+    context.require_version("1.30.3-gke.1451000", "a compute class", where)
+    context.require_in_region(settings.zones, f"{where}.zones")
+    if name.startswith(("gke", "autopilot")):
+        context.refuse(where, "GKE keeps names that start with gke or autopilot", "choose another")
+    # GKE reports a pool that has the class's label and matches no priority.
+    named = {rule.node_pool for rule in settings.priorities}
+    implied = [Priority(node_pool=pool.name) for pool in pools if pool.compute_class == name and pool.name not in named]
+    found = [
+        _rule(context, priority, settings, pools, f"{where}.priorities[{index}]")
+        for index, priority in enumerate([*settings.priorities, *implied])
+    ]
+    rules = [rule for rule in found if rule]
+    if len(rules) < len(found):
+        return None
+    machines = [machine for rule in rules for machine in rule.machines]
+    if len({machine.device for machine in machines}) > 1 or len({machine.arch for machine in machines}) > 1:
+        rule = "mixes GPU, TPU and CPU-only machines, or architectures, and no one Pod can run on them all"
+        context.refuse(f"{where}.priorities", rule, "make a class for each kind")
+        return None
+    topologies = {slice_topology(context, machine, settings.topology, where) for machine in machines}
+    topologies |= {rule.pool.topology for rule in rules if rule.pool}
+    counts = {machine.accelerator_count or 1 for machine in machines}
+    if len(topologies) > 1 or (machines[0].device == TPU and len(counts) > 1) or any(n % min(counts) for n in counts):
+        rule = "has machines whose slices or accelerator counts do not match, so no one Pod suits them all"
+        context.refuse(f"{where}.priorities", rule, "make a class for each shape")
+        return None
+    gke_installs_gib = settings.rdma and not context.config.nccl_gib_plugin.install
+    planned = PlannedClass(name, settings, rules, topologies.pop(), gke_installs_gib)
+    _check_count(context, planned, where)
+    if settings.rdma:
+        _check_rdma(context, planned, where)
+    return planned
+
+
+def _check_count(context: Context, planned: PlannedClass, where: str) -> None:
+    count, automatic = planned.settings.max_count, any(not rule.pool for rule in planned.rules)
+    if automatic and not count:
+        context.refuse(f"{where}.max_count", "is required", "give the most accelerators (or machines, if it has none)")
+    elif count and automatic:
+        step = planned.slot_size * planned.slots_per_step
+        require_whole(context, count, step, f"machines or slices of {step} accelerators", f"{where}.max_count")
+    elif count:
+        context.refuse(f"{where}.max_count", "has no effect, since the pools have their own sizes", "remove it")
+
+
+def _check_rdma(context: Context, planned: PlannedClass, where: str) -> None:
+    where = f"{where}.rdma"
+    context.require_version("1.35.2-gke.1842000", "RDMA in a compute class", where)
+    if len({offers.RDMA_NICS.get(machine.accelerator, 0) for machine in planned.machines} | {0}) != 2 or any(
+        machine.accelerator not in offers.RDMA_NICS for machine in planned.machines
+    ):
+        context.refuse(where, "is true, but RDMA needs a3-ultragpu, a4 or a4x-highgpu in every priority", "remove it")
+    if any(rule.settings.node_pool for rule in planned.rules):
+        context.refuse(where, "is true, but GKE adds the NICs only to pools that it creates", "remove the static pools")
+    if len({zone for rule in planned.rules for zone in rule.zones or context.zones or ["any", "other"]}) != 1:
+        context.refuse(where, "is true, but an RDMA network is in one zone", "give the class exactly one zone")
+    network = context.config.cluster.network
+    if network and "projects/" in network.name and f"projects/{context.config.project}/" not in network.name:
+        context.refuse(where, "is true, but GKE does not create RDMA networks beside a Shared VPC", "remove it")
+    if planned.gke_installs_gib and planned.machines[0].arch == "arm64":
+        context.refuse(where, "is true, but GKE does not install gIB on A4X", "set nccl_gib_plugin.install to true")
+    elif planned.gke_installs_gib:
+        context.require_version("1.36.2-gke.1368000", "RDMA without nccl_gib_plugin.install", where)
+
+
+def _rule(context: Context, priority: Priority, owner: ComputeClass, pools: Sequence[Pool], where: str) -> Rule | None:
+    if priority.node_pool:
+        return _pool_rule(context, priority, pools, where)
+    if not context.nap:
+        context.refuse(where, "needs NAP, which is switched off", "enable cluster_autoscaling, or name a node_pool")
+    zones = priority.zones or owner.zones
+    context.require_in_region(priority.zones, f"{where}.zones")
+    if outside := [zone for zone in zones if context.zones and zone not in context.zones]:
+        context.refuse(where, f"uses {outside[0]}, where NAP may not create nodes", "add it to cluster.zones")
+    capacity = context.capacity(priority.capacity, priority.reservation, zones or context.zones, where)
+    if priority.reservation and (zone := offers.parse_reservation(priority.reservation).zone):
+        zones = [zone]
+    machines = _machines(context, priority, capacity, where)
+    if not machines:
+        return None
+    context.require_nap_machine(machines[0], where)
+    context.require_sold_as(machines[0], capacity, where)
+    context.require_boot_disk(machines[0], priority.disk_type, f"{where}.disk_type")
+    require_room_for_pods(context, machines[0], where)
+    if priority.max_run_duration and (
+        capacity != "flex-start" or parse_duration(priority.max_run_duration) not in _FLEX_START_SECONDS
+    ):
+        context.refuse(f"{where}.max_run_duration", "is for flex-start, from 10m to 7d", "change or remove it")
+    for version, feature in _features(priority, machines[0], capacity):
+        context.require_version(version, f"{feature} in a compute class", where)
+    return Rule(priority, machines, capacity, zones)
+
+
+def _features(priority: Priority, machine: Machine, capacity: str) -> list[tuple[str, str]]:
+    reservation = offers.parse_reservation(priority.reservation) if priority.reservation else offers.Reservation("")
+    gates = [
+        (machine.device == GPU, "1.31.1-gke.1858000", "a GPU driver version"),
+        (machine.device == TPU, "1.31.2-gke.1518000", "a TPU"),
+        (reservation.name, "1.31.1-gke.2105000", "a reservation"),
+        (reservation.block, "1.31.4-gke.1072000", "a reservation block"),
+        (reservation.sub_block, "1.33.1-gke.1788000", "a reservation sub-block"),
+        (capacity == "flex-start", "1.32.2-gke.1652000", "flex-start"),
+        (priority.placement_policy, "1.33.2-gke.1335000", "a placement policy"),
+        (
+            priority.machine_family and (priority.disk_type or priority.disk_size_gb),
+            "1.34.1-gke.1431000",
+            "a boot disk with a machine family",
+        ),
+    ]
+    return [(version, feature) for used, version, feature in gates if used]
+
+
+def _machines(context: Context, priority: Priority, capacity: str, where: str) -> list[Machine]:
+    if bool(priority.machine_type) == bool(priority.machine_family):
+        context.refuse(where, "needs exactly one of machine_type, machine_family and node_pool", "give one")
+        return []
+    if priority.machine_type:
+        if priority.min_cores or priority.accelerator_count:
+            context.refuse(where, "has min_cores or accelerator_count, which go with machine_family", "remove them")
+        machine = context.machine(priority.machine_type, f"{where}.machine_type")
+        return [machine] if machine else []
+    creatable = [m for m in context.machines.values() if m.nap == "yes" and m.name == m.instance_type]
+    family = [m for m in creatable if m.family == priority.machine_family]
+    if not family:
+        fix = suggest(priority.machine_family or "", {m.family for m in creatable})
+        context.refuse(f"{where}.machine_family", f"{priority.machine_family} is not a family that NAP creates", fix)
+        return []
+    family = [m for m in family if capacity in offers.sold_as(m)] or family
+    family = [m for m in family if m.vcpus >= (priority.min_cores or 0) and not m.shared_core]
+    count = priority.accelerator_count or min((m.accelerator_count for m in family), default=0)
+    family = sorted((m for m in family if m.accelerator_count == count), key=lambda m: (m.vcpus, m.memory_gib))
+    if not family:
+        context.refuse(where, f"no {priority.machine_family} machine has that many cores and accelerators", "ask for less")
+    # The rule names one accelerator type, and a family such as a3 has several.
+    return [m for m in family if m.accelerator == family[0].accelerator]
+
+
+def _pool_rule(context: Context, priority: Priority, pools: Sequence[Pool], where: str) -> Rule | None:
+    ours = priority.node_pool in context.config.node_pools
+    if extra := sorted(priority.model_fields_set - ({"node_pool"} if ours else {"node_pool", "machine_type"})):
+        context.refuse(where, f"sets {', '.join(extra)} beside node_pool, but the pool decides those", "remove them")
+    if ours:
+        pool = next((pool for pool in pools if pool.name == priority.node_pool), None)
+        return Rule(priority, [pool.machine], pool.capacity, pool.zones, pool) if pool else None
+    cluster = context.config.cluster
+    if not (priority.machine_type and (cluster.existing or cluster.kubeconfig or cluster.context)):
+        fix = "add it there; for a pool in an existing cluster, give its machine_type here"
+        context.refuse(f"{where}.node_pool", f"{priority.node_pool} is not among the node_pools", fix)
+        return None
+    machine = context.machine(priority.machine_type, f"{where}.machine_type")
+    return Rule(priority, [machine], "on-demand", []) if machine else None

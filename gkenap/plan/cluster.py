@@ -1,0 +1,92 @@
+"""Checks on the cluster's own settings, and what follows from them."""
+
+from typing import Literal
+
+from gkenap import labels
+from gkenap.catalog import offers
+from gkenap.config.model import StackConfig
+from gkenap.plan.context import Context
+from gkenap.plan.demand import Demand, fixed_demand
+
+Mode = Literal["new", "existing", "kubeconfig"]
+_FOR_NEW_CLUSTERS = ("network", "release_channel", "deletion_protection", "security_group", "labels")
+
+
+def mode_of(config: StackConfig) -> Mode:
+    if config.cluster.kubeconfig or config.cluster.context:
+        return "kubeconfig"
+    return "existing" if config.cluster.existing else "new"
+
+
+def check_cluster(context: Context) -> None:
+    config, cluster, mode = context.config, context.config.cluster, mode_of(context.config)
+    autoscaling = config.cluster_autoscaling
+    if mode != "kubeconfig" and not config.project:
+        context.refuse("gcp:project", "is required", "run `pulumi config set gcp:project PROJECT`")
+    if mode != "kubeconfig" and not cluster.location:
+        context.refuse("cluster.location", "is required", "give a region or a zone, as us-central1")
+    if mode == "kubeconfig" and config.node_pools:
+        context.refuse("node_pools", "cannot be made in a cluster given by kubeconfig", "use `cluster.existing: true`")
+    if mode == "kubeconfig" and any(team.buckets for team in config.teams.values()):
+        context.refuse("teams", "have buckets, but a kubeconfig stack grants nothing in Google Cloud", "remove them")
+    for key in _FOR_NEW_CLUSTERS:
+        if mode != "new" and key in cluster.model_fields_set:
+            context.refuse(f"cluster.{key}", "applies only to a cluster that this stack creates", "remove it")
+    if mode == "existing" and not context.live:
+        context.notes.append("The cluster exists: `pulumi up` plans with its live NAP limits, which may differ from these.")
+    if mode == "new" and autoscaling.enabled and autoscaling.limits is None and not config.compute_classes:
+        fix = "list the machine types that NAP may create, or write `limits: []` for CPU-only work"
+        context.refuse("cluster_autoscaling.limits", "is required", fix)
+    if not context.nap and (autoscaling.limits or autoscaling.enabled):
+        context.notes.append("NAP is off, so no limits apply and jobs can use only static node pools.")
+    if mode == "new" and not autoscaling.autoprovisioning_auto_upgrade:
+        rule = "is false, but on a release channel GKE may then fail to create pools"
+        context.refuse("cluster_autoscaling.autoprovisioning_auto_upgrade", rule, "remove it")
+    if autoscaling.autoprovisioning_auto_repair and uses_queued_nap(config):
+        rule = "is true, but queued provisioning needs it off"
+        context.refuse("cluster_autoscaling.autoprovisioning_auto_repair", rule, "remove it")
+    context.require_in_region(cluster.zones, "cluster.zones")
+    if mode == "new" and (group := security_group(config)):
+        context.notes.append(f"GKE knows a team's groups only if they are members of {group}, which must exist.")
+
+
+def uses_queued_nap(config: StackConfig) -> bool:
+    return any(limit.queued_provisioning for limit in config.cluster_autoscaling.limits or [])
+
+
+def security_group(config: StackConfig) -> str | None:
+    members = [member for team in config.teams.values() for member in team.members]
+    domains = sorted(member.partition("@")[2] for member in members if member.startswith("group:"))
+    return config.cluster.security_group or (f"gke-security-groups@{domains[0]}" if domains else None)
+
+
+def standing_pools(context: Context) -> list[Demand]:
+    """The system pool; or, in an existing cluster, the pools that are there and that nothing else here counts."""
+    if context.live:
+        classes = context.config.compute_classes.values()
+        counted = {*context.config.node_pools, *(rule.node_pool for each in classes for rule in each.priorities)}
+        pools = [pool for pool in context.live.pools if pool[0] not in counted]
+        found = [(name, context.machine(kind, f"the live pool {name}"), nodes) for name, kind, nodes in pools]
+        return [fixed_demand(f"pool {name}", name, machine, nodes) for name, machine, nodes in found if machine]
+    settings, where = context.config.cluster.system_pool, "cluster.system_pool"
+    machine = context.machine(settings.machine_type, f"{where}.machine_type")
+    context.require_in_region(settings.zones, f"{where}.zones")
+    if settings.min_nodes > settings.max_nodes:
+        context.refuse(f"{where}.min_nodes", f"is {settings.min_nodes}, above max_nodes", "raise max_nodes")
+    if not machine:
+        return []
+    needed_gib = context.config.kueue.controller_memory_gib + 3
+    if machine.accelerator or machine.arch != "amd64" or machine.shared_core or machine.vcpus < 2:
+        rule = f"{machine.name} is tainted or too small for the system's Pods"
+        context.refuse(f"{where}.machine_type", rule, "use a general amd64 machine, as e2-standard-4")
+    elif machine.memory_gib < needed_gib:
+        rule = f"{machine.name} has {machine.memory_gib:g} GiB, and Kueue's controller needs a node of {needed_gib}"
+        context.refuse(f"{where}.machine_type", rule, "use a larger one")
+    context.require_sold_as(machine, "on-demand", where)
+    return [fixed_demand(f"{labels.SYSTEM_POOL} pool", where, machine, settings.max_nodes)]
+
+
+def newest_need(context: Context) -> tuple[str, str] | None:
+    """The latest GKE version that any feature needs, and that feature."""
+    needs = [(version, feature) for feature, version in context.needs.items()]
+    return max(needs, key=lambda need: offers.version_numbers(need[0]), default=None)

@@ -1,0 +1,142 @@
+"""What every planning step needs: the config, the machines, and somewhere to put findings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from gkenap.catalog import offers
+from gkenap.catalog.machines import Machine, catalog
+from gkenap.catalog.shorthands import SHORTHANDS
+from gkenap.config.model import MachineType, StackConfig
+from gkenap.errors import Problem, suggest
+from gkenap.quantities import Resources
+
+
+@dataclass(frozen=True)
+class LiveCluster:
+    """What an existing GKE cluster says about itself."""
+
+    nap: bool
+    limits: dict[str, int]
+    version: str = ""
+    pools: Sequence[tuple[str, str, int]] = ()
+    """Name, machine type and largest size of each pool that NAP did not create."""
+
+
+@dataclass
+class Context:
+    config: StackConfig
+    live: LiveCluster | None = None
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    needs: dict[str, str] = field(default_factory=dict)
+    """The first GKE version with each feature in use."""
+    machines: Mapping[str, Machine] = field(init=False)
+
+    def __post_init__(self) -> None:
+        machines = dict(catalog())
+        for name, described in self.config.machine_types.items():
+            if machine := self._described(name, described):
+                machines[name] = machine
+        for name, price in self.config.prices.items():
+            if name in machines:
+                machines[name] = replace(machines[name], **price.model_dump(exclude_none=True))
+            else:
+                self.refuse(f"prices.{name}", "is not a known machine type", suggest(name, machines))
+        self.machines = machines
+
+    @property
+    def nap(self) -> bool:
+        return self.config.cluster_autoscaling.enabled and (self.live is None or self.live.nap)
+
+    @property
+    def version(self) -> str:
+        return (self.live.version if self.live else self.config.cluster.version) or ""
+
+    @property
+    def region(self) -> str:
+        return region_of(self.config.cluster.location or "")
+
+    @property
+    def zones(self) -> list[str]:
+        """NAP's zones; empty when GKE chooses."""
+        cluster = self.config.cluster
+        zonal = [cluster.location] if cluster.location and cluster.location != self.region else []
+        return list(dict.fromkeys(cluster.zones)) or zonal
+
+    @property
+    def reserve(self) -> Resources:
+        reserve = self.config.cluster_autoscaling.daemonset_reserve
+        return {"cpu": reserve.cpu_millis, "memory": reserve.memory_mib}
+
+    def refuse(self, where: str, rule: str, fix: str = "") -> None:
+        self.problems.append(Problem(where, rule, fix))
+
+    def machine(self, name: str, where: str) -> Machine | None:
+        if name in self.machines:
+            return self.machines[name]
+        nearest = f"did you mean {SHORTHANDS[name]}?" if name in SHORTHANDS else suggest(name, self.machines)
+        describe = "describe it under machine_types"
+        self.refuse(where, f"{name} is not a known machine type", f"{nearest} Or {describe}" if "?" in nearest else describe)
+        return None
+
+    def require_version(self, version: str, feature: str, where: str) -> None:
+        if not version:
+            return
+        self.needs[feature] = version
+        if self.version and offers.is_older(self.version, version):
+            rule = f"{feature} needs GKE {version} or later, and the cluster's version is {self.version}"
+            self.refuse(where, rule, "upgrade the cluster" if self.live else "raise cluster.version")
+
+    def require_nap_machine(self, machine: Machine, where: str) -> None:
+        if machine.nap == "no":
+            self.refuse(where, f"NAP never creates {machine.name}", "choose a larger machine type")
+        elif machine.nap == "unlisted":
+            self.notes.append(f"{machine.name} is not in the autoscaler's published table; NAP may not create it.")
+        self.require_version(offers.first_version(machine), f"the {machine.family} family", where)
+
+    def require_sold_as(self, machine: Machine, capacity: str, where: str) -> None:
+        if capacity not in (sold := offers.sold_as(machine)):
+            self.refuse(where, f"{machine.name} is not sold as {capacity}", f"set capacity to {' or '.join(sold)}")
+
+    def require_boot_disk(self, machine: Machine, disk_type: str | None, where: str) -> None:
+        if disk_type and disk_type not in (disks := offers.boot_disks(machine)):
+            self.refuse(where, f"{machine.name} cannot boot from {disk_type}", f"use {' or '.join(disks)}")
+
+    def require_in_region(self, zones: Sequence[str], where: str) -> None:
+        for zone in zones:
+            if self.region and region_of(zone) != self.region:
+                self.refuse(where, f"{zone} is not in the cluster's region, {self.region}", "use a zone of that region")
+
+    def capacity(self, capacity: str | None, reservation: str | None, zones: Sequence[str], where: str) -> str:
+        """The capacity type of a priority or a pool, checked against its reservation."""
+        capacity = capacity or ("reservation" if reservation else "on-demand")
+        if capacity == "reservation" and not reservation:
+            self.refuse(f"{where}.reservation", "is required with `capacity: reservation`", "name the reservation")
+        elif reservation and capacity != "reservation":
+            self.refuse(f"{where}.reservation", f"cannot be used with `capacity: {capacity}`", "remove one of them")
+        elif reservation and (zone := offers.parse_reservation(reservation).zone):
+            self.require_in_region([zone], f"{where}.reservation")
+            if zones and zone not in zones:
+                rule = f"is in {zone}, which is not among the zones in use here ({', '.join(zones)})"
+                self.refuse(f"{where}.reservation", rule, f"add {zone} to the zones")
+        return capacity
+
+    def _described(self, name: str, described: MachineType) -> Machine | None:
+        where = f"machine_types.{name}"
+        given = described.model_dump(exclude_none=True, exclude={"base"})
+        if ("accelerator" in given) != ("accelerator_count" in given):
+            self.refuse(where, "needs both accelerator and accelerator_count, or neither", "add the other")
+        elif described.base and described.base not in catalog():
+            self.refuse(f"{where}.base", f"{described.base} is not in the catalog", suggest(described.base, catalog()))
+        elif described.base:
+            # The base's price leaves out whatever was added to it.
+            return replace(catalog()[described.base], name=name, usd_hour=None, usd_hour_spot=None, **given)
+        elif "vcpus" in given and "memory_gib" in given:
+            return Machine(name=name, instance_type=name, **given)
+        else:
+            self.refuse(where, "needs vcpus and memory_gib", "add them, or name a `base` machine type")
+        return None
+
+
+def region_of(location: str) -> str:
+    return "-".join(location.split("-")[:2])

@@ -1,0 +1,57 @@
+"""The most that the cluster's machines can cost in an hour."""
+
+from dataclasses import dataclass
+
+from gkenap.catalog.allocatable import suits_allowance
+from gkenap.plan.context import Context
+from gkenap.plan.limits import Limits
+
+
+@dataclass(frozen=True)
+class CostLine:
+    purpose: str
+    machine: str
+    machines: float
+    usd_hour: float | None
+    """For them all. None is unknown."""
+
+
+def worst_case(context: Context, limits: Limits) -> list[CostLine]:
+    lines = [
+        CostLine(
+            grant.demand.name,
+            grant.demand.machine,
+            grant.steps * grant.demand.machines_per_step,
+            None if grant.demand.usd_hour is None else grant.demand.usd_hour * grant.steps,
+        )
+        for grant in limits.grants
+        if grant.steps
+    ]
+    return lines + _allowance_line(context, limits)
+
+
+def _allowance_line(context: Context, limits: Limits) -> list[CostLine]:
+    """The allowance spent on the priced general machine that makes the most of it."""
+    room = limits.allowance_footprint
+    fills = [
+        (min(room["cpu"] / machine.vcpus, room["memory"] / machine.memory_gib), machine.usd_hour, machine.name)
+        for machine in context.machines.values()
+        if room and machine.usd_hour and suits_allowance(machine, context.reserve)
+    ]
+    costs = [(count * usd_hour, count, name) for count, usd_hour, name in fills if count >= 1]
+    return [CostLine("CPU-only jobs", name, round(count, 1), cost) for cost, count, name in sorted(costs)[-1:]]
+
+
+def check_budget(context: Context, lines: list[CostLine]) -> None:
+    budget = context.config.budget_usd_hour
+    if budget is None:
+        return
+    for line in lines:
+        if line.usd_hour is None:
+            rule = f"cannot be checked, since the price of {line.machine} is unknown"
+            context.refuse("budget_usd_hour", rule, f"set prices.{line.machine}")
+    known = [(line.usd_hour, line.purpose) for line in lines if line.usd_hour]
+    if (cost := sum(usd_hour for usd_hour, _ in known)) > budget:
+        terms = " + ".join(f"{usd_hour:.2f} ({purpose})" for usd_hour, purpose in known)
+        rule = f"is {budget:g}, but the worst case is {terms} = {cost:.2f} USD an hour"
+        context.refuse("budget_usd_hour", rule, "lower the limits, or raise the budget")

@@ -1,0 +1,119 @@
+"""A claim on the cluster's limits, and the claims of the machines listed in `limits`."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from gkenap.catalog import offers
+from gkenap.catalog.allocatable import usable
+from gkenap.catalog.machines import Machine
+from gkenap.config.model import Limit
+from gkenap.plan.context import Context
+
+Footprint = Mapping[str, float]
+"""Amounts by NAP resource type: vCPUs, GiB, GPUs or TPU chips."""
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Up to `steps` times `footprint`. A step is a machine, or for a class its largest machine or TPU slice."""
+
+    name: str
+    where: str
+    steps: int
+    footprint: Footprint
+    usd_hour: float | None
+    """For one step, at the dearest capacity type that it may get."""
+    machine: str
+    """The machine type; for a class, the dearest."""
+    machines_per_step: int = 1
+
+
+@dataclass(frozen=True)
+class ListedMachine:
+    machine: Machine
+    queued: bool
+    demand: Demand
+
+
+def total(claims: Iterable[tuple[Footprint, float]]) -> dict[str, float]:
+    amounts: dict[str, float] = {}
+    for footprint, times in claims:
+        for resource, amount in footprint.items():
+            amounts[resource] = round(amounts.get(resource, 0) + amount * times, 6)
+    return amounts
+
+
+def price(machine: Machine, capacity: str) -> float | None:
+    return machine.usd_hour_spot if capacity == "spot" else machine.usd_hour
+
+
+def fixed_demand(name: str, where: str, machine: Machine, nodes: int, capacity: str = "on-demand") -> Demand:
+    return Demand(name, where, nodes, machine.footprint, price(machine, capacity), machine.name)
+
+
+def require_whole(context: Context, count: int, step: int, unit: str, where: str) -> bool:
+    if count % step:
+        choices = [str(n) for n in (count // step * step, (count // step + 1) * step) if n]
+        context.refuse(where, f"is {count}, which is not a whole number of {unit}", f"use {' or '.join(choices)}")
+    return not count % step
+
+
+def require_room_for_pods(context: Context, machine: Machine, where: str) -> None:
+    if min(usable(machine, context.reserve).values()) <= 0:
+        context.refuse(where, f"{machine.name} has no room left beside the DaemonSets", "choose a larger machine type")
+
+
+def listed_machines(context: Context) -> list[ListedMachine]:
+    """One for each machine type in `limits`. Entries for the same type add up."""
+    counts: Counter[tuple[Machine, bool]] = Counter()
+    places: dict[tuple[Machine, bool], str] = {}
+    for index, limit in enumerate(context.config.cluster_autoscaling.limits or []):
+        where = f"cluster_autoscaling.limits[{index}]"
+        machine = context.machine(limit.autoprovisioning_machine_type, f"{where}.autoprovisioning_machine_type")
+        if machine and (nodes := _nodes(context, limit, machine, where)):
+            counts[machine, limit.queued_provisioning] += nodes
+            places.setdefault((machine, limit.queued_provisioning), where)
+    return [
+        ListedMachine(
+            machine, queued, fixed_demand(machine.name + "-queued" * queued, places[machine, queued], machine, nodes)
+        )
+        for (machine, queued), nodes in counts.items()
+    ]
+
+
+def _nodes(context: Context, limit: Limit, machine: Machine, where: str) -> int:
+    context.require_nap_machine(machine, where)
+    require_room_for_pods(context, machine, where)
+    if limit.autoprovisioning_resource_type not in (None, machine.accelerator):
+        context.refuse(
+            f"{where}.autoprovisioning_resource_type",
+            f"is {limit.autoprovisioning_resource_type}, but {machine.name} has {machine.accelerator or 'none'}",
+            "remove it: it is looked up",
+        )
+    if limit.queued_provisioning and not (machine.accelerator and "flex-start" in offers.sold_as(machine)):
+        context.refuse(f"{where}.queued_provisioning", f"{machine.name} is not sold that way", "remove it")
+    each = machine.accelerator_count or 1
+    unit = f"{machine.name} machines, which have {each} accelerators each"
+    # A wrong count still stands for a machine, so that the checks of the caps report in the same run.
+    require_whole(context, limit.autoprovisioning_max_count, each, unit, f"{where}.autoprovisioning_max_count")
+    return max(1, limit.autoprovisioning_max_count // each)
+
+
+def machines_of_live_limits(context: Context, limits: Mapping[str, int]) -> list[ListedMachine]:
+    """For an existing cluster whose stack lists no machines: the largest usual machine that each limit holds."""
+    listed = []
+    for accelerator, maximum in sorted(limits.items()):
+        fitting = [
+            machine
+            for machine in context.machines.values()
+            if machine.accelerator == accelerator
+            and all(amount <= limits.get(resource, 0) for resource, amount in machine.footprint.items())
+        ]
+        if fitting:
+            machine = max(fitting, key=lambda m: (m.nap == "yes", m.accelerator_count, "highgpu" in m.name, -m.vcpus))
+            demand = fixed_demand(machine.name, f"the live {accelerator} limit", machine, maximum // machine.accelerator_count)
+            listed.append(ListedMachine(machine, False, demand))
+        elif accelerator not in ("cpu", "memory"):
+            context.notes.append(f"No known machine fits the live {accelerator} limit, so it gets no quota.")
+    return listed

@@ -1,0 +1,130 @@
+"""The cluster-wide limits, and how many machines each claim gets under them."""
+
+import heapq
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+
+from gkenap.catalog.allocatable import LEAST_USABLE_PERCENT
+from gkenap.plan.context import Context
+from gkenap.plan.demand import Demand, total
+from gkenap.quantities import Resources
+
+_DEFAULT_ALLOWANCE = {"cpu": 64, "memory": 256}
+_SCALE = {"cpu": 1000, "memory": 1024}
+_UNITS = {"cpu": "vCPUs", "memory": "GiB"}
+
+
+@dataclass(frozen=True)
+class Grant:
+    demand: Demand
+    steps: int
+
+
+@dataclass(frozen=True)
+class Limits:
+    maximums: dict[str, int]
+    grants: list[Grant]
+    """The fixed pools first."""
+    allowance: Resources
+    """What CPU-only jobs may request in all."""
+    allowance_footprint: dict[str, float]
+    """What their machines may take from the limits."""
+
+    def steps(self, demand: Demand | None) -> int:
+        return next((grant.steps for grant in self.grants if grant.demand.name == demand.name), 0) if demand else 0
+
+
+def resolve_limits(context: Context, fixed: Sequence[Demand], wanted: Sequence[Demand]) -> Limits:
+    """`fixed` are the pools, which always count at their largest. `wanted` share what the caps leave."""
+    grants = [Grant(demand, demand.steps) for demand in fixed]
+    if not context.nap:
+        return Limits({}, grants, {}, {})
+    caps = _caps(context, wanted)
+    held = total((demand.footprint, demand.steps) for demand in fixed)
+    _refuse_caps_that_hold_nothing(context, caps, held, wanted)
+    steps = _share_out({resource: cap - held.get(resource, 0) for resource, cap in caps.items()}, wanted)
+    grants += [Grant(demand, count) for demand, count in zip(wanted, steps, strict=True)]
+    context.notes += [
+        f"The caps hold {grant.steps * grant.demand.machines_per_step} of the "
+        f"{grant.demand.steps * grant.demand.machines_per_step} machines for {grant.demand.name}; quotas follow that."
+        for grant in grants
+        if grant.steps < grant.demand.steps
+    ]
+    used = total((grant.demand.footprint, grant.steps) for grant in grants)
+    allowance, footprint = _allowance(context, {name: cap - used.get(name, 0) for name, cap in caps.items()})
+    if context.live:
+        return Limits(dict(context.live.limits), grants, allowance, footprint)
+    asked = total((demand.footprint, demand.steps) for demand in [*fixed, *wanted])
+    derived = {name: max(1, ceil(used.get(name, 0) + footprint.get(name, 0))) for name in _UNITS}
+    accelerators = {name: ceil(amount) for name, amount in sorted(asked.items()) if name not in _UNITS}
+    return Limits({**derived, **accelerators, **caps}, grants, allowance, footprint)
+
+
+def _caps(context: Context, wanted: Sequence[Demand]) -> dict[str, int]:
+    settings = context.config.cluster_autoscaling
+    given = {"cpu": settings.autoprovisioning_cpu_max, "memory": settings.autoprovisioning_memory_max}
+    caps = {resource: cap for resource, cap in given.items() if cap}
+    if not context.live:
+        return caps
+    live = {resource: 0 for demand in wanted for resource in demand.footprint} | context.live.limits
+    return {resource: min(cap, caps.get(resource, cap)) for resource, cap in live.items()}
+
+
+def _refuse_caps_that_hold_nothing(
+    context: Context, caps: Mapping[str, int], held: Mapping[str, float], wanted: Sequence[Demand]
+) -> None:
+    for resource, cap in caps.items():
+        unit, base = _UNITS.get(resource, resource), held.get(resource, 0)
+        field = f"cluster_autoscaling.autoprovisioning_{resource}_max"
+        where = f"the cluster's live {resource} limit" if context.live else field
+        everything = ceil(base + sum(demand.footprint.get(resource, 0) * demand.steps for demand in wanted))
+        too_big = [d for d in wanted if resource in d.footprint and base + d.footprint[resource] > cap]
+        enough = ceil(base + sum(demand.footprint.get(resource, 0) for demand in wanted))
+        fix = f"raise it to {enough} for one of each machine, or {everything} for all of them"
+        fix = (fix if wanted else f"raise it to {enough}") + ("" if context.live else "; or remove it, to derive it")
+        pools = "the system pool" + (" and the static pools" if context.config.node_pools or context.live else "")
+        for demand in too_big:
+            need = demand.footprint[resource]
+            rule = f"is {cap}, but one {demand.name} beside {pools} needs {need:g} + {base:g} = {need + base:g} {unit}"
+            context.refuse(where, rule, fix)
+        if base > cap and not too_big and not context.live:
+            context.refuse(where, f"is {cap}, but {pools} can grow to {base:g} {unit}", fix)
+
+
+def _share_out(room: Mapping[str, float], wanted: Sequence[Demand]) -> list[int]:
+    """One step at a time, to whichever demand has the least of what it asked for, until nothing more fits."""
+    asked = total((demand.footprint, demand.steps) for demand in wanted)
+    if all(asked.get(resource, 0) <= left for resource, left in room.items()):
+        return [demand.steps for demand in wanted]
+    room, granted = dict(room), [0] * len(wanted)
+    turns = sorted((0.0, demand.name, index) for index, demand in enumerate(wanted))
+    while turns:
+        _, name, index = heapq.heappop(turns)
+        demand = wanted[index]
+        after = {resource: round(room[resource] - need, 6) for resource, need in demand.footprint.items() if resource in room}
+        if min(after.values(), default=0) >= 0:
+            room |= after
+            granted[index] += 1
+            if granted[index] < demand.steps:
+                heapq.heappush(turns, (granted[index] / demand.steps, name, index))
+    return granted
+
+
+def _allowance(context: Context, room: Mapping[str, float]) -> tuple[Resources, dict[str, float]]:
+    settings = context.config.cluster_autoscaling.cpu_allowance
+    allowance: Resources = {}
+    footprint: dict[str, float] = {}
+    for resource, given in (("cpu", settings.cpu), ("memory", settings.memory_gib)):
+        percent = LEAST_USABLE_PERCENT[resource]
+        amount = _DEFAULT_ALLOWANCE[resource] if given is None else given
+        if resource in room:
+            left = max(0, floor(room[resource] * percent / 100))
+            amount = left if given is None else min(given, left)
+        allowance[resource] = amount * _SCALE[resource]
+        footprint[resource] = min(ceil(amount * 100 / percent), room.get(resource, float("inf")))
+    if all(allowance.values()):
+        return allowance, footprint
+    if 0 not in (settings.cpu, settings.memory_gib):
+        context.notes.append("The caps leave nothing for CPU-only jobs on unlisted machines.")
+    return {}, {}

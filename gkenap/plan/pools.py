@@ -1,0 +1,104 @@
+"""Static node pools."""
+
+from dataclasses import dataclass
+
+from gkenap import labels
+from gkenap.catalog import offers, tpu
+from gkenap.catalog.machines import TPU, Machine
+from gkenap.config.model import NodePool
+from gkenap.errors import suggest
+from gkenap.plan.context import Context
+from gkenap.plan.demand import Demand, fixed_demand, require_room_for_pods
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    settings: NodePool
+    machine: Machine
+    capacity: str
+    zones: list[str]
+    max_nodes: int
+    compute_class: str | None
+    topology: str
+
+    @property
+    def marker(self) -> tuple[str, str]:
+        """The label, and taint, that keeps the pool for the jobs whose quota counts it."""
+        return (labels.COMPUTE_CLASS, self.compute_class) if self.compute_class else (labels.POOL, self.name)
+
+    @property
+    def demand(self) -> Demand:
+        return fixed_demand(f"pool {self.name}", f"node_pools.{self.name}", self.machine, self.max_nodes, self.capacity)
+
+
+def static_pools(context: Context) -> list[Pool]:
+    pools = [_pool(context, name, settings) for name, settings in sorted(context.config.node_pools.items())]
+    return [pool for pool in pools if pool]
+
+
+def slice_topology(context: Context, machine: Machine, topology: str | None, where: str) -> str:
+    """The given topology, checked; else a TPU machine's smallest slice; else nothing."""
+    shapes = tpu.topologies(machine) if machine.device == TPU else []
+    if topology and topology not in shapes:
+        fix = f"use one of: {', '.join(shapes[:10])}" if shapes else "remove it"
+        context.refuse(f"{where}.topology", f"{topology} is not a slice of {machine.name}", fix)
+    return topology if topology in shapes and topology else next(iter(shapes), "")
+
+
+def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
+    where = f"node_pools.{name}"
+    machine = context.machine(settings.machine_type, f"{where}.machine_type")
+    max_nodes = settings.nodes or settings.max_nodes
+    if not max_nodes or (settings.nodes and (settings.max_nodes or settings.min_nodes)):
+        context.refuse(where, "needs either `nodes`, or `max_nodes` with an optional `min_nodes`", "give one size")
+    if not machine or not max_nodes:
+        return None
+    capacity = context.capacity(settings.capacity, settings.reservation, settings.zones or context.zones, where)
+    reserved_in = offers.parse_reservation(settings.reservation).zone if settings.reservation else ""
+    zones = list(dict.fromkeys(settings.zones)) or ([reserved_in] if reserved_in else context.zones[:1])
+    topology = slice_topology(context, machine, settings.topology, where)
+    pool = Pool(name, settings, machine, capacity, zones, max_nodes, _class_of(context, name, settings), topology)
+    context.require_sold_as(machine, capacity, where)
+    context.require_boot_disk(machine, settings.disk_type, f"{where}.disk_type")
+    context.require_in_region(zones, f"{where}.zones")
+    require_room_for_pods(context, machine, where)
+    _check_size(context, pool, where)
+    if name == labels.SYSTEM_POOL or name.startswith("nap-"):
+        context.refuse(where, "has a name that is kept for the system pool or NAP's pools", "choose another")
+    if settings.queued_provisioning and (capacity != "flex-start" or pool.compute_class):
+        rule = "needs `capacity: flex-start`, and GKE does not offer it in a compute class"
+        context.refuse(f"{where}.queued_provisioning", rule, "remove it, or make this a flex-start pool with no class")
+    return pool
+
+
+def _check_size(context: Context, pool: Pool, where: str) -> None:
+    settings, zones = pool.settings, pool.zones
+    hosts = tpu.hosts(pool.machine, pool.topology) if pool.topology else 1
+    if not zones:
+        context.refuse(f"{where}.zones", "is required, since the cluster names no zones", "add the pool's zone")
+    elif settings.nodes and settings.nodes % len(zones):
+        rule = f"is {settings.nodes}, but GKE puts the same number in each of the {len(zones)} zones"
+        context.refuse(f"{where}.nodes", rule, f"use a multiple of {len(zones)}")
+    if len(zones) > 1 and (settings.reservation or hosts > 1):
+        context.refuse(f"{where}.zones", "has several zones, but a reservation or a TPU slice is in one", "keep that one")
+    if settings.min_nodes > pool.max_nodes:
+        context.refuse(f"{where}.min_nodes", f"is {settings.min_nodes}, above max_nodes", "lower it")
+    if pool.capacity == "flex-start" and (settings.nodes or settings.min_nodes):
+        context.refuse(where, "is a flex-start pool, which must scale from zero", "give only max_nodes")
+    if hosts > 1 and (pool.max_nodes != hosts or settings.min_nodes):
+        context.refuse(where, f"is one {pool.topology} slice, which has {hosts} hosts", f"give {hosts} as its only size")
+
+
+def _class_of(context: Context, name: str, settings: NodePool) -> str | None:
+    classes = context.config.compute_classes
+    owners = {key for key, each in classes.items() if any(rule.node_pool == name for rule in each.priorities)}
+    if settings.compute_class and settings.compute_class not in classes:
+        rule = f"{settings.compute_class} is not among the compute_classes"
+        context.refuse(f"node_pools.{name}.compute_class", rule, suggest(settings.compute_class, classes))
+    elif settings.compute_class:
+        owners.add(settings.compute_class)
+    if len(owners) > 1:
+        rule = f"is claimed by the classes {' and '.join(sorted(owners))}, but its nodes can carry one class's label"
+        context.refuse(f"node_pools.{name}", rule, "give each class a pool")
+    return min(owners, default=None)

@@ -1,0 +1,113 @@
+"""Divides each flavor among the teams, in whole machines."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+
+from gkenap import labels
+from gkenap.catalog.machines import GPU, TPU
+from gkenap.config.model import Team as TeamSettings
+from gkenap.errors import suggest
+from gkenap.plan.context import Context
+from gkenap.plan.demand import require_whole
+from gkenap.profile import Flavor, Queue, Quota, Team
+from gkenap.quantities import Resources
+
+_KEPT_NAMESPACES = ("default", "kueue-system", "jobset-system", "gpu-operator", labels.SYSTEM_NAMESPACE)
+
+
+def team_settings(context: Context) -> dict[str, TeamSettings]:
+    return dict(sorted(context.config.teams.items())) or {"default": TeamSettings()}
+
+
+def namespace_of(name: str, settings: TeamSettings) -> str:
+    return settings.namespace or f"team-{name}"
+
+
+def units_per_slot(flavor: Flavor) -> int:
+    """Accelerators in a slot; 1 where the unit is the machine or the CPU."""
+    accelerators = flavor.quota.get(GPU) or flavor.quota.get(TPU)
+    return accelerators // flavor.slots if accelerators else 1
+
+
+def portion(flavor: Flavor, slots: int) -> Resources:
+    return {resource: amount * slots // (flavor.slots or 1) for resource, amount in flavor.quota.items()}
+
+
+def planned_teams(context: Context, flavors: Sequence[Flavor]) -> dict[str, Team]:
+    teams = team_settings(context)
+    _check_names(context, teams, [flavor.name for flavor in flavors])
+    quotas: dict[str, dict[str, dict[str, Quota]]] = {name: {} for name in teams}
+    for flavor in flavors:
+        for name, slots in _guarantees(context, flavor, teams).items():
+            most = min(flavor.slots, slots + _may_borrow(context, flavor, name, teams[name]))
+            quotas[name].setdefault(flavor.queue, {})[flavor.name] = Quota(portion(flavor, slots), portion(flavor, most))
+    return {
+        name: Team(
+            name=name,
+            namespace=namespace_of(name, settings),
+            queues=[
+                Queue(queue, name if queue == labels.DEFAULT_QUEUE else f"{name}.{queue}", by_flavor)
+                for queue, by_flavor in quotas[name].items()
+            ],
+            service_account=labels.JOB_SERVICE_ACCOUNT,
+            members=sorted(set(settings.members)),
+        )
+        for name, settings in teams.items()
+    }
+
+
+def apportion(count: int, weights: Mapping[str, float]) -> dict[str, int]:
+    """By largest remainder; a tie goes to the larger weight, then by name."""
+    whole = sum(Fraction(str(weight)) for weight in weights.values())
+    exact = {name: count * Fraction(str(weight)) / whole if whole else Fraction(0) for name, weight in weights.items()}
+    parts = {name: int(share) for name, share in exact.items()}
+    by_remainder = sorted(weights, key=lambda name: (parts[name] - exact[name], -weights[name], name))
+    for name in by_remainder[: count - sum(parts.values()) if whole else 0]:
+        parts[name] += 1
+    return parts
+
+
+def _guarantees(context: Context, flavor: Flavor, teams: Mapping[str, TeamSettings]) -> dict[str, int]:
+    explicit = {
+        name: _slots(context, flavor, team.quotas[flavor.name], f"teams.{name}.quotas.{flavor.name}")
+        for name, team in teams.items()
+        if flavor.name in team.quotas
+    }
+    if sum(explicit.values()) > flavor.slots:
+        terms = " + ".join(f"{teams[name].quotas[flavor.name]} ({name})" for name in explicit)
+        rule = f"guarantee {terms} of {flavor.name}, but the cluster can have {flavor.slots * units_per_slot(flavor)}"
+        context.refuse("teams", rule, "lower the quotas, or raise the limit")
+    weights = {
+        name: float(not team.quotas) if team.share is None else team.share
+        for name, team in teams.items()
+        if name not in explicit
+    }
+    return explicit | apportion(max(0, flavor.slots - sum(explicit.values())), weights)
+
+
+def _may_borrow(context: Context, flavor: Flavor, name: str, team: TeamSettings) -> int:
+    if flavor.name in team.borrowing_limits:
+        where = f"teams.{name}.borrowing_limits.{flavor.name}"
+        return _slots(context, flavor, team.borrowing_limits[flavor.name], where)
+    return flavor.slots if team.borrow else 0
+
+
+def _slots(context: Context, flavor: Flavor, units: int, where: str) -> int:
+    each = units_per_slot(flavor)
+    require_whole(context, units, each, f"machines of {each} accelerators", where)
+    return units // each
+
+
+def _check_names(context: Context, teams: Mapping[str, TeamSettings], flavors: Sequence[str]) -> None:
+    owners: dict[str, str] = {}
+    for name, team in teams.items():
+        namespace = namespace_of(name, team)
+        if namespace in _KEPT_NAMESPACES or namespace.startswith(("kube-", "gke-")):
+            context.refuse(f"teams.{name}.namespace", f"{namespace} belongs to the cluster", "give the team its own")
+        if owners.setdefault(namespace, name) != name:
+            context.refuse(f"teams.{name}.namespace", f"{namespace} is also {owners[namespace]}'s", "give each its own")
+        for field in ("quotas", "borrowing_limits"):
+            for key in getattr(team, field):
+                if key not in flavors:
+                    rule = "is not a machine type, class or pool of this stack"
+                    context.refuse(f"teams.{name}.{field}.{key}", rule, suggest(key, flavors))

@@ -1,0 +1,112 @@
+# What a team's members may do. Only JobSets can be created, so nothing runs but through the queue.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gkenap-team-member # bound in the team's namespace
+rules:
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: [create, delete, get, list, watch]
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [create, delete, get, list, patch, update]
+- apiGroups: [""]
+  resources: [pods, pods/log, events, persistentvolumeclaims, resourcequotas]
+  verbs: [get, list, watch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads, localqueues]
+  verbs: [get, list, watch]
+- apiGroups: [visibility.kueue.x-k8s.io]
+  resources: [localqueues/pendingworkloads]
+  verbs: [get]
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [provisioningrequests]
+  verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gkenap-cluster-reader # what submitting and explaining a job need to know about the cluster
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [gkenap-profile, cluster-autoscaler-status]
+  verbs: [get]
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [kueue-controller-manager, jobset-controller-manager]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues, cohorts, resourceflavors, admissionchecks, workloadpriorityclasses]
+  verbs: [get, list]
+- apiGroups: [cloud.google.com]
+  resources: [computeclasses]
+  verbs: [get, list]
+---
+# A JobSet is a way to make Pods, so this closes the ways in which one could leave the queue or its container.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gkenap-team-jobs
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [jobset.x-k8s.io]
+      apiVersions: ["*"]
+      operations: [CREATE]
+      resources: [jobsets]
+  matchConditions:
+  - name: cannot-create-pods-anyway
+    expression: >-
+      !authorizer.group('').resource('pods').namespace(request.namespace).check('create').allowed()
+  variables:
+  - name: pods
+    expression: object.spec.replicatedJobs.map(job, job.template.spec.template.spec)
+  - name: labels
+    expression: object.metadata.?labels.orValue({})
+  validations:
+  - expression: >-
+      !has(object.metadata.ownerReferences) && !has(object.spec.managedBy) &&
+      !('kueue.x-k8s.io/prebuilt-workload-name' in variables.labels) &&
+      !('kueue.x-k8s.io/prebuilt-workload-name' in object.metadata.?annotations.orValue({})) &&
+      !has(object.spec.volumeClaimPolicies)
+    message: a team's JobSet may not have an owner, another manager, a prebuilt Workload or volume claims of its own
+  - expression: >-
+      variables.pods.all(pod, pod.containers.all(container,
+      has(container.resources) &&
+      quantity(string(container.resources.?requests.?cpu.orValue(container.resources.?limits.?cpu.orValue('0'))))
+      .isGreaterThan(quantity('0'))))
+    message: every container must request CPU, or the team's quota would not count it
+  - expression: >-
+      variables.pods.all(pod, !has(pod.nodeName) && !pod.?hostNetwork.orValue(false) &&
+      !pod.?hostPID.orValue(false) && !pod.?hostIPC.orValue(false) &&
+      !pod.?priorityClassName.orValue('').startsWith('system-') &&
+      (pod.containers + pod.?initContainers.orValue([])).all(container,
+      !container.?securityContext.?privileged.orValue(false) &&
+      container.?securityContext.?capabilities.?add.orValue([]).all(name, name == 'IPC_LOCK')))
+    message: a team's Pods may not be privileged, share the host's namespaces, pick a node or use a system priority
+  - expression: >-
+      variables.pods.all(pod, pod.?volumes.orValue([]).all(volume, !has(volume.hostPath) ||
+      (volume.hostPath.path in ['/home/kubernetes/bin/gib', '/home/kubernetes/bin/nvidia'] &&
+      (pod.containers + pod.?initContainers.orValue([])).all(container,
+      container.?volumeMounts.orValue([]).all(mount, mount.name != volume.name || mount.?readOnly.orValue(false))))))
+    message: the only host paths that a team's Pods may mount are the GPU libraries, read-only
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gkenap-team-jobs
+spec:
+  policyName: gkenap-team-jobs
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+      - {key: gkenap/team, operator: Exists}

@@ -10,7 +10,7 @@ import yaml
 
 from gkenap.errors import Problem, Refused, refuse_if
 from gkenap.sources.json_reader import read_json
-from gkenap.sources.scalars import KUBECTL, NUMBER_STARTS
+from gkenap.sources.scalars import KUBECTL
 from gkenap.sources.yaml_reader import Parsed, read_yaml
 
 _MAX_PROBLEMS = 50
@@ -154,10 +154,4 @@ def _style(text: str) -> str | None:
         return "|"
     if not isinstance(KUBECTL.resolve(text), str):
         return '"'
-    if text[0] in NUMBER_STARTS or text in ("=", "<<"):
-        # Go also takes a sign after a base prefix, as in `0b-1`.
-        if text.replace("_", "").startswith(("0b", "0o")):
-            return '"'
-        if not _PYYAML.resolve(yaml.ScalarNode, text, (True, False)).endswith(":str"):
-            return '"'
-    return None
+    return None if _PYYAML.resolve(yaml.ScalarNode, text, (True, False)).endswith(":str") else '"'

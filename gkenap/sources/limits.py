@@ -4,7 +4,7 @@ MIB = 1024 * 1024
 
 MAX_FILE_BYTES = 32 * MIB
 """One file, download or rendered template. Kueue's release, the largest manifest we install, is under 2 MiB."""
-MAX_VALUES = 1_000_000
+MAX_VALUES = 500_000
 """Keys and values in one file."""
 MAX_ALIASED_VALUES = 200_000
 """Keys and values that YAML aliases may add to one file."""

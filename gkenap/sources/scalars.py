@@ -13,7 +13,7 @@ from decimal import Decimal
 
 Scalar = str | int | float | bool | None
 
-NUMBER_STARTS = frozenset("+-.0123456789")
+_NUMBER_STARTS = frozenset("+-.0123456789")
 _INTEGER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]+)|0[bB]([01]+)|0[oO]?([0-7]+)|(0|[1-9][0-9]{0,19}))")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]++(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _FRACTION = re.compile(r"\.[0-9]++(?:_[0-9]++)*+(?:[eE][-+]?[0-9]++(?:_[0-9]++)*+)?")
@@ -40,11 +40,13 @@ class Dialect:
     """Whether `<<` replaces the keys written above it."""
     short_float_keys: bool
     """Whether a float that is used as a key is rounded to 32 bits."""
+    inner_sign: re.Pattern[str]
+    """Go takes a sign after some base prefixes too, as in `0b-1`."""
 
     def resolve(self, text: str) -> Scalar:
         if text in self.words:
             return self.words[text]
-        return _number(text) if text[0] in NUMBER_STARTS else text
+        return _number(text, self.inner_sign) if text[0] in _NUMBER_STARTS else text
 
     def key(self, value: str | int | float) -> str:
         """JSON keys are text, so other scalars are spelled as Go prints them."""
@@ -55,11 +57,12 @@ class Dialect:
         return str(value)
 
 
-PULUMI = Dialect(_CORE_WORDS, merge_overrides=False, short_float_keys=False)
+PULUMI = Dialect(_CORE_WORDS, merge_overrides=False, short_float_keys=False, inner_sign=re.compile(r"^(0[bo])([-+])"))
 KUBECTL = Dialect(
     {**_CORE_WORDS, **_spellings(True, "y", "yes", "on"), **_spellings(False, "n", "no", "off")},
     merge_overrides=True,
     short_float_keys=True,
+    inner_sign=re.compile(r"^(0b)([-+])"),
 )
 
 
@@ -71,11 +74,13 @@ def through_json(number: int | float) -> int | float:
     return number if -(2**63) <= number < 2**63 else float(number)
 
 
-def _number(text: str) -> Scalar:
+def _number(text: str, inner_sign: re.Pattern[str]) -> Scalar:
+    if len(text) < 19 and text[0] != "0" and text.isascii() and text.isdigit():
+        return int(text)
     if text[0] == "." and not _FRACTION.fullmatch(text):
         return text
     digits = text.replace("_", "")
-    if match := _INTEGER.fullmatch(digits):
+    if match := _INTEGER.fullmatch(inner_sign.sub(r"\2\1", digits)):
         sign, *forms = match.groups()
         size = next(int(form, base) for form, base in zip(forms, (16, 2, 8, 10), strict=True) if form)
         value = -size if sign == "-" else size

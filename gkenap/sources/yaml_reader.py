@@ -46,6 +46,9 @@ def read_yaml(text: str, origin: str, dialect: Dialect) -> list[Parsed]:
     try:
         return list(_Reader(data, origin, dialect).documents())
     except yaml.MarkedYAMLError as error:
+        # Some builds of libyaml have a limit of their own, and reach it while they look ahead.
+        if error.problem_mark and "nesting depth" in str(error.problem):
+            raise too_deep(f"{origin}:{error.problem_mark.line + 1}") from None
         raise Refused(_syntax_problem(error, text, origin)) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1

@@ -1,0 +1,142 @@
+import json
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gkenap.errors import Refused
+from gkenap.sources import limits
+from gkenap.sources.kube_yaml import dump_manifests, parse_manifest
+
+HEAD = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n"
+BODY = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}
+JSON = json.dumps(BODY)
+QUICK = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+
+VALUES = {
+    "booleans": ("[on, y, No, OFF, oN]", [True, True, False, False, "oN"]),
+    "numbers": ("[1e3, 0755, 1_000, 1.0, .5, 0b-1]", [1000, 493, 1000, 1, 0.5, -1]),
+    "text": ("[=, 2024-01-01, 1:30, 1e999, 500m]", ["=", "2024-01-01", "1:30", "1e999", "500m"]),
+    "keys": ("{on: a, 80: b, 1e6: c}", {"true": "a", "80": "b", "1e+06": "c"}),
+    "a merge beats the keys above it": ("{a: 0, <<: [{a: 1}, {a: 2, b: 2, c: 2}], c: 3}", {"a": 1, "b": 2, "c": 3}),
+    "an unended last line": ("|\n  a", "a\n"),
+}
+PLACES = {
+    "nothing": ("# a\n---\n", []),
+    "empty documents": (f"# a\n---\n{HEAD}---\n---\n\n{HEAD}", [3, 9]),
+    "List": (f"kind: List\nitems:\n- {JSON}\n\n- {JSON}\n", [3, 5]),
+    "typed List": ("apiVersion: v1\nkind: SecretList\nitems:\n- metadata: {name: a}\n", [4]),
+    "List with no items": ("kind: List\nitems:\n", []),
+    "concatenated JSON": ("\ufeff\n" + json.dumps(BODY, indent="\t") + JSON + "\n" + JSON, [2, 8, 9]),
+    "JSON between markers": (f"{JSON}\n---\n{JSON}", [1, 3]),
+}
+REFUSED = {
+    "forgotten marker": (HEAD + HEAD, "f:4: the key 'apiVersion' appears twice"),
+    "keys that are equal as text": (HEAD + "v: {1: hunter2, '1': b}", "f:4: the key '1' appears twice"),
+    "duplicate JSON key": ('\n{"a": "hunter2", "a": 2}', "f:2: the key 'a' appears twice"),
+    "all problems at once": (
+        "kind: A\n---\nhunter2\n",
+        "(?s)f:1: .*no apiVersion and no metadata.name.*f:3: .*not text",
+    ),
+    "generateName": (HEAD.replace("name", "generateName"), "only generateName"),
+    "numeric name": (HEAD.replace("name: a", "name: 123"), "f:1: metadata.name must be text.*a number"),
+    "boolean namespace": (HEAD.replace("}", ", namespace: no}"), "metadata.namespace must be text.*a boolean"),
+    "boolean label": (HEAD.replace("}", ", labels: {gpu: on}}"), r"labels\['gpu'\] must be text"),
+    "empty annotation": (HEAD.replace("}", ", annotations: {a: }}"), r"annotations\['a'\] must be text.*null"),
+    "list of labels": (HEAD.replace("}", ", labels: [hunter2]}"), "labels must be a mapping"),
+    "metadata as text": ("metadata: hunter2", "metadata must be a mapping"),
+    "bad List item": ("kind: List\nitems:\n- kind: A\n", "f:3: the object has no apiVersion"),
+    "open quote": (HEAD + 'v: "hunter2\n', "is not valid YAML.*from line 4"),
+    "password like an alias": (HEAD + "v: *hunter2", "f:4: the alias names no anchor"),
+    "wrong tag": (HEAD + "v: !!int hunter2", "f:4: the value does not fit"),
+    "bad binary": (HEAD + "v: !!binary hunter2", "f:4: a !!binary value"),
+    "unrendered Helm template": (HEAD + "v: {{ hunter2 }}", "f:4: a key cannot be"),
+    "lone surrogate": (HEAD + "v: hunter2\ud800", "f:4: has a character"),
+    "broken JSON": ('{"a": "hunter2"\n"b": 1}', "f:2: is not valid JSON"),
+    "JSON infinity": ('{"a": ' + "9" * 5000 + "}", "no infinity"),
+    "deep JSON": ('{"a":' * 101 + "1" + "}" * 101, "nested more than"),
+    "very deep JSON": ('{"a":' + "[" * 200_000, "nested more than"),
+    "not a manifest at all": ("a\n---\n" * 500, "the rest of the file was not checked"),
+}
+
+
+@pytest.mark.parametrize(("text", "expected"), VALUES.values(), ids=VALUES)
+def test_values(text, expected):
+    assert repr(parse_manifest(f"{HEAD}v: {text}", "f")[0].body["v"]) == repr(expected)
+
+
+@pytest.mark.parametrize(("text", "lines"), PLACES.values(), ids=PLACES)
+def test_objects_and_their_places(text, lines):
+    assert [(found.body, found.origin) for found in parse_manifest(text, "f")] == [(BODY, f"f:{n}") for n in lines]
+
+
+@pytest.mark.parametrize(("text", "message"), REFUSED.values(), ids=REFUSED)
+def test_refused_without_quoting_values(text, message):
+    with pytest.raises(Refused, match=message) as caught:
+        parse_manifest(text, "f")
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("opening", ["a: ", '{"a": '], ids=["YAML", "JSON"])
+@pytest.mark.parametrize(("limit", "message"), [("MAX_VALUES", "more than 50 keys"), ("MAX_FILE_BYTES", "larger than")])
+def test_limits(monkeypatch, opening, limit, message):
+    monkeypatch.setattr(limits, limit, 50)
+    with pytest.raises(Refused, match=message):
+        parse_manifest(opening + "[" + "1," * 60, "f")
+
+
+def test_aliases_share_nothing():
+    body = parse_manifest(HEAD + "a: &a {k: [[]]}\nb: *a\nc: {<<: *a}", "f")[0].body
+    body["a"]["k"][0].append(1)
+    assert body["b"] == body["c"] == {"k": [[]]}
+
+
+def test_dump_is_readable():
+    shared = ["on", "y", "1e3", "0o7", "=", "1:30", "2024-01-01"]
+    items = "".join(f'- "{text}"\n' for text in shared)
+    text = dump_manifests([{"z": shared, "a": shared}, {"script": "é\n  b\n"}])
+    assert text == f"z:\n{items}a:\n{items}---\nscript: |\n  é\n    b\n"
+
+
+TEXT = st.text("01.e-_:xoyn<=~# \n\t\r'\"é\x85\u2028", max_size=6)
+SCALARS = st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | TEXT
+SCALARS |= st.floats(-1e15, 1e15) | st.just(1e22)
+
+
+@QUICK
+@given(st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=8))
+def test_dump_reads_back(value):
+    bodies = [{**BODY, "v": value}] * 2
+    text = dump_manifests(bodies)
+    assert [document.body for document in parse_manifest(text, "f")] == bodies
+    assert list(yaml.safe_load_all(text)) == bodies
+
+
+PARTS = [
+    HEAD,
+    JSON,
+    *"{}[],\n\t'\"|#%",
+    ": ",
+    "- ",
+    "? ",
+    "&a ",
+    "*a ",
+    "<<",
+    "---\n",
+    "!!int ",
+    "items",
+    "kind: List",
+    "1",
+]
+
+
+@QUICK
+@given(st.lists(st.sampled_from(PARTS), max_size=12).map("".join))
+def test_any_text_gives_json_data_or_a_refusal(text):
+    try:
+        bodies = [document.body for document in parse_manifest(text, "f")]
+    except Refused as error:
+        assert all(problem.where.startswith("f:") for problem in error.problems)
+    else:
+        assert json.loads(json.dumps(bodies)) == bodies

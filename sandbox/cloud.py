@@ -1,0 +1,183 @@
+"""The stand-in Google Cloud: remembers what Pulumi made, and tells the autoscaler about the cluster."""
+
+import copy
+import secrets
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sandbox import gcp_resources as gcp
+from sandbox.api import Json
+from sandbox.gcp_resources import CLUSTER, NODE_POOL
+from sandbox.pools import Cluster, cluster_from_inputs, pool_from_inputs, zones_of
+
+UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"  # how Pulumi marks a value that a preview cannot know
+_SYSTEM_POOL = {"name": "system", "nodeCount": 1, "nodeConfig": {"machineType": "e2-standard-4"}}
+
+
+@dataclass(frozen=True)
+class _Resource:
+    kind: str
+    name: str
+    inputs: Json
+    outputs: Json
+    seeded: bool = False
+
+
+class Cloud:
+    def __init__(self, endpoint: str, ca_bundle: str, on_change: Callable[[Cluster | None], None]) -> None:
+        self._endpoint = endpoint
+        self._ca_bundle = ca_bundle
+        self._on_change = on_change
+        self._lock = threading.RLock()
+        self._resources: dict[str, _Resource] = {}  # by id, the one that changed last at the end
+
+    def resources(self) -> list[Json]:
+        with self._lock:
+            made = [resource for resource in self._resources.values() if not resource.seeded]
+        return [{"type": r.kind, "name": r.name, "inputs": copy.deepcopy(r.inputs)} for r in made]
+
+    def seed_cluster(self, name: str, location: str, limits: Mapping[str, int], pools: Sequence[Json] | None) -> None:
+        scaling = [{"resourceType": kind, "minimum": 0, "maximum": most} for kind, most in limits.items()]
+        inputs: Json = {"project": "seeded", "name": name, "location": location, "removeDefaultNodePool": True}
+        zones = list(zones_of(inputs))
+        pools = [_SYSTEM_POOL | {"nodeLocations": zones[:1]}] if pools is None else pools
+        inputs |= {
+            "clusterAutoscaling": {
+                "enabled": bool(limits),
+                "resourceLimits": scaling,
+                "autoProvisioningLocations": zones,
+            },
+            "controlPlaneEndpointsConfig": {"dnsEndpointConfig": {"allowExternalTraffic": True}},
+            "datapathProvider": "ADVANCED_DATAPATH",
+            "nodePools": [{"nodeLocations": zones} | pool for pool in pools],
+        }
+        identifier = gcp.identify(CLUSTER, inputs)
+        outputs = _merged(inputs, self._computed(CLUSTER, identifier, inputs))
+        self._store(identifier, _Resource(CLUSTER, name, inputs, outputs, seeded=True))
+
+    def handle(self, method: str, request: Json) -> Json:
+        """Answers the plugin. A ValueError is Google's refusal."""
+        methods = (self._check, self._diff, self._create, self._read, self._update, self._delete, self._invoke)
+        with self._lock:
+            return {each.__name__: each for each in methods}[f"_{method}"](request)
+
+    def _check(self, request: Json) -> Json:
+        inputs = request["news"]
+        if gcp.is_named(request["type"]) and "name" not in inputs:
+            inputs["name"] = request["olds"].get("name") or f"{request['name']}-{secrets.token_hex(4)[:7]}"
+        return {"inputs": inputs}
+
+    def _diff(self, request: Json) -> Json:
+        kind, old, new = request["type"], request["olds"], request["news"]
+        replaces = sorted({path.partition(".")[0] for path in gcp.replacements(kind, old, new)})
+        made_up = old.get("name", "")[:-7] == f"{request['name']}-"
+        return {
+            "diffs": [key for key in sorted(old | new) if old.get(key) != new.get(key)],
+            "replaces": replaces,
+            # Two resources cannot share a name, so the real provider deletes first unless it chose the name.
+            "delete_first": bool(replaces) and not gcp.is_grant(kind) and not made_up,
+        }
+
+    def _create(self, request: Json) -> Json:
+        kind, inputs = request["type"], _with_defaults(request)
+        identifier = gcp.identify(kind, inputs)
+        filled_in = self._computed(kind, identifier, inputs)
+        if request["preview"]:
+            return {"id": "", "outputs": _merged(inputs, _unknown(filled_in))}
+        if identifier in self._resources and (gcp.is_named(kind) or "accountId" in inputs):
+            raise ValueError(f"googleapi: Error 409: Already exists: {identifier}")
+        outputs = _merged(inputs, filled_in)
+        self._store(identifier, _Resource(kind, request["name"], request["news"], outputs))
+        return {"id": identifier, "outputs": outputs}
+
+    def _read(self, request: Json) -> Json:
+        found = self._resources.get(request["id"])
+        return {"id": request["id"], "inputs": found.inputs, "outputs": found.outputs} if found else {}
+
+    def _update(self, request: Json) -> Json:
+        kind, identifier, inputs = request["type"], request["id"], _with_defaults(request)
+        outputs = _merged(inputs, self._computed(kind, identifier, inputs))
+        if not request["preview"]:
+            if identifier not in self._resources:
+                raise ValueError(f"googleapi: Error 404: Not found: {identifier}")
+            self._store(identifier, _Resource(kind, request["name"], request["news"], outputs))
+        return {"outputs": outputs}
+
+    def _delete(self, request: Json) -> Json:
+        if request["type"] == CLUSTER and request["olds"].get("deletionProtection", True):
+            raise ValueError("Cannot destroy cluster because deletion_protection is set to true.")
+        if self._resources.pop(request["id"], None) and request["type"] in (CLUSTER, NODE_POOL):
+            self._announce()
+        return {}
+
+    def _invoke(self, request: Json) -> Json:
+        args = _with_defaults(request)
+        if request["type"] == "gcp:organizations/getProject:getProject":
+            project = args.get("projectId") or args["project"]
+            return {
+                "id": f"projects/{project}",
+                "projectId": project,
+                "name": project,
+                "number": gcp.project_number(project),
+            }
+        if request["type"] != "gcp:container/getCluster:getCluster":
+            raise ValueError(f"the sandbox does not answer {request['type']}")
+        wanted = gcp.identify(CLUSTER, args)
+        for identifier in (wanted, gcp.identify(CLUSTER, args | {"project": "seeded"})):
+            if found := self._resources.get(identifier):
+                pools = [*found.outputs.get("nodePools", ()), *self._pools_of(identifier)]
+                return gcp.as_data_source(
+                    found.outputs | {"id": wanted, "project": args["project"], "nodePools": pools}
+                )
+        raise ValueError(f"{wanted} not found")
+
+    def _computed(self, kind: str, identifier: str, inputs: Json) -> Json:
+        return gcp.computed(kind, identifier, inputs, self._endpoint, self._ca_bundle)
+
+    def _pools_of(self, cluster: str) -> list[Json]:
+        return [pool.outputs for key, pool in self._resources.items() if key.startswith(f"{cluster}/nodePools/")]
+
+    def _store(self, identifier: str, resource: _Resource) -> None:
+        with self._lock:
+            if resource.kind == CLUSTER:
+                view = cluster_from_inputs(resource.outputs, [])
+                if view.nap and not {"cpu", "memory"} <= set(view.limits):
+                    raise ValueError("googleapi: Error 400: auto-provisioning needs limits for cpu and memory")
+            elif resource.kind == NODE_POOL:
+                if not (cluster := self._resources.get(identifier.partition("/nodePools/")[0])):
+                    raise ValueError(f"googleapi: Error 404: Not found: the cluster of {identifier}")
+                pool_from_inputs(resource.outputs, zones_of(cluster.outputs))
+            self._resources.pop(identifier, None)
+            self._resources[identifier] = resource
+            if resource.kind in (CLUSTER, NODE_POOL):
+                self._announce()
+
+    def _announce(self) -> None:
+        """There is one API server, so it has the nodes and limits of the cluster that changed last."""
+        clusters = [(key, resource) for key, resource in self._resources.items() if resource.kind == CLUSTER]
+        views = (cluster_from_inputs(cluster.outputs, self._pools_of(key)) for key, cluster in reversed(clusters))
+        self._on_change(next(views, None))
+
+
+def _with_defaults(request: Json) -> Json:
+    """The inputs, with what the provider's configuration supplies."""
+    config, kind = request["config"], request["type"]
+    defaults = {"project": config.get("project")}
+    if ":container/" in kind:
+        defaults["location"] = config.get("zone") or config.get("region")
+    elif ":compute/" in kind:
+        defaults["region"] = config.get("region")
+    inputs: Json = defaults | request["news"]
+    if not inputs["project"]:
+        raise ValueError("project: required field is not set")
+    return inputs
+
+
+def _merged(base: Json, extra: Json) -> Json:
+    both = {key for key in extra if isinstance(base.get(key), dict) and isinstance(extra[key], dict)}
+    return base | extra | {key: _merged(base[key], extra[key]) for key in both}
+
+
+def _unknown(values: Json) -> Json:
+    return {key: _unknown(value) if isinstance(value, dict) else UNKNOWN for key, value in values.items()}

@@ -1,0 +1,105 @@
+"""Runs the real Kueue or JobSet in place of its Pod's image, as that Pod's ServiceAccount."""
+
+from pathlib import Path, PurePosixPath
+
+import urllib3
+import yaml
+
+from sandbox.api import Json, dig
+from sandbox.control_plane import ControlPlane
+from sandbox.environment import read
+from sandbox.processes import free_port
+from sandbox.tools import BIN
+
+# JobSet waits until this file exists, wherever its certificate really is. The path is a constant in its source.
+_JOBSET_MARKER = Path("/tmp/k8s-webhook-server/serving-certs/tls.crt")
+
+
+def program_of(container: Json) -> str | None:
+    name = container.get("image", "").partition("@")[0].rpartition("/")[2].partition(":")[0]
+    return name if name in ("kueue", "jobset") else None
+
+
+class Controller:
+    def __init__(self, program: str, pod: Json, container: Json, folder: Path, control_plane: ControlPlane) -> None:
+        self.program = program
+        self.ports: dict[int, int] = {}  # the loopback port that stands for each container port
+        self._pod = pod
+        self._container = container
+        self._folder = folder
+        self._control_plane = control_plane
+        self._api = control_plane.api
+        self._namespace = pod["metadata"]["namespace"]
+        self._certs = folder / "serving-certs"
+        self._health_port = self._webhook_port = 0
+
+    def command(self, args: list[str]) -> list[str]:
+        """Writes the files that the program needs, and returns its command line."""
+        flag = next((arg for arg in args if arg.startswith("--config=")), "")
+        config = yaml.safe_load(self._mounted(flag.removeprefix("--config="))) or {}
+        flags = self._adapt(config)
+        (self._folder / "config.yaml").write_text(yaml.safe_dump(config))
+        account = f"/api/v1/namespaces/{self._namespace}/serviceaccounts/{self._pod['spec']['serviceAccountName']}"
+        token = self._api.call("POST", f"{account}/token", {"spec": {"expirationSeconds": 30 * 86400}})
+        kubeconfig = self._control_plane.write_kubeconfig(self._folder / "kubeconfig", token["status"]["token"])
+        own = [f"--config={self._folder / 'config.yaml'}", f"--kubeconfig={kubeconfig}", *flags]
+        return [str(BIN / self.program), *(arg for arg in args if arg != flag), *own]
+
+    def is_ready(self) -> bool:
+        self._mount_certificate()
+        try:
+            url = f"http://127.0.0.1:{self._health_port}/readyz"
+            return urllib3.request("GET", url, retries=False, timeout=5).status == 200
+        except urllib3.exceptions.HTTPError:
+            return False
+
+    def _adapt(self, config: Json) -> list[str]:
+        """Changes only what differs outside a Pod: addresses, folders, and the namespace that it cannot discover."""
+        self._health_port, self._webhook_port, visibility = free_port(), free_port(), free_port()
+        self.ports = {dig(config, "webhook.port", 9443): self._webhook_port}
+        changes: dict[str, Json] = {
+            "health": {"healthProbeBindAddress": f"127.0.0.1:{self._health_port}"},
+            "metrics": {"bindAddress": "0"},
+            "webhook": {"host": "127.0.0.1", "port": self._webhook_port, "certDir": str(self._certs)},
+            "leaderElection": {"resourceNamespace": self._namespace},
+        }
+        flags = []
+        if self.program == "kueue":
+            config.setdefault("namespace", self._namespace)
+            if config.get("apiVersion", "").endswith("/v1beta1"):
+                # That version has no field to keep the visibility server on loopback.
+                changes["featureGates"] = {"VisibilityOnDemand": False}
+            else:
+                self.ports[dig(config, "visibilityServer.bindPort", 8082)] = visibility
+                changes["visibilityServer"] = {"bindAddress": "127.0.0.1", "bindPort": visibility}
+                flags.append(f"--visibility-server-port={visibility}")
+        for section, values in changes.items():
+            config[section] = (config.get(section) or {}) | values
+        return flags
+
+    def _mounted(self, path: str) -> str:
+        """The text that a ConfigMap volume puts at this path."""
+        volumes = {volume["name"]: volume for volume in self._pod["spec"].get("volumes", ())}
+        file = PurePosixPath(path)
+        for mount in self._container.get("volumeMounts", ()):
+            name = dig(volumes[mount["name"]], "configMap.name")
+            if name and PurePosixPath(mount["mountPath"]) in (file, file.parent):
+                return read(self._api, self._namespace, "configmap", name).get(mount.get("subPath", file.name), "")
+        return ""
+
+    def _mount_certificate(self) -> None:
+        """The controller writes its certificate to a Secret, and waits for the kubelet to put it on disk."""
+        if self._certs.exists():
+            return
+        for volume in self._pod["spec"].get("volumes", ()):
+            name = dig(volume, "secret.secretName")
+            if name and "tls.crt" in (data := read(self._api, self._namespace, "secret", name, optional=True)):
+                staging = self._folder / "staging"
+                staging.mkdir(exist_ok=True)
+                for key, text in data.items():
+                    (staging / key).write_text(text)
+                staging.rename(self._certs)
+                if self.program == "jobset" and not _JOBSET_MARKER.exists():
+                    _JOBSET_MARKER.parent.mkdir(parents=True, exist_ok=True)
+                    _JOBSET_MARKER.touch()
+                return

@@ -1,0 +1,35 @@
+"""The names that GKE gives to node labels, taints and resources."""
+
+GKE = "cloud.google.com/"
+
+ACCELERATOR_COUNT = GKE + "gke-accelerator-count"
+COMPUTE_CLASS = GKE + "compute-class"
+DRIVER = GKE + "gke-gpu-driver-version"
+FAMILY = GKE + "machine-family"
+FLEX_START = GKE + "gke-flex-start"
+GPU_TYPE = GKE + "gke-accelerator"
+LOCAL_SSD = GKE + "gke-ephemeral-storage-local-ssd"
+NETWORK_DRA = GKE + "gke-networking-dra-driver"
+PLACEMENT = GKE + "placement-policy-name"
+POOL = GKE + "gke-nodepool"
+PROVISIONING = GKE + "gke-provisioning"
+QUEUED = GKE + "gke-queued"
+RESERVATION = GKE + "reservation-"  # followed by name, project, affinity, blocks or subblocks
+RUN_DURATION = GKE + "gke-max-run-duration-seconds"
+SPOT = GKE + "gke-spot"
+TOPOLOGY = GKE + "gke-tpu-topology"
+TPU_TYPE = GKE + "gke-tpu-accelerator"
+
+ARCH = "kubernetes.io/arch"
+HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+ZONE = "topology.kubernetes.io/zone"
+
+GPU = "nvidia.com/gpu"
+TPU = "google.com/tpu"
+RDMA_DEVICES = "mrdma.google.com"
+
+
+def is_system(label: str) -> bool:
+    domain, slash, _ = label.partition("/")
+    return bool(slash) and f".{domain}".endswith((".cloud.google.com", ".kubernetes.io", ".gke.io"))

@@ -1,0 +1,294 @@
+"""The stand-in for GKE's cluster autoscaler and node auto-provisioning."""
+
+import json
+import logging
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import yaml
+
+from sandbox import classes, machines, queued
+from sandbox import labels as gke
+from sandbox.api import Api, Json, dig, key_of, now, pod_path
+from sandbox.fleet import Fleet, is_daemon, is_live
+from sandbox.pools import Cluster, Pool
+from sandbox.processes import in_background
+from sandbox.scale_up import CAUSES, Cause, Outage, Outcome, ScaleUp
+
+log = logging.getLogger("sandbox")
+
+_CAPACITIES = ("on-demand", "spot", "flex-start", "reservation")
+_CLASSES = "/apis/cloud.google.com/v1/computeclasses"
+_CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
+_UNHELPABLE = gke.GKE + "cluster_autoscaler_unhelpable_"
+
+
+class Nap:
+    """`idle_seconds` is how long an empty node lasts. `reasons` says why each waiting Pod gets none."""
+
+    def __init__(self, api: Api, shut_down_pods: Callable[[str], None]) -> None:
+        self.idle_seconds = 5.0
+        self.reasons: dict[str, str] = {}
+        self._api = api
+        self._shut_down_pods = shut_down_pods
+        self._lock = threading.RLock()
+        self._changed = threading.Event()
+        self._cluster = Cluster()
+        self._outages: list[Outage] = []
+        self._backoff: dict[str, tuple[Pool, Cause]] = {}
+        self._said: dict[str, set[object]] = {}
+        self._published: dict[str, str] = {}
+        self._promised: set[str] = set()  # nodes on which a waiting Pod is expected to land
+        self._fleet = Fleet(api, self._changed.set)
+        self._classes = api.watch(_CLASSES)
+        self._requests = api.watch(queued.REQUESTS)
+        for watch in (self._classes, self._requests):
+            watch.listen(lambda *_: self._changed.set())
+        in_background(self._run)
+
+    def fail(self, cause: str, machine_type: str | None = None, capacity: str | None = None) -> None:
+        """Makes new machines fail to start, until `restore`."""
+        if cause not in CAUSES or capacity not in (None, *_CAPACITIES):
+            raise ValueError(f"cause is one of {', '.join(CAUSES)}, and capacity one of {', '.join(_CAPACITIES)}")
+        with self._lock:
+            only = capacity or ("reservation" if cause == "reservation" else None)
+            self._outages.append(Outage(CAUSES[cause], machine_type, only))
+        self._changed.set()
+
+    def restore(self) -> None:
+        with self._lock:
+            self._outages.clear()
+            self._backoff.clear()
+        self._changed.set()
+
+    def preempt(self, node_name: str) -> None:
+        """Takes a node away as Compute Engine takes back a Spot VM."""
+        with self._lock:
+            if node_name not in self._fleet.nodes:
+                raise ValueError(f"there is no node {node_name!r}")
+            self._fleet.cordon(node_name)
+            self._shut_down_pods(node_name)
+            self._fleet.remove(node_name)
+
+    def withhold_gpu_drivers(self, withhold: bool) -> None:
+        """While set, new GPU nodes come up without advertising their GPUs."""
+        with self._lock:
+            self._fleet.drivers_withheld = withhold
+            if not withhold:
+                self._fleet.install_drivers()
+
+    def set_limits(self, limits: Mapping[str, float]) -> None:
+        """Replaces the limits that are enforced, until the cluster is next changed through Pulumi."""
+        with self._lock:
+            self._cluster = replace(self._cluster, nap=bool(limits), limits=dict(limits))
+        self._changed.set()
+
+    def add_node(self, machine_type: str, labels: Mapping[str, str] | None = None, taints: Sequence[Json] = ()) -> str:
+        """Adds a node that counts against the limits and is never scaled down. Returns its name."""
+        if not (machine := machines.find(machine_type)):
+            raise ValueError(f"unknown machine type {machine_type!r}")
+        with self._lock:
+            pool = Pool(machine, self._cluster.zones, labels=dict(labels or {}), taints=tuple(taints), name="by-hand")
+            return self._fleet.add(self._cluster.name, pool, pool.zones[0], by_hand=True).name
+
+    def configure(self, cluster: Cluster | None) -> None:
+        """Follows a change in the cloud: pools come, go or are rebuilt. None means that the cluster is gone."""
+        with self._lock:
+            before = {pool.name: pool for pool in self._cluster.pools}
+            self._cluster = cluster or Cluster()
+            after = {pool.name: pool for pool in self._cluster.pools}
+            for node in self._fleet.all():
+                old, new = before.get(node.pool.name), after.get(node.pool.name)
+                if cluster is None or (old and (new is None or _shape(old) != _shape(new))):
+                    self._fleet.remove(node.name)
+            for pool in self._cluster.pools:
+                self._resize(pool, pool.minimum if pool.name in before else max(pool.minimum, pool.initial))
+        self._changed.set()
+
+    def _resize(self, pool: Pool, at_least: int) -> None:
+        members = self._fleet.members(pool)
+        for node in members[pool.maximum :]:
+            self._fleet.remove(node.name)
+        for index in range(len(members), min(at_least, pool.maximum)):
+            self._fleet.add(self._cluster.name, pool, pool.zones[index % len(pool.zones)])
+
+    def _run(self) -> None:
+        # The pause gathers a gang's Pods into one pass.
+        while not self._api.closed.wait(0.25):
+            changed = self._changed.wait(1)
+            self._changed.clear()
+            try:
+                with self._lock:
+                    if changed:
+                        self._scale_up()
+                        self._publish()
+                    self._scale_down()
+            except Exception:
+                if not self._api.closed.wait(1):
+                    log.exception("the stand-in autoscaler failed, and will try again")
+                    self._changed.set()
+
+    def _scale_up(self) -> None:
+        for pool in self._cluster.pools:
+            self._resize(pool, pool.minimum)
+        pods = self._fleet.pods.all()
+        waiting = sorted(filter(_waits, pods), key=lambda p: (-p["spec"].get("priority", 0), key_of(p)))
+        requests = list(filter(queued.is_open, self._requests.all()))
+        self._said = {uid: self._said.get(uid, set()) for uid in (pod["metadata"]["uid"] for pod in waiting)}
+        reasons: dict[str, str] = {}
+        self._promised = set()
+        if waiting or requests:
+            scale_up = ScaleUp(self._cluster, self._fleet, pods, self._classes.all(), self._outages)
+            for request in requests:
+                queued.serve(self._api, request, scale_up)
+            hopeless: dict[str, Outcome] = {}
+            for pod in waiting:
+                if reason := self._help(pod, scale_up, hopeless):
+                    reasons[key_of(pod)] = reason
+            self._promised = {name for name, room in scale_up.rooms.items() if any(map(_waits, room.pods))}
+        self.reasons = reasons
+
+    def _help(self, pod: Json, scale_up: ScaleUp, hopeless: dict[str, Outcome]) -> str:
+        """Finds or makes room for the Pod, or returns the reason that there is none."""
+        spec, needs = pod["spec"], self._fleet.needs(pod)
+        shape = repr((needs, *(spec.get(field) for field in ("nodeSelector", "affinity", "tolerations"))))
+        if not (outcome := hopeless.get(shape)):
+            if scale_up.seat(pod, needs):
+                return ""
+            pools, refusal = scale_up.options(spec)
+            outcome = scale_up.search(pod, needs, [pool for pool in pools if gke.QUEUED not in pool.labels], refusal)
+        for pool, zone, cause in outcome.failures:
+            self._backoff[pool.name] = pool, cause
+            if self._is_news(pod, (cause, pool.capacity)):
+                self._announce(pod, pool, zone)
+                message = (
+                    f"Node scale up in zones {zone} associated with this pod failed: {cause.event}. "
+                    "Pod is at risk of not being scheduled."
+                )
+                self._api.event(pod, "cluster-autoscaler", "FailedScaleUp", message, warning=True)
+        if outcome.place:
+            pool, zone = outcome.place
+            self._announce(pod, pool, zone)
+            if dig(pod, "metadata.annotations", {}).get(_UNHELPABLE + "until") == "Inf":
+                self._api.patch(pod_path(pod), {"metadata": {"annotations": {_UNHELPABLE + "until": now()}}})
+            scale_up.grow(pool, zone, pool.hosts)
+            scale_up.seat(pod, needs)
+            return ""
+        hopeless[shape] = outcome
+        self._decline(pod, needs, scale_up, outcome)
+        return outcome.refusal
+
+    def _is_news(self, pod: Json, topic: object) -> bool:
+        said = self._said[pod["metadata"]["uid"]]
+        news = topic not in said
+        said.add(topic)
+        return news
+
+    def _announce(self, pod: Json, pool: Pool, zone: str) -> None:
+        size = len(self._fleet.members(pool))
+        group = f"projects/sandbox/zones/{zone}/instanceGroups/gke-{self._cluster.name}-{pool.name}-grp"
+        change = f"https://www.googleapis.com/compute/v1/{group} {size}->{size + pool.hosts} (max: {pool.maximum})"
+        self._api.event(pod, "cluster-autoscaler", "TriggeredScaleUp", f"pod triggered scale-up: [{{{change}}}]")
+
+    def _decline(self, pod: Json, needs: Counter[str], scale_up: ScaleUp, outcome: Outcome) -> None:
+        if not self._is_news(pod, outcome.refusal):
+            return
+        log.info("no node for %s: %s", key_of(pod), outcome.refusal)
+        # As on GKE, the event speaks only of pools that exist. NAP's own reason is not in it.
+        pools = {pool.name: pool for pool in scale_up.existing() + [pool for pool, _, _ in outcome.failures[:1]]}
+        tally = Counter(
+            scale_up.check(pod, needs, pool)[1] or "in backoff after failed scale-up" for pool in pools.values()
+        )
+        message = "pod didn't trigger scale-up: " + ", ".join(f"{count} {why}" for why, count in tally.items())
+        self._api.event(pod, "cluster-autoscaler", "NotTriggerScaleUp", message)
+        marks = {_UNHELPABLE + "since": now(), _UNHELPABLE + "until": "Inf"}
+        self._api.patch(pod_path(pod), {"metadata": {"annotations": marks}})
+
+    def _scale_down(self) -> None:
+        clock = time.monotonic()
+        busy = {pod["spec"].get("nodeName") for pod in self._fleet.pods.all() if is_live(pod) and not is_daemon(pod)}
+        for node in self._fleet.all():
+            if node.name in busy or node.name in self._promised:
+                node.needed_at = clock
+        floors = {pool.name: pool.minimum for pool in self._cluster.pools}
+        for node in self._fleet.all():
+            members = self._fleet.members(node.pool)
+            together = members if node.pool.hosts > 1 else [node]
+            idle = all(clock - each.needed_at > self.idle_seconds for each in together)
+            spare = idle and not node.by_hand and len(members) > floors.get(node.pool.name, 0)
+            # A node is closed for a second first, or the scheduler might bind a Pod to it just as it goes.
+            if spare != (node.closed_at is not None):
+                self._fleet.cordon(node.name, spare)
+                node.closed_at = clock if spare else None
+            elif node.closed_at is not None and clock - node.closed_at >= 1:
+                self._fleet.remove(node.name)
+
+    def _publish(self) -> None:
+        for compute_class in self._classes.all():
+            name = compute_class["metadata"]["name"]
+            backoff = {
+                pool.priority: cause.class_reason
+                for pool, cause in self._backoff.values()
+                if pool.labels.get(gke.COMPUTE_CLASS) == name
+            }
+            status = classes.status(compute_class, self._cluster, backoff)
+            if self._differs(compute_class["metadata"]["uid"], status):
+                self._api.patch(f"{_CLASSES}/{name}/status", {"status": status})
+        if self._differs("status", status := self._status()):
+            name, data = "cluster-autoscaler-status", {"status": yaml.dump(status, Dumper=yaml.CSafeDumper)}
+            if not self._api.patch(f"{_CONFIG_MAPS}/{name}", {"data": data}):
+                self._api.create(_CONFIG_MAPS, {"metadata": {"name": name}, "data": data})
+
+    def _differs(self, key: str, document: Json) -> bool:
+        timeless = re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z", "", json.dumps(document))
+        differs = self._published.get(key) != timeless
+        self._published[key] = timeless
+        return differs
+
+    def _status(self) -> Json:
+        def part(status: str, **more: object) -> Json:
+            return {"status": status, "lastProbeTime": now(), "lastTransitionTime": now(), **more}
+
+        def health(count: int, **more: object) -> Json:
+            counts = {"registered": {"total": count, "ready": count, "notStarted": 0}, "unregistered": 0}
+            return part("Healthy", nodeCounts=counts | {"longUnregistered": 0}, **more)
+
+        pools = [*(node.pool for node in self._fleet.all()), *self._cluster.pools]
+        groups = []
+        for pool in {pool.name: pool for pool in pools + [pool for pool, _ in self._backoff.values()]}.values():
+            size, scale_up = len(self._fleet.members(pool)), part("NoActivity")
+            if pool.name in self._backoff:
+                cause = self._backoff[pool.name][1]
+                scale_up = part("Backoff", backoffInfo={"errorCode": cause.error_code, "errorMessage": cause.event})
+            groups.append(
+                {
+                    "name": f"gke-{self._cluster.name}-{pool.name}-grp",
+                    "health": health(size, cloudProviderTarget=size, minSize=pool.minimum, maxSize=pool.maximum),
+                    "scaleUp": scale_up,
+                    "scaleDown": part("NoCandidates"),
+                }
+            )
+        whole = {
+            "health": health(len(self._fleet.nodes)),
+            "scaleUp": part("NoActivity"),
+            "scaleDown": part("NoCandidates"),
+        }
+        return {"time": now(), "autoscalerStatus": "Running", "clusterWide": whole, "nodeGroups": groups}
+
+
+def _shape(pool: Pool) -> Pool:
+    return replace(pool, initial=0, minimum=0, maximum=0)
+
+
+def _waits(pod: Json) -> bool:
+    return (
+        not pod["spec"].get("nodeName")
+        and not pod["metadata"].get("deletionTimestamp")
+        and not is_daemon(pod)
+        and queued.CONSUMER not in dig(pod, "metadata.annotations", {})
+        and any(c.get("reason") == "Unschedulable" for c in dig(pod, "status.conditions", ()))
+    )

@@ -1,0 +1,119 @@
+"""Child processes that cannot outlive the sandbox, and the ports that they listen on."""
+
+import contextlib
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+_taken_ports: set[int] = set()
+
+
+def free_port() -> int:
+    """A port below the kernel's ephemeral range, so that no outgoing connection takes it before its server does."""
+    while True:
+        port = random.SystemRandom().randrange(15000, 32000)
+        if port not in _taken_ports:
+            _taken_ports.add(port)
+            with socket.socket() as probe, contextlib.suppress(OSError):
+                probe.bind(("127.0.0.1", port))
+                return port
+
+
+def in_background(work: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread
+
+
+class Process:
+    """A program and everything that it starts: as in a container, the rest die when the first does."""
+
+    def __init__(self, popen: "subprocess.Popen[bytes]", on_exit: Callable[[], None]) -> None:
+        self.output = popen.stdout
+        self.exit_code: int | None = None
+        self._popen = popen
+        self._on_exit = on_exit
+        self._waiter = in_background(self._wait)
+
+    def _wait(self) -> None:
+        # Left unreaped for a moment, so that the group's id cannot be reused before the group is killed.
+        os.waitid(os.P_PID, self._popen.pid, os.WEXITED | os.WNOWAIT)
+        self._signal(signal.SIGKILL)
+        code = self._popen.wait()
+        self.exit_code = code if code >= 0 else 128 - code
+        self._on_exit()
+
+    def _signal(self, number: int) -> None:
+        if self.exit_code is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._popen.pid, number)
+
+    def stop(self, grace: float = 0) -> None:
+        if grace:
+            self._signal(signal.SIGTERM)
+            self._waiter.join(grace)
+        self._signal(signal.SIGKILL)
+        self._waiter.join()
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: dict[int, Process] = {}
+        self._closed = False
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-I", "-S", Path(__file__).with_name("reaper.py")],
+            stdin=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+
+    def start(
+        self,
+        command: Sequence[str | Path],
+        folder: Path,
+        env: Mapping[str, str],
+        log: Path | None = None,
+        on_exit: Callable[[], None] = lambda: None,
+    ) -> Process:
+        """Output is appended to `log`, or else left to be read from `Process.output`."""
+        with self._lock, log.open("ab") if log else contextlib.nullcontext(subprocess.PIPE) as output:
+            if self._closed:
+                raise OSError("the sandbox has stopped")
+            popen = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+            self._tell_reaper(popen.pid)
+
+            def forget() -> None:
+                with self._lock:
+                    del self._running[popen.pid]
+                    self._tell_reaper(-popen.pid)
+                on_exit()
+
+            self._running[popen.pid] = process = Process(popen, forget)
+            return process
+
+    def _tell_reaper(self, group: int) -> None:
+        assert self._reaper.stdin
+        self._reaper.stdin.write(b"%d\n" % group)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            running = list(self._running.values())
+        for process in reversed(running):
+            process.stop()
+        self._reaper.communicate()

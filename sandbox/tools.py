@@ -1,0 +1,179 @@
+"""Fetches and builds the sandbox's programs, once, into the user's cache: `python -m sandbox.tools`."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+
+# Fixed at import: a caller may later adopt Sandbox.env, which moves XDG_CACHE_HOME.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gkenap-sandbox"
+CONDA = CACHE / "conda"
+BIN = CACHE / "bin"
+
+_PACKAGES = (
+    "etcd",
+    "kubernetes-server=1.34.3",
+    "kubernetes-client=1.34.3",
+    "terraform",
+    "terraform-provider-google=7.33",
+    "crane",
+)
+_HOW_TO_INSTALL = {
+    "micromamba": "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html",
+    "go": "get Go 1.26 or later from https://go.dev/dl/ or from your package manager",
+}
+_DYNAMIC_PROVIDER = '#!/bin/sh\nexec "${PULUMI_PYTHON_CMD:-python3}" -u -m pulumi.dynamic "$@"\n'
+
+
+class ToolError(RuntimeError):
+    """A program that the sandbox needs is missing and could not be made."""
+
+
+@dataclass(frozen=True)
+class _GoProgram:
+    name: str
+    module: str
+    package: str
+    ldflags: str = ""
+    tags: str = ""
+
+    @property
+    def folder(self) -> Path:
+        return Path(__file__).parent / "go" / self.module
+
+    def fingerprint(self) -> str:
+        sources = b"".join(path.read_bytes() for path in sorted(self.folder.iterdir()) if path.is_file())
+        return hashlib.sha256(repr(self).encode() + sources).hexdigest()
+
+
+_PULUMI = _GoProgram(
+    "pulumi",
+    "pulumi",
+    "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi",
+    ldflags="-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v3.277.0",
+    tags="osusergo,grpcnotrace",
+)
+_PROGRAMS = (
+    # Not called pulumi-resource-kubernetes: Pulumi warns on every run about a plugin that it finds on PATH.
+    _GoProgram("kubernetes-provider", "provider", "."),
+    # Kueue would otherwise write its visibility server's certificate to /visibility.
+    _GoProgram("kueue", "kueue", "sigs.k8s.io/kueue/cmd/kueue", "-X sigs.k8s.io/kueue/pkg/visibility.certDir=certs"),
+    _GoProgram("jobset", "jobset", "sigs.k8s.io/jobset"),
+)
+
+
+@dataclass(frozen=True)
+class _Step:
+    title: str
+    needs: str
+    product: Path
+    fingerprint: str
+    make: Callable[[], None]
+
+    @property
+    def stamp(self) -> Path:
+        return CACHE / "stamps" / self.product.name
+
+    def done(self) -> bool:
+        return self.product.exists() and self.stamp.exists() and self.stamp.read_text() == self.fingerprint
+
+
+def ensure(programs: bool = True) -> None:
+    """Makes whatever is missing or out of date. With `programs` off, only the conda packages."""
+    if sys.platform != "linux":
+        raise ToolError("The sandbox runs on Linux only. Use a Linux container or virtual machine.")
+    steps = [_Step("Fetching Kubernetes and Terraform", "micromamba", CONDA, " ".join(_PACKAGES), _fetch)]
+    if programs:
+        steps += [
+            _Step(f"Building {program.name}", "go", BIN / program.name, program.fingerprint(), partial(_build, program))
+            for program in (_PROGRAMS if _has_own_pulumi() else (_PULUMI, *_PROGRAMS))
+        ]
+    for folder in (BIN, CACHE / "stamps"):
+        folder.mkdir(parents=True, exist_ok=True)
+    launcher = BIN / "pulumi-resource-pulumi-python"
+    if not launcher.exists() or launcher.read_text() != _DYNAMIC_PROVIDER:
+        write_script(launcher, _DYNAMIC_PROVIDER)
+    if not all(step.done() for step in steps):
+        _make(steps)
+
+
+def write_script(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+def _has_own_pulumi() -> bool:
+    found = shutil.which("pulumi")
+    return found is not None and Path(found).parent != BIN
+
+
+def _make(steps: Sequence[_Step]) -> None:
+    console = Console(stderr=True, highlight=False, markup=False)
+    with (CACHE / "lock").open("w") as lock:
+        with console.status("Waiting for another build of the sandbox's programs"):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        steps = [step for step in steps if not step.done()]
+        if missing := sorted({step.needs for step in steps if not shutil.which(step.needs)}):
+            raise ToolError("\n".join(f"The sandbox needs `{name}`: {_HOW_TO_INSTALL[name]}" for name in missing))
+        console.print(f"Preparing {CACHE}. A first build takes about 20 minutes on two cores, and can be resumed.")
+        for number, step in enumerate(steps, 1):
+            console.print(f"[{number}/{len(steps)}] {step.title}")
+            started = time.monotonic()
+            # The stamp is written last, so an interrupted step is simply done again.
+            step.stamp.unlink(missing_ok=True)
+            step.make()
+            step.stamp.write_text(step.fingerprint)
+            console.print(f"      done in {time.monotonic() - started:.0f} s")
+
+
+def _fetch() -> None:
+    shutil.rmtree(CONDA, ignore_errors=True)
+    _run(["micromamba", "create", "--yes", "--prefix", str(CONDA), "--channel", "conda-forge", *_PACKAGES], CACHE)
+
+
+def _build(program: _GoProgram) -> None:
+    unfinished = BIN / f".{program.name}"
+    flags = ["-v", "-trimpath", f"-tags={program.tags}", f"-ldflags=-s -w {program.ldflags}"]
+    _run(["go", "build", *flags, "-o", str(unfinished), program.package], program.folder)
+    unfinished.replace(BIN / program.name)
+
+
+def _run(command: list[str], folder: Path) -> None:
+    """Shows the command's latest line beside a spinner, and its last lines if it fails."""
+    lines: list[str] = []
+    with (
+        Console(stderr=True).status(command[0], refresh_per_second=4) as status,
+        subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process,
+    ):
+        for line in process.stdout or ():
+            lines.append(line)
+            status.update(line.strip().replace("[", "(")[:100])
+    if process.returncode:
+        raise ToolError(f"`{' '.join(command)}` failed:\n{''.join(lines[-30:])}")
+
+
+def main() -> int:
+    try:
+        ensure()
+    except ToolError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. Run this again to carry on.", file=sys.stderr)
+        return 130
+    print(f"The sandbox's programs are ready in {CACHE}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

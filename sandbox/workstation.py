@@ -1,0 +1,63 @@
+"""What a user's machine needs in order to work against the sandbox: Pulumi's plugins, a login, and variables."""
+
+import json
+import os
+import shlex
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from sandbox import tools
+from sandbox.pki import Authority
+
+
+def mirror() -> str | None:
+    beside = Path(__file__).resolve().parents[2] / "shared" / "upstream"
+    return os.environ.get("GKENAP_MIRROR") or (str(beside) if beside.is_dir() else None)
+
+
+def prepare(work_dir: Path, authority: Authority, cloud_url: str, kubeconfig: Path, admin_token: str) -> dict[str, str]:
+    """Returns the variables to add to the environment."""
+    home, state = work_dir / "pulumi-home", work_dir / "pulumi-state"
+    state.mkdir(exist_ok=True)
+    client = authority.issue("gcp-plugin")
+    # -P keeps this folder's modules from hiding the standard library's.
+    plugin = [sys.executable, "-P", Path(__file__).with_name("gcp_plugin.py"), cloud_url, authority.cert]
+    for name, command in (
+        ("gcp", [*plugin, client.cert, client.key]),
+        ("kubernetes", [tools.BIN / "kubernetes-provider"]),
+    ):
+        path = home / "plugins" / f"resource-{name}-v{version(f'pulumi-{name}')}" / f"pulumi-resource-{name}"
+        tools.write_script(path, f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    credential = {
+        "apiVersion": "client.authentication.k8s.io/v1beta1",
+        "kind": "ExecCredential",
+        "status": {"token": "%s"},
+    }
+    login = work_dir / "bin" / "gke-gcloud-auth-plugin"
+    tools.write_script(
+        login, f"#!/bin/sh\nprintf '{json.dumps(credential)}' \"${{GKENAP_SANDBOX_TOKEN:-{admin_token}}}\"\n"
+    )
+    login.chmod(0o700)
+    # Our own builds come last, so that a Pulumi that the user installed is preferred.
+    folders = (login.parent, Path(sys.executable).parent, tools.CONDA / "bin", os.environ.get("PATH"), tools.BIN)
+    env = {
+        "PATH": os.pathsep.join(str(folder) for folder in folders if folder),
+        "KUBECONFIG": kubeconfig,
+        "KUBECACHEDIR": work_dir / "cache" / "kubectl",
+        "SSL_CERT_FILE": authority.cert,
+        "XDG_CACHE_HOME": work_dir / "cache",
+        "XDG_CONFIG_HOME": work_dir / "config",
+        "GKENAP_MIRROR": mirror(),
+        "NO_GCE_CHECK": "true",
+        "CHECKPOINT_DISABLE": "1",
+        "PULUMI_HOME": home,
+        "PULUMI_BACKEND_URL": f"file://{state}",
+        "PULUMI_CONFIG_PASSPHRASE": "sandbox",
+        "PULUMI_PYTHON_CMD": sys.executable,
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        "PULUMI_DISABLE_REGISTRY_RESOLVE": "true",
+        "PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",
+    }
+    return {name: str(value) for name, value in env.items() if value}

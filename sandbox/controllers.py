@@ -1,5 +1,6 @@
 """Runs the real Kueue or JobSet in place of its Pod's image, as that Pod's ServiceAccount."""
 
+import re
 from pathlib import Path, PurePosixPath
 
 import urllib3
@@ -16,7 +17,10 @@ _JOBSET_MARKER = Path("/tmp/k8s-webhook-server/serving-certs/tls.crt")
 
 
 def program_of(container: Json) -> str | None:
-    name = container.get("image", "").partition("@")[0].rpartition("/")[2].partition(":")[0]
+    name, _, tag = container.get("image", "").partition("@")[0].rpartition("/")[2].partition(":")
+    # Our Kueue cannot start on the CRDs of a release before 0.15, which lack v1beta2.
+    if name == "kueue" and (release := re.match(r"v0\.(\d+)\.", tag)) and int(release[1]) < 15:
+        return None
     return name if name in ("kueue", "jobset") else None
 
 

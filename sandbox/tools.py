@@ -14,8 +14,9 @@ from pathlib import Path
 
 from rich.console import Console
 
-# Fixed at import: a caller may later adopt Sandbox.env, which moves XDG_CACHE_HOME.
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gkenap-sandbox"
+_USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+# Sandbox.env moves XDG_CACHE_HOME, so it names this folder, or its users would build everything again.
+CACHE = Path(os.environ.get("GKENAP_SANDBOX_CACHE") or _USER_CACHE / "gkenap-sandbox")
 CONDA = CACHE / "conda"
 BIN = CACHE / "bin"
 

@@ -49,6 +49,7 @@ def prepare(work_dir: Path, authority: Authority, cloud_url: str, kubeconfig: Pa
         "XDG_CACHE_HOME": work_dir / "cache",
         "XDG_CONFIG_HOME": work_dir / "config",
         "GKENAP_MIRROR": mirror(),
+        "GKENAP_SANDBOX_CACHE": tools.CACHE,
         "NO_GCE_CHECK": "true",
         "CHECKPOINT_DISABLE": "1",
         "PULUMI_HOME": home,

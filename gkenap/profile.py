@@ -13,6 +13,10 @@ from gkenap.quantities import Resources
 FORMAT = 1
 
 
+def region_of(location: str) -> str:
+    return "-".join(location.split("-")[:2])
+
+
 @dataclass(frozen=True)
 class ClusterInfo:
     name: str
@@ -22,6 +26,10 @@ class ClusterInfo:
     version: str = ""
     """The GKE version, where it is known."""
     zones: list[str] = field(default_factory=list)
+
+    @property
+    def region(self) -> str:
+        return region_of(self.location)
 
 
 @dataclass(frozen=True)

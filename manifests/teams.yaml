@@ -80,10 +80,10 @@ spec:
     message: a team's JobSet may not have an owner, another manager, a prebuilt Workload or volume claims of its own
   - expression: >-
       variables.pods.all(pod, pod.containers.all(container,
-      has(container.resources) &&
-      quantity(string(container.resources.?requests.?cpu.orValue(container.resources.?limits.?cpu.orValue('0'))))
-      .isGreaterThan(quantity('0'))))
-    message: every container must request CPU, or the team's quota would not count it
+      ['cpu', 'nvidia.com/gpu', 'google.com/tpu'].exists(name, quantity(string(
+      container.?resources.?requests[?name].orValue(container.?resources.?limits[?name].orValue('0'))
+      )).isGreaterThan(quantity('0')))))
+    message: every container must request CPU or accelerators, or the team's quota would not count it
   - expression: >-
       variables.pods.all(pod, !has(pod.nodeName) && !pod.?hostNetwork.orValue(false) &&
       !pod.?hostPID.orValue(false) && !pod.?hostIPC.orValue(false) &&

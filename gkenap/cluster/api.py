@@ -117,7 +117,9 @@ class Api:
             try:
                 if self.connection.server:
                     config.load_kube_config_from_dict(
-                        gke_kubeconfig(self.cluster, self.connection), client_configuration=settings, persist_config=False
+                        gke_kubeconfig(self.cluster, self.connection),
+                        client_configuration=settings,
+                        persist_config=False,
                     )
                 else:
                     file, context = self.connection.kubeconfig or None, self.connection.context or None
@@ -157,7 +159,9 @@ class Api:
             time.sleep(pause)
             pause = min(pause * 2, 4)
 
-    def _send(self, method: str, url: str, body: Json | None, query: Mapping[str, Any], stream: bool) -> urllib3.BaseHTTPResponse:
+    def _send(
+        self, method: str, url: str, body: Json | None, query: Mapping[str, Any], stream: bool
+    ) -> urllib3.BaseHTTPResponse:
         request = self._client.param_serialize(
             method,
             url,
@@ -203,7 +207,8 @@ def _plugin_failure(message: str) -> str:
     if "No such file" in message:
         hint = AUTH_PLUGIN_HINT if AUTH_PLUGIN in message else "install it, or correct your kubeconfig"
         return f"the auth plugin {message.rpartition(': ')[2]} is not on PATH: {hint}"
-    return f"the auth plugin gave no credentials, so your login may have expired: {_LOGIN} ({' '.join(message.split())[:300]})"
+    detail = " ".join(message.split())[:300]
+    return f"the auth plugin gave no credentials, so your login may have expired: {_LOGIN} ({detail})"
 
 
 @contextmanager

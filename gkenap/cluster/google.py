@@ -12,7 +12,9 @@ from gkenap.cluster.api import Api, ApiError, Json, Unreachable
 from gkenap.profile import ClusterInfo, Connection
 
 # Google asks for exponential backoff on these.
-_RETRIES = urllib3.Retry(4, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504), allowed_methods=None, raise_on_status=False)
+_RETRIES = urllib3.Retry(
+    4, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504), allowed_methods=None, raise_on_status=False
+)
 _MOST_PAGES = 10_000
 
 
@@ -50,7 +52,9 @@ class Google:
 
     def _call(self, service: str, method: str, url: str, body: Any = None) -> Json:
         # gcloud's own setting, for private endpoints.
-        root = os.environ.get(f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{service.upper()}") or f"https://{service}.googleapis.com"
+        root = (
+            os.environ.get(f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{service.upper()}") or f"https://{service}.googleapis.com"
+        )
         address = urllib3.util.parse_url(root)
         proxy = None if proxy_bypass(address.host or "") else getproxies().get(address.scheme or "")
         try:

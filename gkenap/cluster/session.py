@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from gkenap.cluster.google import Google
 
 
+SOURCES = ("stack", "profile", "cluster", "context")
+"""The flags that each name a cluster on their own."""
+
+
 @dataclass(frozen=True)
 class Target:
     """Which cluster. With nothing given, it is the kubeconfig's current context."""
@@ -38,6 +42,7 @@ class Session:
         if target.stack and target.profile:
             raise Refused(Problem("--stack", "cannot be used with --profile", "give one of them"))
         self.target = target
+        self._versions: dict[str, str | None] = {}
 
     @cached_property
     def profile(self) -> Profile:
@@ -72,6 +77,13 @@ class Session:
         cluster = self.profile.cluster
         is_gke = cluster.project and cluster.location and self.api.is_gke
         return Google(cluster, self.api.token()) if is_gke else None
+
+    def preferred_version(self, group: str) -> str | None:
+        """As `group/version`; None if the cluster does not serve the group."""
+        if group not in self._versions:
+            found = self.api.find(f"/apis/{group}")
+            self._versions[group] = found["preferredVersion"]["groupVersion"] if found else None
+        return self._versions[group]
 
     def team(self, *, offline: bool = False) -> Team:
         """The one team that a command acts for."""
@@ -133,7 +145,9 @@ def _stack_output(stack: str) -> str:
     try:
         result = subprocess.run(command, capture_output=True, text=True, check=False, stdin=subprocess.DEVNULL)
     except FileNotFoundError:
-        raise Refused(Problem("--stack", "needs `pulumi` on PATH", "use --cluster and --location, or --profile")) from None
+        raise Refused(
+            Problem("--stack", "needs `pulumi` on PATH", "use --cluster and --location, or --profile")
+        ) from None
     if result.returncode:
         reason = " ".join(result.stderr.split()).removeprefix("error: ")
         fix = f"run `pulumi up` first; to check a job before that, save `gkenap plan {stack} --json` for --profile"
@@ -167,7 +181,9 @@ def _find_cluster(cluster: ClusterInfo) -> Connection:
     dns_endpoint = dns.get("endpoint") if dns.get("allowExternalTraffic") else None
     if not dns_endpoint and not described.get("endpoint"):
         raise Failed(f"{cluster.name} has no endpoint yet: its status is {described.get('status')}")
-    return gke_connection(dns_endpoint, described.get("endpoint"), described.get("masterAuth", {}).get("clusterCaCertificate"))
+    return gke_connection(
+        dns_endpoint, described.get("endpoint"), described.get("masterAuth", {}).get("clusterCaCertificate")
+    )
 
 
 def remembered_file() -> Path:
@@ -187,6 +203,6 @@ def with_remembered(given: Target) -> Target:
     """Flags that name another cluster set aside all that was remembered, the team included."""
     saved = remembered()
     chosen = {name: value for name, value in vars(given).items() if value}
-    if any(saved.get(name) != chosen[name] for name in ("stack", "profile", "cluster", "context") if name in chosen):
+    if any(saved.get(name) != chosen[name] for name in SOURCES if name in chosen):
         saved = {name: saved[name] for name in ("project", "location") if name in saved and given.cluster}
     return Target(**{**saved, **chosen})

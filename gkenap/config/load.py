@@ -69,7 +69,9 @@ def from_pulumi_keys(name: str, keys: Mapping[str, Any], folder: Path, secret_ke
 
 def to_pulumi_keys(config: StackConfig) -> dict[str, Any]:
     data = config.model_dump(mode="json", exclude_unset=True)
-    return {PROJECT_KEY if key == "project" else NAMESPACE + key: value for key, value in data.items() if value is not None}
+    return {
+        PROJECT_KEY if key == "project" else NAMESPACE + key: value for key, value in data.items() if value is not None
+    }
 
 
 def parse_config(data: Mapping[str, Any], secret_keys: frozenset[str] = frozenset()) -> StackConfig:

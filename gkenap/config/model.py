@@ -78,9 +78,9 @@ class Cluster(Section):
     """Your own network, in place of a new VPC with NAT."""
     system_pool: SystemPool = SystemPool()
     """The nodes that run Kueue, JobSet and GKE's own Pods."""
-    security_group: Annotated[Word, matching(r"gke-security-groups@\S+", "must be gke-security-groups@DOMAIN")] | None = (
-        None
-    )
+    security_group: (
+        Annotated[Word, matching(r"gke-security-groups@\S+", "must be gke-security-groups@DOMAIN")] | None
+    ) = None
     """The Google group that holds the teams' groups. By default `gke-security-groups@` and their domain."""
     labels: dict[Word, Word] = {}
     """Google Cloud labels on the cluster."""

@@ -50,7 +50,9 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
     refuse_if(node_problems(plan, own))
     order = install_order(items, [JOBSET_PROBE] if plan.profile.addons.get("jobset") else [])
     backends = {key for gate in order.gates.values() for key in gate.backends}
-    return Bundle({key: applied_form(item, stack.name, serves_webhook=key in backends) for key, item in items.items()}, order)
+    return Bundle(
+        {key: applied_form(item, stack.name, serves_webhook=key in backends) for key, item in items.items()}, order
+    )
 
 
 def _generated(plan: Plan) -> Iterator[Item]:
@@ -63,7 +65,9 @@ def _generated(plan: Plan) -> Iterator[Item]:
     yield from items("teams", "teams", team_objects(plan))
     yield from items("profile", "the Profile", profile_objects(plan.profile))
     if plan.profile.queueing == "generated":
-        yield from items("queues", "the generated queues (kueue.config_path replaces them)", queue_objects(plan.profile))
+        yield from items(
+            "queues", "the generated queues (kueue.config_path replaces them)", queue_objects(plan.profile)
+        )
 
 
 def is_kept(item: Item) -> bool:

@@ -36,7 +36,11 @@ def _priority(planned: PlannedClass, rule: Rule, gke_runs_gpus: bool) -> Json:
         return {"nodepools": [settings.node_pool]}
     priority: Json = {}
     if machine.device == TPU:
-        priority["tpu"] = {"type": machine.accelerator, "count": machine.accelerator_count, "topology": planned.topology}
+        priority["tpu"] = {
+            "type": machine.accelerator,
+            "count": machine.accelerator_count,
+            "topology": planned.topology,
+        }
     elif settings.machine_family:
         priority |= {"machineFamily": settings.machine_family, "minCores": settings.min_cores}
     else:

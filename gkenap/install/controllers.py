@@ -36,7 +36,9 @@ def release_items(plan: Plan, addon: str, downloads: Downloads, queue_namespaces
     version = plan.profile.addons.get(addon)
     if not version:
         return []
-    content = downloads.fetch_release(addon, version, pins()[addon]["url"].format(version=version), where=f"{addon}.version")
+    content = downloads.fetch_release(
+        addon, version, pins()[addon]["url"].format(version=version), where=f"{addon}.version"
+    )
     documents = parse_manifest(content.decode("utf-8-sig", errors="replace"), f"{addon} {version}")
     bodies = [document.body for document in documents]
     if addon == "kueue" and not is_older(version, FIRST_KUEUE_WITH_V1BETA2):
@@ -96,11 +98,16 @@ def _fit_controller(plan: Plan, bodies: Sequence[Json], addon: str) -> None:
     manager = next(container for container in template["spec"]["containers"] if container["name"] == "manager")
     # Kueue's released limit of 512 MiB is reached at some hundreds of Workloads, and takes the webhooks down.
     memory = settings.controller_memory_gib * 1024
-    sizes = {"requests": {"memory": to_quantity("memory", memory)}, "limits": {"memory": to_quantity("memory", 2 * memory)}}
+    sizes = {
+        "requests": {"memory": to_quantity("memory", memory)},
+        "limits": {"memory": to_quantity("memory", 2 * memory)},
+    }
     manager["resources"] = merged(manager.get("resources", {}), sizes)
     if mode_of(plan.config) == "new":
         # On a job's node it would keep that node from ever scaling down.
         template["spec"]["nodeSelector"] = {labels.NODE_POOL: labels.SYSTEM_POOL}
     # The controller reads its config once, so a change must make new Pods.
     config = json.dumps([body["data"] for body in bodies if body["kind"] == "ConfigMap"], sort_keys=True)
-    template["metadata"].setdefault("annotations", {})["gkenap/config-sha256"] = hashlib.sha256(config.encode()).hexdigest()
+    template["metadata"].setdefault("annotations", {})["gkenap/config-sha256"] = hashlib.sha256(
+        config.encode()
+    ).hexdigest()

@@ -60,7 +60,12 @@ def _documents(stack: Stack, entry: Manifest, downloads: Downloads, where: str) 
     if entry.source and entry.content is None:
         variables = entry.template_vars
         return load_source(
-            entry.source, base=stack.folder, template_vars=variables, sha256=entry.sha256, downloads=downloads, where=where
+            entry.source,
+            base=stack.folder,
+            template_vars=variables,
+            sha256=entry.sha256,
+            downloads=downloads,
+            where=where,
         )
     if entry.content is None or entry.source:
         raise Refused(Problem(where, "needs exactly one of `source` and `content`", "give one"))

@@ -51,7 +51,11 @@ def _release(plan: Plan, version: str, folder: Path) -> Json:
 def _critical_pod_quota(plan: Plan) -> Json:
     """GKE admits the operator's priority classes only under such a quota. This one fits the largest cluster."""
     most_nodes = sum(flavor.slots for flavor in plan.profile.flavors.values())
-    critical = {"scopeName": "PriorityClass", "operator": "In", "values": ["system-node-critical", "system-cluster-critical"]}
+    critical = {
+        "scopeName": "PriorityClass",
+        "operator": "In",
+        "values": ["system-node-critical", "system-cluster-critical"],
+    }
     pods = 101 + most_nodes * _OPERATOR_PODS_PER_NODE
     spec = {"hard": {"pods": str(pods)}, "scopeSelector": {"matchExpressions": [critical]}}
     return new_object("v1", "ResourceQuota", "critical-pods", OPERATOR, spec=spec)
@@ -77,8 +81,12 @@ def _asapd_daemon_set(plan: Plan, version: str) -> Json:
 def _daemon_set(file: str, suffix: str, nodes: Mapping[str, Sequence[str]]) -> Json:
     body = shipped(file)[0]
     name = body["metadata"]["name"] + suffix
-    term = {"matchExpressions": [{"key": key, "operator": "In", "values": list(values)} for key, values in nodes.items()]}
+    term = {
+        "matchExpressions": [{"key": key, "operator": "In", "values": list(values)} for key, values in nodes.items()]
+    }
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
     app = {"app.kubernetes.io/name": name}
     template = {"metadata": {"labels": app}, "spec": {"affinity": affinity}}
-    return merged(body, {"metadata": {"name": name}, "spec": {"selector": {"matchLabels": dict(app)}, "template": template}})
+    return merged(
+        body, {"metadata": {"name": name}, "spec": {"selector": {"matchLabels": dict(app)}, "template": template}}
+    )

@@ -5,7 +5,18 @@ from dataclasses import replace
 
 from gkenap import labels
 from gkenap.errors import Problem, refuse_if
-from gkenap.install.objects import ADMISSION_GROUP, CRD, KUEUE_GROUP, RBAC_GROUP, Item, Json, Key, dig, each, label_value
+from gkenap.install.objects import (
+    ADMISSION_GROUP,
+    CRD,
+    KUEUE_GROUP,
+    RBAC_GROUP,
+    Item,
+    Json,
+    Key,
+    dig,
+    each,
+    label_value,
+)
 
 _CLUSTER_SCOPED = {
     "": {"Namespace", "Node", "PersistentVolume"},

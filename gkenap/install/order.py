@@ -53,7 +53,9 @@ def _stages(graph: Graph, items: Mapping[Key, Item]) -> list[list[Key]]:
     except CycleError as error:
         ring = [key for key in reversed(error.args[1]) if key in items]
         rule = "these wait for each other: " + " needs ".join(f"{key} ({items[key].origin})" for key in ring)
-        raise Refused(Problem(items[ring[0]].origin, rule, "remove a depends_on, or split the entry that has it")) from None
+        raise Refused(
+            Problem(items[ring[0]].origin, rule, "remove a depends_on, or split the entry that has it")
+        ) from None
 
 
 def _add_explicit(graph: Graph, items: Mapping[Key, Item]) -> None:
@@ -68,7 +70,9 @@ def _add_explicit(graph: Graph, items: Mapping[Key, Item]) -> None:
             if name.lower() not in by_name:
                 rule = f"{name} is not an entry, an add-on or an object of this stack"
                 problems.append(Problem(f"depends_on of {item.source}", rule, suggest(name, by_name)))
-            graph.add(key, (each for each in by_name.get(name.lower(), []) if items[each].depends_on != item.depends_on))
+            # An entry may name one of its own objects, which the others then wait for.
+            if key not in by_name.get(name.lower(), [key]):
+                graph.add(key, by_name[name.lower()])
     refuse_if(problems)
 
 
@@ -109,8 +113,12 @@ def _add_webhook(graph: Graph, index: Index, server: WebhookServer, extra_probes
             graph.add_where_possible(guarded, configuration)
         return None
 
-    probes = _probes(graph, index, seen_by(server, index, {key: bodies[key] for key in guarded}, with_pods=False), guarded)
-    probes += seen_by(server, index, {key_of(body): body for body in extra_probes}, with_pods=False) if not probes else []
+    probes = _probes(
+        graph, index, seen_by(server, index, {key: bodies[key] for key in guarded}, with_pods=False), guarded
+    )
+    probes += (
+        seen_by(server, index, {key_of(body): body for body in extra_probes}, with_pods=False) if not probes else []
+    )
     gate = _gate_key(server)
     graph.add(gate, [*serving, *server.configurations, *(key for probe in probes for key in index.foundations(probe))])
     graph.add_where_possible(guarded, gate)

@@ -67,7 +67,9 @@ class Index:
         """The API groups that a workload's roles name. A controller needs their CRDs, and looks after their objects."""
         bindings = [binding for account in self.accounts(key) for binding in self.bindings.get(account, [])]
         roles = [self.items.get(_role(binding, self.items[binding].body)) for binding in bindings]
-        return {group for role in roles if role for rule in each(role.body, "rules") for group in strings(rule, "apiGroups")}
+        return {
+            group for role in roles if role for rule in each(role.body, "rules") for group in strings(rule, "apiGroups")
+        }
 
     def backends(self, service: Key) -> list[Key]:
         """The workloads behind a Service."""

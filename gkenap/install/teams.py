@@ -19,12 +19,15 @@ def team_objects(plan: Plan) -> Iterator[Json]:
     for team in teams:
         yield new_object("v1", "Namespace", team.namespace, labels={labels.TEAM: team.name})
         yield new_object("v1", "ServiceAccount", team.service_account, team.namespace)
+        account = {"kind": "ServiceAccount", "name": team.service_account, "namespace": team.namespace}
+        yield _binding("RoleBinding", "gkenap-job", team.namespace, [account])
         yield from (rdma_claim_template(nics, team.namespace) for nics in claims)
         if team.members:
-            yield _binding("RoleBinding", "gkenap-team-member", team.namespace, team.members)
+            yield _binding("RoleBinding", "gkenap-team-member", team.namespace, _subjects(team.members))
+    yield from shipped("jobs") if teams else []
     if members := {member for team in teams for member in team.members}:
         yield from shipped("teams")
-        yield _binding("ClusterRoleBinding", "gkenap-cluster-reader", "", members)
+        yield _binding("ClusterRoleBinding", "gkenap-cluster-reader", "", _subjects(members))
 
 
 def profile_objects(profile: Profile) -> Iterator[Json]:
@@ -33,11 +36,14 @@ def profile_objects(profile: Profile) -> Iterator[Json]:
     yield new_object("v1", "ConfigMap", labels.PROFILE_CONFIG_MAP, labels.SYSTEM_NAMESPACE, data=data)
 
 
-def _binding(kind: str, role: str, namespace: str, members: Iterable[str]) -> Json:
+def _subjects(members: Iterable[str]) -> list[Json]:
     # To GKE, a Google service account is a user.
-    subjects = [
+    return [
         {"apiGroup": RBAC_GROUP, "kind": "Group" if kind_of_member == "group" else "User", "name": email}
         for kind_of_member, _, email in (member.partition(":") for member in sorted(members))
     ]
+
+
+def _binding(kind: str, role: str, namespace: str, subjects: list[Json]) -> Json:
     reference = {"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": role}
     return new_object(_RBAC, kind, role, namespace, roleRef=reference, subjects=subjects)

@@ -52,7 +52,8 @@ def seen_by(server: WebhookServer, index: Index, bodies: Mapping[Key, Json], *, 
     def called(key: Key, group: str, resource: str, own_labels: Any) -> bool:
         webhooks = [hook for g in (group, "*") for r in (resource, "*") for hook in by_resource.get((g, r), [])]
         return any(
-            _selects(hook.get("objectSelector"), own_labels or {}) and _in_namespace(hook, key, index) for hook in webhooks
+            _selects(hook.get("objectSelector"), own_labels or {}) and _in_namespace(hook, key, index)
+            for hook in webhooks
         )
 
     return [

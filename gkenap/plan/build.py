@@ -173,13 +173,17 @@ def _check_flavor_names(context: Context, flavors: Sequence[Flavor]) -> None:
     for flavor in flavors:
         if flavor.kind in ("class", "pool") and uses[flavor.name] > 1:
             where = f"{'compute_classes' if flavor.kind == 'class' else 'node_pools'}.{flavor.name}"
-            context.refuse(where, f"shares its name with a machine type, class, pool, or {' or '.join(kept)}", "rename it")
+            context.refuse(
+                where, f"shares its name with a machine type, class, pool, or {' or '.join(kept)}", "rename it"
+            )
     if sum(flavor.queue == labels.DEFAULT_QUEUE for flavor in flavors) > _MOST_FLAVORS_IN_A_QUEUE:
         rule = f"lists more accelerator machines than the {_MOST_FLAVORS_IN_A_QUEUE} flavors that a Kueue queue holds"
         context.refuse("cluster_autoscaling.limits", rule, "move some into compute classes")
 
 
-def _check_addons(context: Context, flavors: Sequence[Flavor], listed: Sequence[ListedMachine], generated: bool) -> None:
+def _check_addons(
+    context: Context, flavors: Sequence[Flavor], listed: Sequence[ListedMachine], generated: bool
+) -> None:
     config = context.config
     machines = [context.machines[name] for flavor in flavors for name in flavor.machines]
     context.problems += addons.addon_problems(config, machines)

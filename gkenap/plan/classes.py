@@ -74,16 +74,18 @@ class PlannedClass:
         for machine, _, nodes in choices:
             for resource, amount in machine.footprint.items():
                 worst[resource] = max(worst.get(resource, 0), amount * nodes)
-        cost, machine, nodes = max(((price(m, capacity) or inf) * n, m.name, n) for m, capacity, n in choices)
+        cost, dearest, nodes = max(((price(m, capacity) or inf) * n, m.name, n) for m, capacity, n in choices)
         steps = max(1, self.settings.max_count // (self.slot_size * self.slots_per_step))
         where = f"compute_classes.{self.name}"
-        return Demand(f"class {self.name}", where, steps, worst, None if cost == inf else cost, machine, nodes)
+        return Demand(f"class {self.name}", where, steps, worst, None if cost == inf else cost, dearest, nodes)
 
     def flavor(self, steps: int, reserve: Resources) -> Flavor:
         pools = {rule.pool.name: rule.pool for rule in self.rules if rule.pool}.values()
         slots = steps * self.slots_per_step + sum(pool.max_nodes * self.slots_on(pool.machine) for pool in pools)
         shares = {
-            machine: {resource: amount // self.slots_on(machine) for resource, amount in usable(machine, reserve).items()}
+            machine: {
+                resource: amount // self.slots_on(machine) for resource, amount in usable(machine, reserve).items()
+            }
             for machine in self.machines
         }
         first = self.machines[0]
@@ -246,7 +248,9 @@ def _machines(context: Context, priority: Priority, capacity: str, where: str) -
     count = priority.accelerator_count or min((m.accelerator_count for m in family), default=0)
     family = sorted((m for m in family if m.accelerator_count == count), key=lambda m: (m.vcpus, m.memory_gib))
     if not family:
-        context.refuse(where, f"no {priority.machine_family} machine has that many cores and accelerators", "ask for less")
+        context.refuse(
+            where, f"no {priority.machine_family} machine has that many cores and accelerators", "ask for less"
+        )
     # The rule names one accelerator type, and a family such as a3 has several.
     return [m for m in family if m.accelerator == family[0].accelerator]
 

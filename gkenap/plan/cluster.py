@@ -33,7 +33,9 @@ def check_cluster(context: Context) -> None:
         if mode != "new" and key in cluster.model_fields_set:
             context.refuse(f"cluster.{key}", "applies only to a cluster that this stack creates", "remove it")
     if mode == "existing" and not context.live:
-        context.notes.append("The cluster exists: `pulumi up` plans with its live NAP limits, which may differ from these.")
+        context.notes.append(
+            "The cluster exists: `pulumi up` plans with its live NAP limits, which may differ from these."
+        )
     if mode == "new" and autoscaling.enabled and autoscaling.limits is None and not config.compute_classes:
         fix = "list the machine types that NAP may create, or write `limits: []` for CPU-only work"
         context.refuse("cluster_autoscaling.limits", "is required", fix)

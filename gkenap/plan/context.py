@@ -8,6 +8,7 @@ from gkenap.catalog.machines import Machine, catalog
 from gkenap.catalog.shorthands import SHORTHANDS
 from gkenap.config.model import MachineType, StackConfig
 from gkenap.errors import Problem, suggest
+from gkenap.profile import region_of
 from gkenap.quantities import Resources
 
 
@@ -76,7 +77,9 @@ class Context:
             return self.machines[name]
         nearest = f"did you mean {SHORTHANDS[name]}?" if name in SHORTHANDS else suggest(name, self.machines)
         describe = "describe it under machine_types"
-        self.refuse(where, f"{name} is not a known machine type", f"{nearest} Or {describe}" if "?" in nearest else describe)
+        self.refuse(
+            where, f"{name} is not a known machine type", f"{nearest} Or {describe}" if "?" in nearest else describe
+        )
         return None
 
     def require_version(self, version: str, feature: str, where: str) -> None:
@@ -136,7 +139,3 @@ class Context:
         else:
             self.refuse(where, "needs vcpus and memory_gib", "add them, or name a `base` machine type")
         return None
-
-
-def region_of(location: str) -> str:
-    return "-".join(location.split("-")[:2])

@@ -112,7 +112,9 @@ def machines_of_live_limits(context: Context, limits: Mapping[str, int]) -> list
         ]
         if fitting:
             machine = max(fitting, key=lambda m: (m.nap == "yes", m.accelerator_count, "highgpu" in m.name, -m.vcpus))
-            demand = fixed_demand(machine.name, f"the live {accelerator} limit", machine, maximum // machine.accelerator_count)
+            demand = fixed_demand(
+                machine.name, f"the live {accelerator} limit", machine, maximum // machine.accelerator_count
+            )
             listed.append(ListedMachine(machine, False, demand))
         elif accelerator not in ("cpu", "memory"):
             context.notes.append(f"No known machine fits the live {accelerator} limit, so it gets no quota.")

@@ -102,7 +102,9 @@ def _share_out(room: Mapping[str, float], wanted: Sequence[Demand]) -> list[int]
     while turns:
         _, name, index = heapq.heappop(turns)
         demand = wanted[index]
-        after = {resource: round(room[resource] - need, 6) for resource, need in demand.footprint.items() if resource in room}
+        after = {
+            resource: round(room[resource] - need, 6) for resource, need in demand.footprint.items() if resource in room
+        }
         if min(after.values(), default=0) >= 0:
             room |= after
             granted[index] += 1

@@ -31,7 +31,9 @@ def own_queues(
                 rule = f"the LocalQueue leads to {target}, which kueue.config_path does not define"
                 context.refuse(document.origin, rule, suggest(target, specs["ClusterQueue"]))
                 continue
-            queues[metadata.get("namespace") or "default"].append(Queue(metadata["name"], target, _quotas(target, specs)))
+            queues[metadata.get("namespace") or "default"].append(
+                Queue(metadata["name"], target, _quotas(target, specs))
+            )
         context.notes += _comparison(specs, limits)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         context.refuse("kueue.config_path", f"has a queue with a missing or malformed field: {error}", "correct it")
@@ -63,7 +65,9 @@ def _root(cohort: str | None, cohorts: Mapping[str, Json]) -> str | None:
 def _quotas(name: str, specs: Mapping[str, Mapping[str, Json]]) -> dict[str, Quota]:
     spec, cohorts = specs["ClusterQueue"][name], specs["Cohort"]
     root = _root(_cohort(spec), cohorts)
-    lenders = [each for key, each in specs["ClusterQueue"].items() if key != name and _root(_cohort(each), cohorts) == root]
+    lenders = [
+        each for key, each in specs["ClusterQueue"].items() if key != name and _root(_cohort(each), cohorts) == root
+    ]
     lenders += [each for key, each in cohorts.items() if _root(key, cohorts) == root]
     lendable: Counter[tuple[str, str]] = Counter()
     for flavor, resource, entry in (each for lender in lenders if root for each in _entries(lender)):
@@ -88,7 +92,9 @@ def _comparison(specs: Mapping[str, Mapping[str, Json]], limits: Mapping[str, in
         for flavor, resource, entry in _entries(spec):
             node_labels = specs["ResourceFlavor"].get(flavor, {}).get("nodeLabels") or {}
             accelerator = node_labels.get(labels.ACCELERATOR) or node_labels.get(labels.TPU_ACCELERATOR) or ""
-            promised[resource, accelerator if resource in (GPU, TPU) else ""] += parse_amount(resource, entry["nominalQuota"])
+            promised[resource, accelerator if resource in (GPU, TPU) else ""] += parse_amount(
+                resource, entry["nominalQuota"]
+            )
     possible: Resources = {
         "cpu": limits.get("cpu", 0) * 1000,
         "memory": limits.get("memory", 0) * 1024,

@@ -81,13 +81,17 @@ def _check_size(context: Context, pool: Pool, where: str) -> None:
         rule = f"is {settings.nodes}, but GKE puts the same number in each of the {len(zones)} zones"
         context.refuse(f"{where}.nodes", rule, f"use a multiple of {len(zones)}")
     if len(zones) > 1 and (settings.reservation or hosts > 1):
-        context.refuse(f"{where}.zones", "has several zones, but a reservation or a TPU slice is in one", "keep that one")
+        context.refuse(
+            f"{where}.zones", "has several zones, but a reservation or a TPU slice is in one", "keep that one"
+        )
     if settings.min_nodes > pool.max_nodes:
         context.refuse(f"{where}.min_nodes", f"is {settings.min_nodes}, above max_nodes", "lower it")
     if pool.capacity == "flex-start" and (settings.nodes or settings.min_nodes):
         context.refuse(where, "is a flex-start pool, which must scale from zero", "give only max_nodes")
     if hosts > 1 and (pool.max_nodes != hosts or settings.min_nodes):
-        context.refuse(where, f"is one {pool.topology} slice, which has {hosts} hosts", f"give {hosts} as its only size")
+        context.refuse(
+            where, f"is one {pool.topology} slice, which has {hosts} hosts", f"give {hosts} as its only size"
+        )
 
 
 def _class_of(context: Context, name: str, settings: NodePool) -> str | None:

@@ -40,7 +40,9 @@ def planned_teams(context: Context, flavors: Sequence[Flavor]) -> dict[str, Team
     for flavor in flavors:
         for name, slots in _guarantees(context, flavor, teams).items():
             most = min(flavor.slots, slots + _may_borrow(context, flavor, name, teams[name]))
-            quotas[name].setdefault(flavor.queue, {})[flavor.name] = Quota(portion(flavor, slots), portion(flavor, most))
+            quotas[name].setdefault(flavor.queue, {})[flavor.name] = Quota(
+                portion(flavor, slots), portion(flavor, most)
+            )
     return {
         name: Team(
             name=name,

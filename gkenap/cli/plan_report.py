@@ -1,0 +1,77 @@
+"""The plan, for people."""
+
+from collections import Counter
+
+from gkenap.catalog.machines import GPU, PRICE_BASIS, TPU
+from gkenap.cli.terminal import say, table
+from gkenap.install.bundle import Bundle
+from gkenap.plan.build import Plan
+from gkenap.quantities import Resources, describe_amount
+
+_UNITS = {"cpu": " vCPUs", "memory": " GiB"}
+
+
+def print_plan(plan: Plan) -> None:
+    cluster = plan.profile.cluster
+    place = ", ".join(filter(None, [cluster.project, cluster.location]))
+    say(f"Cluster {cluster.name}" + (f" ({place})" if place else ""))
+    if plan.profile.limits:
+        say("\nNAP limits")
+        rows = [
+            (name, f"{most}{_UNITS.get(name, '')}", _arithmetic(plan, name))
+            for name, most in plan.profile.limits.items()
+        ]
+        table(["RESOURCE", "MAXIMUM", "FOR"], rows, indent=2)
+    quotas = [
+        (team.name, queue.name, flavor, _quota(quota.guaranteed), _quota(quota.maximum))
+        for team in plan.profile.teams.values()
+        for queue in team.queues
+        for flavor, quota in queue.quotas.items()
+    ]
+    if quotas:
+        say("\nQuotas")
+        table(["TEAM", "QUEUE", "FLAVOR", "GUARANTEED", "WITH BORROWING"], quotas, indent=2)
+    _print_cost(plan)
+    notes = list(plan.notes)
+    if plan.needs_version and not cluster.version:
+        notes.append("The cluster must run GKE {} or later, for {}.".format(*plan.needs_version))
+    if notes:
+        say("\nNotes\n" + "\n".join(f"  {note}" for note in notes))
+
+
+def _arithmetic(plan: Plan, resource: str) -> str:
+    claims = [grant for grant in plan.limits.grants if resource in grant.demand.footprint]
+    terms = [f"{grant.steps} x {grant.demand.footprint[resource]:g} ({grant.demand.name})" for grant in claims]
+    used = sum(grant.steps * grant.demand.footprint[resource] for grant in claims)
+    if allowance := plan.limits.allowance_footprint.get(resource):
+        terms.append(f"{allowance:g} (CPU-only jobs)")
+        used += allowance
+    return " + ".join(terms) + (f" = {used:.10g}" if abs(used - plan.profile.limits[resource]) >= 1 else "")
+
+
+def _quota(quota: Resources) -> str:
+    """The resources that run out first."""
+    decisive = [name for name in (GPU, TPU, "pods") if quota.get(name)] or [name for name in quota if quota[name]]
+    return ", ".join(describe_amount(name, quota[name]) for name in decisive) or "none"
+
+
+def _print_cost(plan: Plan) -> None:
+    def dollars(amount: float | None) -> str:
+        return "unknown" if amount is None else f"{amount:,.2f}"
+
+    known = sum(line.usd_hour or 0 for line in plan.cost)
+    total = dollars(known) + (" + unknown" if any(line.usd_hour is None for line in plan.cost) else "")
+    rows = [(line.purpose, f"{line.machines:g} x {line.machine}", dollars(line.usd_hour)) for line in plan.cost]
+    say(f"\nWorst-case cost of the machines ({'your prices, or else ' * bool(plan.config.prices)}{PRICE_BASIS})")
+    table(["FOR", "MACHINES", "USD AN HOUR"], [*rows, ("total", "", total)], indent=2)
+
+
+def print_stages(bundle: Bundle) -> None:
+    say("\nInstall stages (each object waits only for those that it needs)")
+    for number, stage in enumerate(bundle.order.stages, 1):
+        kinds = Counter(key.kind for key in stage)
+        names = {key.kind: key.name for key in stage}
+        say(
+            f"  {number}. "
+            + ", ".join(f"{kind} {names[kind]}" if n == 1 else f"{n} x {kind}" for kind, n in kinds.items())
+        )

@@ -1,0 +1,201 @@
+"""The JobSet for an accepted job."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from gkenap import labels
+from gkenap.catalog.machines import GPU, TPU
+from gkenap.catalog.offers import RDMA_NICS
+from gkenap.jobs.preflight import REPLICATED_JOB, Placement
+from gkenap.jobs.selectors import flex_start_seconds, node_selector, tolerations
+from gkenap.jobs.spec import Mount, parse_mount
+from gkenap.profile import Profile
+from gkenap.quantities import parse_duration, to_quantities
+
+Json = dict[str, Any]
+
+API_VERSION = "jobset.x-k8s.io/v1alpha2"
+CONTAINER = "main"
+_TORCH_PORT = "29500"
+_JAX_PORT = "8476"
+# The installer and the job reach a new node together. The NCCL settings are the installed plugin's own.
+_WITH_GIB = """\
+settings=/usr/local/gib/scripts/set_nccl_env.sh
+for _ in {1..300}; do [ -e $settings ] && break; sleep 1; done
+source $settings || exit
+export LD_LIBRARY_PATH=/usr/local/nvidia/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+exec "$@"
+"""
+
+
+def build_jobset(placement: Placement, profile: Profile, image: str) -> Json:
+    job, hardware = placement.job, placement.hardware
+    own_labels = {labels.TEAM: placement.team.name, labels.QUEUE: placement.queue, labels.PRIORITY: placement.priority}
+    what = hardware.flavor.name if hardware.flavor.kind == "class" else hardware.machine.name
+    annotations = {labels.HARDWARE: " ".join(filter(None, [f"{hardware.pods}x", what, hardware.capacity]))}
+    if hardware.topology and hardware.nodes > 1:
+        # A multi-host slice is one node pool, and a slice's Pods must all be in it.
+        annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"] = labels.NODE_POOL
+    if hardware.flavor.queued and (seconds := flex_start_seconds(job)):
+        annotations["provreq.kueue.x-k8s.io/maxRunDurationSeconds"] = str(seconds)
+    job_spec = {
+        "parallelism": hardware.nodes,
+        "completions": hardware.nodes,
+        "completionMode": "Indexed",
+        "backoffLimit": 0,
+        **({"activeDeadlineSeconds": parse_duration(job.time_limit)} if job.time_limit else {}),
+        # Gives a lost node a failure reason of its own, which the JobSet's rule below tells from a crash.
+        "podFailurePolicy": {
+            "rules": [{"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
+        },
+        "template": _pod(placement, profile, image),
+    }
+    rules = [
+        {
+            "name": "preempted",
+            "action": "RestartJobSetAndIgnoreMaxRestarts",
+            "onJobFailureReasons": ["PodFailurePolicy"],
+        },
+        {"name": "timeLimit", "action": "FailJobSet", "onJobFailureReasons": ["DeadlineExceeded"]},
+    ]
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "JobSet",
+        "metadata": {
+            "name": job.name,
+            "namespace": placement.team.namespace,
+            "labels": {key: value for key, value in own_labels.items() if value},
+            "annotations": annotations,
+        },
+        "spec": {
+            "ttlSecondsAfterFinished": parse_duration(job.expire_after),
+            "network": {"enableDNSHostnames": True, "publishNotReadyAddresses": True},
+            "failurePolicy": {"maxRestarts": job.restarts, "rules": rules},
+            "replicatedJobs": [{"name": REPLICATED_JOB, "replicas": hardware.slices, "template": {"spec": job_spec}}],
+        },
+    }
+
+
+def _pod(placement: Placement, profile: Profile, image: str) -> Json:
+    job, hardware = placement.job, placement.hardware
+    mounts = [parse_mount(text) for text in job.mount]
+    volumes = [
+        ({"emptyDir": {"medium": "Memory"}}, "/dev/shm", False),
+        *((_volume(mount), mount.target, mount.read_only) for mount in mounts),
+    ]
+    nics = hardware.flavor.rdma_nics
+    if nics or ("nccl_gib_plugin" in profile.addons and hardware.machine.accelerator in RDMA_NICS):
+        for path, target in labels.GIB_HOST_PATHS.items():
+            volumes.append(({"hostPath": {"path": path, "type": "DirectoryOrCreate"}}, target, True))
+    container = _container(placement, image)
+    container["volumeMounts"] = [
+        {"name": f"volume-{index}", "mountPath": target, "readOnly": read_only}
+        for index, (_, target, read_only) in enumerate(volumes)
+    ]
+    spec: Json = {
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": parse_duration(job.grace_period),
+        "enableServiceLinks": False,
+        "nodeSelector": node_selector(job, hardware),
+        "tolerations": tolerations(job, hardware),
+        "containers": [container],
+        "volumes": [{"name": f"volume-{index}", **volume} for index, (volume, _, _) in enumerate(volumes)],
+    }
+    if account := job.service_account or placement.team.service_account:
+        spec["serviceAccountName"] = account
+    if job.image_pull_secret:
+        spec["imagePullSecrets"] = [{"name": name} for name in job.image_pull_secret]
+    if nics:
+        spec["resourceClaims"] = [{"name": "rdma", "resourceClaimTemplateName": labels.rdma_claim(nics)}]
+    if not hardware.machine.device and hardware.flavor.kind != "class":
+        term = {"matchExpressions": [{"key": labels.NODE_POOL, "operator": "NotIn", "values": [labels.SYSTEM_POOL]}]}
+        spec["affinity"] = {
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+        }
+    # The autoscaler would otherwise evict a small job to pack nodes more tightly.
+    annotations = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    if any(mount.scheme == "gs" for mount in mounts):
+        # With requests of its own, the injected sidecar would not fit beside a Pod that takes the whole machine.
+        unsized = {f"gke-gcsfuse/{name}-request": "0" for name in ("cpu", "memory", "ephemeral-storage")}
+        annotations |= {"gke-gcsfuse/volumes": "true", **unsized}
+    return {"metadata": {"annotations": annotations}, "spec": spec}
+
+
+def _volume(mount: Mount) -> Json:
+    if mount.scheme == "secret":
+        return {"secret": {"secretName": mount.source}}
+    if not mount.scheme:
+        return {"persistentVolumeClaim": {"claimName": mount.source, "readOnly": mount.read_only}}
+    options = "implicit-dirs" + (f",only-dir={mount.folder}" if mount.folder else "")
+    attributes = {"bucketName": mount.source, "mountOptions": options}
+    return {
+        "csi": {"driver": "gcsfuse.csi.storage.gke.io", "readOnly": mount.read_only, "volumeAttributes": attributes}
+    }
+
+
+def _container(placement: Placement, image: str) -> Json:
+    job, hardware = placement.job, placement.hardware
+    ours = {name: value for name, value in _rendezvous(placement).items() if name not in {*job.env, *job.secret}}
+    defined = {*ours, *job.env, *job.secret}
+    env = [{"name": name, **value} for name, value in ours.items()]
+    env += [{"name": name, "value": literal(value, defined)} for name, value in job.env.items()]
+    for name, reference in job.secret.items():
+        secret, _, key = reference.partition("/")
+        env.append({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
+    command = ["/bin/sh", "-c", job.command] if isinstance(job.command, str) else list(job.command or [])
+    requests = to_quantities(hardware.request)
+    resources: Json = {
+        "requests": requests,
+        "limits": {name: value for name, value in requests.items() if name != "cpu"},
+    }
+    security: Json = {"privileged": False, "allowPrivilegeEscalation": False}
+    if hardware.flavor.rdma_nics:
+        command = ["/bin/bash", "-c", _WITH_GIB, "gib", *command]
+        resources["claims"] = [{"name": "rdma"}]
+        security["capabilities"] = {"add": ["IPC_LOCK"]}
+    return {
+        "name": CONTAINER,
+        "image": image,
+        "command": [literal(argument, defined) for argument in command],
+        "env": env,
+        "resources": resources,
+        "securityContext": security,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+
+
+def _rendezvous(placement: Placement) -> dict[str, Json]:
+    """What torchrun, `init_process_group` and JAX read to find the other ranks."""
+    name, hardware = placement.job.name, placement.hardware
+    first = f"{name}-{REPLICATED_JOB}-0-0.{name}"
+    nodes = {"value": str(hardware.nodes)}
+    rank = {"valueFrom": {"fieldRef": {"fieldPath": f"metadata.annotations['{labels.COMPLETION_INDEX}']"}}}
+    torch: dict[str, Json] = {
+        "NNODES": nodes,
+        "NODE_RANK": rank,
+        "NPROC_PER_NODE": {"value": str(hardware.request.get(GPU, 1))},
+        "MASTER_ADDR": {"value": first},
+        "MASTER_PORT": {"value": _TORCH_PORT},
+    }
+    variables: dict[str, Json] = {"JOB_NAME": {"value": name}, **torch}
+    if hardware.machine.device == TPU:
+        # GKE tells the TPU runtime about the slice, and JAX asks the runtime; its variables would override that.
+        index = {"valueFrom": {"fieldRef": {"fieldPath": f"metadata.labels['{labels.JOB_INDEX}']"}}}
+        variables |= {"NUM_SLICES": {"value": str(hardware.slices)}, "SLICE_ID": index}
+    else:
+        variables |= {
+            "JAX_COORDINATOR_ADDRESS": {"value": f"{first}:{_JAX_PORT}"},
+            "JAX_NUM_PROCESSES": nodes,
+            "JAX_PROCESS_ID": rank,
+        }
+    if hardware.slices == 1:
+        variables |= {"WORLD_SIZE": nodes, "RANK": rank, **{f"PET_{key}": value for key, value in torch.items()}}
+    return variables
+
+
+def literal(text: str, variables: Collection[str]) -> str:
+    """The kubelet expands `$(NAME)` and `$$`. Text that it would change is escaped, so that it arrives as typed."""
+    # Upper-case names stand for the variables that Kubernetes and GKE add later.
+    expands = any(name in variables or re.fullmatch("[A-Z0-9_]+", name) for name in re.findall(r"\$\(([^)]*)\)", text))
+    return text.replace("$", "$$") if expands or "$$" in text else text

@@ -1,0 +1,219 @@
+"""What a researcher asks for: from flags, from a YAML file, or from Python."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from gkenap.catalog.offers import CAPACITIES, parse_reservation
+from gkenap.errors import Problem, refuse_if, suggest
+from gkenap.quantities import parse_amount, parse_duration
+
+DNS_NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
+_MOST_PODS = 100_000
+# Linux refuses to start a program with a longer argument or variable.
+_MOST_ARGUMENT_BYTES = 128 * 1024 - 256
+
+
+@dataclass(frozen=True)
+class Job:
+    """Each field is the flag of the same name, and a key in a job file."""
+
+    name: str = ""
+    compute_type: str | None = None
+    compute_class: str | None = None
+    node_pool: str | None = None
+    image: str | None = None
+    base_image: str | None = None
+    build_context: str | Path | None = None
+    command: str | Sequence[str] | None = None
+    """Text is run by `/bin/sh -c`; a list is run as it is."""
+    num_nodes: int | None = None
+    num_slices: int = 1
+    topology: str | None = None
+    gke_nap_provisioning: str | None = None
+    gke_nap_reservation: str | None = None
+    placement_policy: str | None = None
+    cpu: str | float | None = None
+    memory: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    secret: Mapping[str, str] = field(default_factory=dict)
+    """Variable name to `SECRET/KEY`."""
+    mount: Sequence[str] = ()
+    image_pull_secret: Sequence[str] = ()
+    service_account: str | None = None
+    team: str | None = None
+    queue: str | None = None
+    priority: str | None = None
+    restarts: int = 0
+    time_limit: str | None = None
+    expire_after: str = "7d"
+    grace_period: str = "30s"
+
+    @property
+    def capacity(self) -> str | None:
+        return (self.gke_nap_provisioning or "").lower() or ("reservation" if self.gke_nap_reservation else None)
+
+
+@dataclass(frozen=True)
+class Mount:
+    scheme: str
+    """`gs`, `secret`, or empty for a PersistentVolumeClaim."""
+    source: str
+    folder: str
+    target: str
+    read_only: bool
+
+
+def parse_mount(text: str) -> Mount:
+    match = re.fullmatch(r"(?:(gs|secret)://)?([a-z0-9][a-z0-9._-]*)(?:/([^:,]*))?:(/[^:]+?)(?::((?i:ro|rw)))?", text)
+    if not match or (match[3] and match[1] != "gs"):
+        raise ValueError(
+            "is not a mount: write gs://BUCKET[/DIR], secret://NAME or a claim's name, then :/PATH[:ro|:rw]"
+        )
+    scheme, source, folder, target, mode = match.groups("")
+    return Mount(scheme, source, folder.strip("/"), str(PurePosixPath(target)), mode.lower() != "rw")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def load_job(path: Path) -> Job:
+    from gkenap.sources.settings_yaml import load_settings
+
+    defaults = {each.name: getattr(Job(), each.name) for each in fields(Job)}
+    values: dict[str, Any] = {}
+    problems = []
+    for key, value in load_settings(path).items():
+        name, where = str(key).lower().replace("-", "_"), f"{path}: {key}"
+        if name not in defaults:
+            problems.append(Problem(where, "is not a known key", suggest(name, defaults)))
+        elif name in values:
+            problems.append(Problem(where, "is given twice, in two spellings", "keep one"))
+        elif value is not None:
+            try:
+                values[name] = _typed(name, value, defaults[name])
+            except ValueError as error:
+                problems.append(Problem(where, str(error)))
+    refuse_if(problems)
+    if "build_context" in values:
+        values["build_context"] = path.parent / values["build_context"]
+    return Job(**values)
+
+
+def _typed(name: str, value: Any, default: Any) -> Any:
+    if name == "num_nodes" or isinstance(default, int):
+        if not re.fullmatch(r"-?\d{1,9}", str(value).strip()):
+            raise ValueError(f"{value!r} must be a whole number")
+        return int(value)
+    if isinstance(default, dict):
+        if not isinstance(value, dict):
+            raise ValueError("must be a mapping of names to values")
+        return {str(key): _text(each, f"{key}: ") for key, each in value.items()}
+    if isinstance(value, list) and (name == "command" or isinstance(default, tuple)):
+        return [_text(each) for each in value]
+    if isinstance(default, tuple):
+        return [_text(value)]
+    return value if name == "cpu" else _text(value)
+
+
+def _text(value: Any, prefix: str = "") -> str:
+    # YAML has already turned 010 into 8, 1e-3 into 0.001 and True into true, and a job must get what was typed.
+    if not isinstance(value, str):
+        raise ValueError(f"{prefix}YAML read this as {value!r}, not as text: put it in quotes")
+    return value
+
+
+def spec_problems(job: Job) -> Iterator[Problem]:
+    """What is wrong with the request on any cluster."""
+    if not job.name:
+        yield Problem("--name", "is required", "name the job")
+    elif not re.fullmatch(r"[a-z]([a-z0-9-]*[a-z0-9])?", job.name):
+        nearest = re.sub(r"[^a-z0-9]+", "-", job.name.lower()).strip("-") or "job"
+        rule = f"{job.name!r} must be lower-case letters, digits and hyphens, from a letter to a letter or digit"
+        yield Problem("--name", rule, f"use {nearest if nearest[0].isalpha() else 'job-' + nearest}")
+    yield from _image_problems(job)
+    if not job.command or (isinstance(job.command, str) and not job.command.strip()):
+        yield Problem("--command", "is required", "give --command 'TEXT', or the program and its arguments after --")
+    for name, least in (("num_nodes", 1), ("num_slices", 1), ("restarts", 0)):
+        if (value := getattr(job, name)) is not None and not least <= value <= _MOST_PODS:
+            yield Problem(flag(name), f"is {value}, and must be from {least} to {_MOST_PODS}", f"use {least} or more")
+    if job.capacity and job.capacity not in CAPACITIES:
+        yield Problem(
+            "--gke-nap-provisioning", f"{job.capacity} is not a capacity type", suggest(job.capacity, CAPACITIES)
+        )
+    elif (job.capacity == "reservation") != bool(job.gke_nap_reservation):
+        rule = "goes with `--gke-nap-provisioning reservation`, which requires it"
+        yield Problem("--gke-nap-reservation", rule, "give both, or neither")
+    yield from _value_problems(job)
+    yield from _environment_problems(job)
+
+
+def _image_problems(job: Job) -> Iterator[Problem]:
+    if bool(job.image) == bool(job.base_image):
+        yield Problem("--image", "exactly one of --image and --base-image is required", "give one")
+    elif bool(job.base_image) != bool(job.build_context):
+        yield Problem("--build-context", "goes with --base-image, which requires it", "give both, or use --image")
+    elif not re.fullmatch(r"[A-Za-z0-9][\w.:/@+-]*", image := job.image or job.base_image or "") or "://" in image:
+        yield Problem("--image", f"{image!r} is not an image name", "write it as HOST/PATH:TAG")
+    if job.build_context and not Path(job.build_context).is_dir():
+        yield Problem("--build-context", f"{job.build_context} is not a folder", "give the folder with your code")
+
+
+def _value_problems(job: Job) -> Iterator[Problem]:
+    checks: list[tuple[str, Any, Any]] = [
+        ("gke_nap_reservation", job.gke_nap_reservation, parse_reservation),
+        *((name, getattr(job, name), parse_duration) for name in ("time_limit", "expire_after", "grace_period")),
+        ("cpu", job.cpu, _check_cpu),
+        ("memory", job.memory, _check_memory),
+        *(("mount", text, parse_mount) for text in job.mount),
+        *(("image_pull_secret", name, _check_name) for name in job.image_pull_secret),
+        *((name, getattr(job, name), _check_name) for name in ("service_account", "placement_policy")),
+    ]
+    targets = {"/dev/shm"}
+    for name, value, check in checks:
+        try:
+            parsed = None if value is None else check(value)
+        except ValueError as error:
+            yield Problem(flag(name), f"{value!r} {str(error).removeprefix(repr(value) + ' ')}")
+            continue
+        if isinstance(parsed, Mount):
+            if parsed.target in targets:
+                yield Problem("--mount", f"{parsed.target} is mounted twice", "give each mount its own path")
+            targets.add(parsed.target)
+
+
+def _check_cpu(value: object) -> None:
+    if not parse_amount("cpu", value):
+        raise ValueError("must be above zero")
+
+
+def _check_memory(value: object) -> None:
+    if parse_amount("memory", value) < 16:
+        raise ValueError("is less than 16 MiB: give a unit, as in 512Mi or 16Gi")
+
+
+def _check_name(value: str) -> None:
+    if not re.fullmatch(DNS_NAME, value):
+        raise ValueError("must be lower-case letters, digits, hyphens and dots")
+
+
+def _environment_problems(job: Job) -> Iterator[Problem]:
+    for option, names in (("--env", job.env), ("--secret", job.secret)):
+        for name in names:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", name):
+                yield Problem(option, f"{name!r} is not a variable's name", "use letters, digits and underscores")
+    for name, reference in job.secret.items():
+        # The value is not repeated: it may be the secret itself, given by mistake.
+        if not re.fullmatch(rf"{DNS_NAME}/[\w.-]+", reference):
+            yield Problem("--secret", f"{name} must refer to a Kubernetes Secret", f"write {name}=SECRET/KEY")
+        if name in job.env:
+            yield Problem("--secret", f"{name} is also set by --env", "keep one")
+    command = [job.command] if isinstance(job.command, str) else list(job.command or [])
+    for option, texts in (("--command", command), ("--env", list(job.env.values()))):
+        if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
+            yield Problem(option, "has a NUL, or bytes that are not UTF-8, which a Pod cannot carry", "encode them")
+        elif any(len(text.encode()) > _MOST_ARGUMENT_BYTES for text in texts):
+            yield Problem(option, "is longer than the 128 KiB that Linux passes to a program", "ship it as a file")

@@ -58,7 +58,7 @@ def load_source(
 
 def _load_directory(folder: Path, base: Path, variables: Mapping[str, Any], where: str) -> list[Document]:
     names = sorted(path.name for path in folder.iterdir())
-    files = [folder / name for name in names if _is_manifest(name) and not (folder / name).is_dir()]
+    files = [folder / name for name in names if is_manifest(name) and not (folder / name).is_dir()]
     if not files:
         raise Refused(_no_manifests(folder, base, where))
     documents: list[Document] = []
@@ -94,7 +94,7 @@ def _is_template(name: str) -> bool:
     return name.lower().endswith(_TEMPLATE)
 
 
-def _is_manifest(name: str) -> bool:
+def is_manifest(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES) and not name.startswith(".")
 
 
@@ -102,7 +102,7 @@ def _no_manifests(folder: Path, base: Path, where: str) -> Problem:
     shown = os.path.relpath(folder, base)
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        if any(map(_is_manifest, names)):
+        if any(map(is_manifest, names)):
             rule = f"the directory {shown} has manifests only in subfolders, which are not read"
             return Problem(where, rule, f"give each subfolder its own entry, such as {os.path.relpath(parent, base)}")
     return Problem(where, f"the directory {shown} has no manifests", f"add files that end in {', '.join(_SUFFIXES)}")

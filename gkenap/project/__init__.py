@@ -1,0 +1,1 @@
+"""Starting a Pulumi project, from nothing or from a Cluster Toolkit blueprint."""

@@ -1,0 +1,87 @@
+"""Carries over Toolkit's `kubectl-apply` module: its add-ons, its manifests and the files that they name."""
+
+import math
+from typing import Any
+
+from gkenap.config.model import Manifest
+from gkenap.project.carried import Settings, present
+from gkenap.project.staging import Staging
+from gkenap.quantities import parse_amount
+
+# Toolkit's documentation and its module disagree on two names.
+_ADDONS = {
+    "kueue": "kueue",
+    "jobset": "jobset",
+    "nvidia_gpu_operator": "nvidia_gpu_operator",
+    "gpu_operator": "nvidia_gpu_operator",
+    "nccl_gib_plugin": "nccl_gib_plugin",
+    "gib": "nccl_gib_plugin",
+    "asapd_lite": "asapd_lite",
+}
+_SHIPPED = "gkenap ships this add-on's manifest"
+_REASONS = {
+    **dict.fromkeys(("path", "config_path", "config_template_vars", "image", "node_affinity"), _SHIPPED),
+    **dict.fromkeys(("accelerator_count", "target_architecture"), "follows from the stack's machine types"),
+    **dict.fromkeys(("cert_manager", "nvidia_dra_driver"), "is not an add-on here: add it to apply_manifests"),
+    **dict.fromkeys(("project_id", "cluster_id", "gke_cluster_exists"), "manifests go to the stack's own cluster"),
+    "template_vars": "Toolkit renders neither inline content nor a URL, so these had no effect",
+    "content": "Toolkit ignores it beside a source",
+}
+
+
+def carry_manifests(settings: Settings, staging: Staging) -> None:
+    config = settings.carried.config
+    for key, name in _ADDONS.items():
+        if key not in settings:
+            continue
+        section = settings.section(key)
+        if config.get(name, {}).get("install"):
+            section.leave_whole(f"{name} is already installed by an earlier setting")
+        elif (install := section.take_switch("install", False)) is None:
+            section.leave_whole("whether to install it is not known")
+        elif section.where not in settings.carried.left:
+            config[name] = {**config.get(name, {}), "install": install, **_addon(name, section, staging)}
+    entries = [entry for each in settings.entries("apply_manifests") if (entry := _entry(each, staging))]
+    if entries:
+        config.setdefault("apply_manifests", []).extend(entries)
+    settings.close(_REASONS)
+
+
+def _addon(name: str, settings: Settings, staging: Staging) -> dict[str, Any]:
+    addon = {"version": settings.take("version")}
+    if name == "nccl_gib_plugin":
+        variables = settings.section("template_vars")
+        addon["version"] = addon["version"] or variables.take("version")
+    if name in ("kueue", "jobset"):
+        addon["controller_memory_gib"] = _memory_gib(settings)
+    if name == "kueue":
+        if path := staging.take(settings, "config_path"):
+            addon |= {"config_path": path, "config_template_vars": settings.take_data("config_template_vars")}
+        elif "config_template_vars" in settings:
+            settings.leave("config_template_vars", "there is no config_path, so the queues are generated")
+    return present(addon)
+
+
+def _memory_gib(settings: Settings) -> int | None:
+    memory = settings.take("controller_memory")
+    try:
+        return None if memory is None else math.ceil(parse_amount("memory", memory) / 1024)
+    except ValueError:
+        settings.leave("controller_memory", "is not an amount of memory, as 4Gi")
+        return None
+
+
+def _entry(settings: Settings, staging: Staging) -> dict[str, Any] | None:
+    enable = settings.take_switch("enable", True)
+    if enable is None:
+        settings.leave_whole("whether it is enabled is not known")
+        return None
+    source = staging.take(settings, "source")
+    entry = present({"source": source} if source else {"content": settings.take("content")})
+    if not entry or f"{settings.where}.source" in settings.carried.left:
+        settings.leave_whole("has no source or content to carry over")
+        return None
+    if source and ("://" not in source or source.endswith(".tftpl")):
+        entry["template_vars"] = settings.take_data("template_vars")
+    entry |= settings.take_all(Manifest.model_fields.keys() - {"content", "template_vars"})
+    return present({**entry, "enable": None if enable else False})

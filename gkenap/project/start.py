@@ -1,0 +1,101 @@
+"""What `gkenap init` does: settle the first stack's config, write the project, and try its plan."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from gkenap.config.load import NAMESPACE, PROJECT_KEY, load_stack
+from gkenap.config.values import Location, Name, Word, matching
+from gkenap.errors import GkenapError, Problem, Refused, refuse_if
+from gkenap.install.entries import entry_items
+from gkenap.plan.build import LOCK_FILE, plan_stack
+from gkenap.project.blueprint import import_blueprint
+from gkenap.project.carried import Carried
+from gkenap.project.origin import own_requirement
+from gkenap.project.scaffold import project_files, stack_file, write_project
+from gkenap.sources.download import Downloads
+
+_ProjectId = Annotated[Word, matching(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]*", "must be a project's ID, as acme-ml")]
+_FLAG_TYPES: dict[str, Any] = {"project": _ProjectId, "cluster": Name, "location": Location}
+_FIRST_LIMIT = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovisioning_max_count": 4}
+
+
+@dataclass(frozen=True)
+class Started:
+    files: list[str]
+    carried: Carried
+    placeholders: dict[str, str]
+    """The required keys that nothing gave, and what stands in for each."""
+    refusals: list[str] = field(default_factory=list)
+    """What the plan says must be fixed."""
+
+
+def start_project(
+    folder: Path,
+    stack: str = "dev",
+    *,
+    project: str | None = None,
+    cluster: str | None = None,
+    location: str | None = None,
+    blueprint: Path | None = None,
+    variables: Mapping[str, Any] | None = None,
+) -> Started:
+    """The project, cluster and location override the blueprint's."""
+    refuse_if(_flag_problems({"project": project, "cluster": cluster, "location": location}))
+    if blueprint:
+        carried = import_blueprint(blueprint, {**(variables or {}), **({"project_id": project} if project else {})})
+    elif variables:
+        raise Refused(Problem("--var", "sets a blueprint's variable, and there is no blueprint", "give --blueprint"))
+    else:
+        carried = Carried(config={"cluster_autoscaling": {"limits": [_FIRST_LIMIT]}})
+
+    config = {"project": None, "cluster": {}, **carried.config}
+    config["cluster"] = {"name": None, "location": None, **config["cluster"]}
+    placeholders = {}
+    for section, key, shown, given, placeholder in (
+        (config, "project", PROJECT_KEY, project, "my-project"),
+        (config["cluster"], "name", "cluster.name", cluster, "ml"),
+        (config["cluster"], "location", "cluster.location", location, "us-central1-a"),
+    ):
+        if given and section[key] not in (None, given):
+            carried.leave(f"the blueprint's {shown}", f"is {section[key]}, and the flag overrides it")
+        section[key] = given or section[key]
+        if section[key] is None:
+            section[key] = placeholders[shown] = placeholder
+
+    keys = {PROJECT_KEY if key == "project" else NAMESPACE + key: value for key, value in config.items()}
+    files = project_files(stack, keys, own_requirement()) | carried.files
+    write_project(folder, files)
+    return Started(list(files), carried, placeholders, _refusals(folder / stack_file(stack)))
+
+
+def _flag_problems(flags: Mapping[str, str | None]) -> Iterator[Problem]:
+    for name, value in flags.items():
+        try:
+            TypeAdapter(_FLAG_TYPES[name] | None).validate_python(value)
+        except ValidationError as error:
+            yield Problem(f"--{name}", f"{value!r} {error.errors()[0]['msg'].removeprefix('Value error, ')}")
+
+
+def _refusals(path: Path) -> list[str]:
+    """Plans the stack and reads its local manifests. The add-ons and other URLs wait for `gkenap plan`."""
+    try:
+        stack = load_stack(path)
+        downloads = Downloads(stack.folder / LOCK_FILE)
+    except Refused as refused:
+        return [str(problem) for problem in refused.problems]
+    entries = [
+        entry.model_copy(update={"enable": False}) if "://" in (entry.source or "") else entry
+        for entry in stack.config.apply_manifests
+    ]
+    local = replace(stack, config=stack.config.model_copy(update={"apply_manifests": entries}))
+    found: list[str] = []
+    for check in (plan_stack, entry_items):
+        try:
+            check(local, downloads=downloads)
+        except GkenapError as error:
+            found += map(str, error.problems) if isinstance(error, Refused) else [str(error)]
+    return found

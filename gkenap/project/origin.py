@@ -32,6 +32,8 @@ def requirement(direct_url: Mapping[str, Any]) -> str:
     url = _without_credentials(direct_url["url"])
     fragment = []
     if vcs := direct_url.get("vcs_info"):
+        # Older versions of pip refuse a repository's URL that has no host.
+        url = url.replace("file:///", "file://localhost/")
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     if sha256 := direct_url.get("archive_info", {}).get("hashes", {}).get("sha256"):
         fragment.append(f"sha256={sha256}")

@@ -105,7 +105,7 @@ def test_a_write_that_fails_half_way_is_undone():
 COMMIT = {"vcs": "git", "commit_id": "abc123", "requested_revision": "main"}
 ORIGINS = {
     "git": ({"url": "https://example.com/g.git", "vcs_info": COMMIT}, "git+https://example.com/g.git@abc123"),
-    "local git": ({"url": "file:///src/g", "vcs_info": COMMIT}, "git+file:///src/g@abc123"),
+    "local git": ({"url": "file:///src/g", "vcs_info": COMMIT}, "git+file://localhost/src/g@abc123"),
     "ssh": ({"url": "ssh://git:pw@example.com/g", "vcs_info": COMMIT}, "git+ssh://git@example.com/g@abc123"),
     "a token as user": ({"url": "https://t@example.com:8/g", "vcs_info": COMMIT}, "git+https://example.com:8/g@abc123"),
     "a signed URL": ({"url": "https://u:pw@example.com/g.whl?sig=t", "archive_info": {}}, "https://example.com/g.whl"),

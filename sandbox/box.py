@@ -18,6 +18,7 @@ from sandbox.api import Json
 from sandbox.cloud import Cloud
 from sandbox.containers import Host
 from sandbox.control_plane import ControlPlane
+from sandbox.google_api import GoogleApi
 from sandbox.https import Handler, Server
 from sandbox.kubelet import Kubelet
 from sandbox.nap import Nap
@@ -85,6 +86,9 @@ class Sandbox:
         cloud = self._serve(self._private("cloud"), lambda path, body: self._cloud.handle(path.lstrip("/"), body))
         self.kubeconfig = plane.write_kubeconfig(self.work_dir / "kubeconfig", plane.admin_token)
         self.env = workstation.prepare(self.work_dir, self._authority, cloud.url, self.kubeconfig, plane.admin_token)
+        google_api = GoogleApi()
+        self._stack.callback(google_api.close)
+        self.env |= google_api.env
 
     def _keep_log(self) -> None:
         self.logs.mkdir(exist_ok=True)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from logging.handlers import BufferingHandler
 from threading import Lock
 from typing import Any
+from urllib.parse import quote
 
 import urllib3
 import yaml
@@ -37,7 +38,12 @@ class Unreachable(Failed):
 
 def path(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
     root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
-    return root + (f"/namespaces/{namespace}" if namespace else "") + f"/{plural}" + (f"/{name}" if name else "")
+    return (
+        root
+        + (f"/namespaces/{namespace}" if namespace else "")
+        + f"/{plural}"
+        + (f"/{quote(name, safe=':')}" if name else "")
+    )
 
 
 class Api:

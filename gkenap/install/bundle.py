@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gkenap.config.load import HIDDEN, Stack
-from gkenap.errors import refuse_if
+from gkenap.errors import Problem, refuse_if
 from gkenap.install.classes import compute_class
 from gkenap.install.controllers import JOBSET_PROBE, release_items
 from gkenap.install.entries import entry_items, node_problems
 from gkenap.install.gpu_addons import gpu_addon_items
 from gkenap.install.normalize import applied_form, by_identity, scoped
-from gkenap.install.objects import CRD, HELM_RELEASE, KUEUE_GROUP, NAMESPACE, SECRET, Item, Json, Key, key_of
+from gkenap.install.objects import CRD, HELM_RELEASE, KUEUE_GROUP, NAMESPACE, SECRET, Item, Json, Key, dig, each, key_of
 from gkenap.install.order import Order, install_order
 from gkenap.install.queues import queue_objects
 from gkenap.install.teams import profile_objects, team_objects
@@ -26,6 +26,11 @@ _PUBLIC_FIELDS = ("apiVersion", "kind", "metadata")
 class Bundle:
     items: dict[Key, Item]
     order: Order
+    served: dict[tuple[str, str], list[str]]
+    """The versions of each kind whose CRD is among the items."""
+
+    def versions(self, key: Key) -> list[str]:
+        return self.served.get(key.type, [])
 
     def in_order(self) -> Iterator[Item]:
         """The Kubernetes objects: no gates and no Helm releases."""
@@ -40,19 +45,36 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
     secret_queues = "kueue" in stack.secret_keys
     own = [
         *_generated(plan),
-        *(Item(each.body, each.origin, "kueue-config", secret=secret_queues) for each in plan.kueue_config),
+        *(Item(doc.body, doc.origin, "kueue-config", secret=secret_queues) for doc in plan.kueue_config),
         *gpu_addon_items(plan, stack.folder, secret_values="nvidia_gpu_operator" in stack.secret_keys),
         *entry_items(stack, downloads),
     ]
     with_queues = {item.key.namespace or "default" for item in own if item.key.type == (KUEUE_GROUP, "LocalQueue")}
     releases = [item for addon in ("kueue", "jobset") for item in release_items(plan, addon, downloads, with_queues)]
     items = by_identity(scoped([*releases, *own]))
-    refuse_if(node_problems(plan, own))
+    served = {
+        (dig(item.body, "spec", "group"), dig(item.body, "spec", "names", "kind")): [
+            str(version.get("name")) for version in each(item.body, "spec", "versions") if version.get("served")
+        ]
+        for key, item in items.items()
+        if key.type == CRD
+    }
+    refuse_if([*node_problems(plan, own), *_version_problems(items.values(), served)])
     order = install_order(items, [JOBSET_PROBE] if plan.profile.addons.get("jobset") else [])
     backends = {key for gate in order.gates.values() for key in gate.backends}
     return Bundle(
-        {key: applied_form(item, stack.name, serves_webhook=key in backends) for key, item in items.items()}, order
+        {key: applied_form(item, stack.name, serves_webhook=key in backends) for key, item in items.items()},
+        order,
+        served,
     )
+
+
+def _version_problems(items: Iterable[Item], served: dict[tuple[str, str], list[str]]) -> Iterator[Problem]:
+    for item in items:
+        versions = served.get(item.key.type)
+        if versions and item.body["apiVersion"].rpartition("/")[2] not in versions:
+            rule = f"{item.key} is {item.body['apiVersion']}, but its CRD in this stack serves {', '.join(versions)}"
+            yield Problem(item.origin, rule, "use one of those, or install a release that has this one")
 
 
 def _generated(plan: Plan) -> Iterator[Item]:
@@ -60,7 +82,7 @@ def _generated(plan: Plan) -> Iterator[Item]:
         return (Item(body, origin, source) for body in bodies)
 
     gke_runs_gpus = not operator_owns_device_plugin(plan.config)
-    classes = (compute_class(each, gke_runs_gpus=gke_runs_gpus) for each in plan.classes)
+    classes = (compute_class(planned, gke_runs_gpus=gke_runs_gpus) for planned in plan.classes)
     yield from items("compute_classes", "compute_classes", classes)
     yield from items("teams", "teams", team_objects(plan))
     yield from items("profile", "the Profile", profile_objects(plan.profile))

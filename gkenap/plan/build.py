@@ -8,7 +8,7 @@ from gkenap import labels
 from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import GPU, Machine
 from gkenap.config.load import Stack
-from gkenap.config.model import StackConfig
+from gkenap.config.model import StackConfig, SystemPool
 from gkenap.errors import refuse_if
 from gkenap.plan import addons, cluster
 from gkenap.plan.classes import PlannedClass, planned_classes
@@ -33,7 +33,7 @@ class Plan:
     config: StackConfig
     profile: Profile
     limits: Limits
-    system_machine: Machine | None
+    system_machine: Machine
     pools: list[Pool]
     classes: list[PlannedClass]
     own_namespaces: dict[str, Team]
@@ -113,7 +113,8 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
         config=config,
         profile=profile,
         limits=limits,
-        system_machine=context.machines.get(config.cluster.system_pool.machine_type),
+        system_machine=context.machines.get(config.cluster.system_pool.machine_type)
+        or context.machines[SystemPool().machine_type],
         pools=pools,
         classes=classes,
         own_namespaces=own_namespaces,

@@ -1,0 +1,5 @@
+"""Builds the platform that the stack's config describes."""
+
+from gkenap.components.program import run
+
+run()

@@ -1,0 +1,116 @@
+"""The GKE cluster, its node account and its pools."""
+
+import hashlib
+from dataclasses import asdict
+from typing import Any
+
+import pulumi
+import pulumi_gcp as gcp
+
+from gkenap.cluster.kubeconfig import gke_connection
+from gkenap.components.existing import ExistingCluster
+from gkenap.components.grants import grant_in_project
+from gkenap.components.network import Network
+from gkenap.plan import gke
+from gkenap.plan.build import Plan
+
+_NODE_ROLES = ("roles/container.defaultNodeServiceAccount", "roles/artifactregistry.reader")
+
+
+class Cluster(pulumi.ComponentResource):
+    """Creates the cluster on a Network; or, given an ExistingCluster, adds only the stack's static pools to it."""
+
+    connection: pulumi.Output[dict[str, str]]
+    """The fields of a `Connection`."""
+
+    def __init__(
+        self, name: str, plan: Plan, base: Network | ExistingCluster, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("gkenap:index:Cluster", name, None, opts)
+        first: list[pulumi.Resource] = [base] if isinstance(base, Network) else []
+        account = self._node_account(name, plan, first) if first or plan.pools else None
+        pools = {pool.name: gke.static_pool_args(plan, pool, account) for pool in plan.pools}
+        if isinstance(base, Network):
+            cluster = self._create(name, plan, base, account, first)
+            first = [cluster]
+            pools["system"] = gke.system_pool_args(plan, account)
+            self.connection = cluster.control_plane_endpoints_config.apply(_connection)
+        else:
+            self.connection = pulumi.Output.from_input(asdict(base.connection))
+        info = plan.profile.cluster
+        # GKE resizes a pool itself, and a pool's name cannot be in use twice.
+        each_pool = pulumi.ResourceOptions(
+            parent=self, depends_on=first, ignore_changes=["initialNodeCount"], delete_before_replace=True
+        )
+        for pool, args in pools.items():
+            # By ID, so that a replaced cluster gets its pools again.
+            owner = cluster.id if isinstance(base, Network) else info.name
+            gcp.container.NodePool(
+                f"{name}-{pool}", cluster=owner, project=info.project, location=info.location, **args, opts=each_pool
+            )
+        if any(each.settings.rdma for each in plan.classes):
+            # GKE's own agent creates the RDMA networks.
+            number = gcp.organizations.get_project_output(info.project, pulumi.InvokeOptions(parent=self)).number
+            agent = pulumi.Output.format(
+                "serviceAccount:service-{0}@container-engine-robot.iam.gserviceaccount.com", number
+            )
+            grant_in_project(
+                f"{name}-rdma",
+                info,
+                "roles/compute.networkAdmin",
+                agent,
+                pulumi.ResourceOptions(parent=self, depends_on=first),
+            )
+        self.register_outputs({"connection": self.connection})
+
+    def _node_account(self, name: str, plan: Plan, first: list[pulumi.Resource]) -> pulumi.Input[str]:
+        """Appends the account's grants to `first`, since a node without them never registers."""
+        if given := plan.config.cluster_autoscaling.service_account_email:
+            return given
+        info = plan.profile.cluster
+        # An account's ID has 30 characters at most.
+        digest = hashlib.sha256(f"{info.location}/{info.name}".encode()).hexdigest()[:6]
+        account = gcp.serviceaccount.Account(
+            f"{name}-nodes",
+            project=info.project,
+            account_id=f"{info.name[:17]}-node-{digest}",
+            display_name=f"Nodes of the GKE cluster {info.name}",
+            opts=pulumi.ResourceOptions(parent=self, depends_on=list(first)),
+        )
+        for role in _NODE_ROLES:
+            grant = gcp.projects.IAMMember(
+                f"{name}-nodes-{role.removeprefix('roles/')}",
+                project=info.project,
+                role=role,
+                member=pulumi.Output.concat("serviceAccount:", account.email),
+                opts=pulumi.ResourceOptions(parent=self),
+            )
+            first.append(grant)
+        return account.email
+
+    def _create(
+        self, name: str, plan: Plan, network: Network, account: object, first: list[pulumi.Resource]
+    ) -> gcp.container.Cluster:
+        return gcp.container.Cluster(
+            name,
+            network=network.network,
+            subnetwork=network.subnetwork,
+            ip_allocation_policy={
+                "cluster_secondary_range_name": network.pods_range,
+                "services_secondary_range_name": network.services_range,
+            },
+            **gke.cluster_args(plan, account),
+            opts=pulumi.ResourceOptions(
+                parent=self,
+                depends_on=first,
+                # GKE's own flag is read only at the cluster's turn, when all that is in it has been deleted.
+                protect=plan.config.cluster.deletion_protection,
+                # It describes the removed default pool, and a change to it would replace the cluster.
+                ignore_changes=["nodeConfig"],
+                delete_before_replace=True,
+            ),
+        )
+
+
+def _connection(endpoints: Any) -> dict[str, str]:
+    return asdict(gke_connection(endpoints["dns_endpoint_config"].get("endpoint"), None, None))

@@ -1,0 +1,76 @@
+"""What a new cluster stands on: the project's APIs, and a VPC with NAT or the user's own."""
+
+import pulumi
+import pulumi_gcp as gcp
+
+from gkenap.plan.build import Plan
+
+_APIS = ("artifactregistry", "cloudresourcemanager", "compute", "container", "iam", "logging", "monitoring")
+# GKE gives each node a /24 of the Pods' range, so this is room for 8,192 nodes.
+_NODES, _SERVICES, _PODS = "10.0.0.0/18", "10.1.0.0/20", "10.32.0.0/11"
+
+
+class Network(pulumi.ComponentResource):
+    network: pulumi.Input[str]
+    subnetwork: pulumi.Input[str]
+    pods_range: str | None
+    services_range: str | None
+
+    def __init__(self, name: str, plan: Plan, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("gkenap:index:Network", name, None, opts)
+        cluster = plan.profile.cluster
+        apis = [
+            # Other things in the project may need an API, so destroy leaves it on.
+            gcp.projects.Service(
+                f"{name}-{api}",
+                project=cluster.project,
+                service=f"{api}.googleapis.com",
+                disable_on_destroy=False,
+                opts=pulumi.ResourceOptions(parent=self),
+            )
+            for api in _APIS
+        ]
+        if own := plan.config.cluster.network:
+            self.network, self.subnetwork = own.name, own.subnetwork
+            self.pods_range, self.services_range = own.pods_range, own.services_range
+        else:
+            self._create(name, plan, pulumi.ResourceOptions(parent=self, depends_on=apis))
+        self.register_outputs({"network": self.network, "subnetwork": self.subnetwork})
+
+    def _create(self, name: str, plan: Plan, child: pulumi.ResourceOptions) -> None:
+        cluster = plan.profile.cluster
+        project, region, own_name = cluster.project, cluster.region, f"gkenap-{cluster.name}"
+        self.pods_range, self.services_range = "pods", "services"
+        vpc = gcp.compute.Network(
+            name, name=own_name, project=project, auto_create_subnetworks=False, mtu=8896, opts=child
+        )
+        subnet = gcp.compute.Subnetwork(
+            name,
+            name=own_name,
+            project=project,
+            region=region,
+            network=vpc.id,
+            ip_cidr_range=_NODES,
+            secondary_ip_ranges=[
+                {"range_name": self.pods_range, "ip_cidr_range": _PODS},
+                {"range_name": self.services_range, "ip_cidr_range": _SERVICES},
+            ],
+            private_ip_google_access=True,
+            opts=child,
+        )
+        router = gcp.compute.Router(name, name=own_name, project=project, region=region, network=vpc.id, opts=child)
+        # Private nodes pull Kueue, JobSet and most job images through it.
+        gcp.compute.RouterNat(
+            name,
+            name=own_name,
+            project=project,
+            region=region,
+            router=router.name,
+            nat_ip_allocate_option="AUTO_ONLY",
+            source_subnetwork_ip_ranges_to_nat="ALL_SUBNETWORKS_ALL_IP_RANGES",
+            # The fixed default of 64 ports a node is soon used up by parallel downloads.
+            enable_dynamic_port_allocation=True,
+            enable_endpoint_independent_mapping=False,
+            opts=child,
+        )
+        self.network, self.subnetwork = vpc.id, subnet.id

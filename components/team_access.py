@@ -1,0 +1,36 @@
+"""What teams need in Google Cloud: a way to the cluster for members, and buckets for their jobs."""
+
+import pulumi
+import pulumi_gcp as gcp
+
+from gkenap.components.grants import grant_in_project
+from gkenap.plan.build import Plan
+
+_BUCKET_ROLES = {"read": "roles/storage.objectViewer", "write": "roles/storage.objectUser"}
+
+
+class TeamAccess(pulumi.ComponentResource):
+    """`cluster` comes first because the project's Workload Identity pool appears with its first cluster."""
+
+    def __init__(
+        self, name: str, plan: Plan, cluster: pulumi.Resource, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("gkenap:index:TeamAccess", name, None, opts)
+        child = pulumi.ResourceOptions(parent=self, depends_on=[cluster])
+        info, teams = plan.profile.cluster, plan.own_namespaces
+        # It lets them connect. What they may then do is up to RBAC.
+        for member in sorted({member for team in teams.values() for member in team.members}):
+            grant_in_project(f"{name}-{member}", info, "roles/container.clusterViewer", member, child)
+        for key, settings in plan.config.teams.items():
+            team = teams[key]
+            for bucket, access in sorted(
+                {(each.name.removeprefix("gs://").rstrip("/"), each.access) for each in settings.buckets}
+            ):
+                gcp.storage.BucketIAMMember(
+                    f"{name}-{key}/{bucket}/{access}",
+                    bucket=bucket,
+                    role=_BUCKET_ROLES[access],
+                    member=f"serviceAccount:{info.project}.svc.id.goog[{team.namespace}/{team.service_account}]",
+                    opts=child,
+                )
+        self.register_outputs({})

@@ -1,0 +1,49 @@
+"""Waits until the API server gets an answer from a webhook, by sending objects as dry runs."""
+
+import time
+from collections.abc import Sequence
+
+from gkenap.cluster.api import Api, ApiError, Json, Unreachable
+from gkenap.cluster.discovery import Discovery
+from gkenap.errors import Failed
+
+_PATIENCE_SECONDS = 600
+_INTERVAL_SECONDS = 0.5
+_CAUSES = {
+    "no endpoints available": "its Service has no ready Pod: check the controller's Pods",
+    "connection refused": "its Pod is ready but not listening: check the controller's log",
+    "No agent available": "the control plane has no tunnel to the nodes: check the konnectivity-agent Pods",
+    "x509": "its certificate is not the one in the webhook's configuration: check the controller's log",
+    "deadline exceeded": "the call timed out: a firewall or network policy may keep the control plane from its port",
+}
+
+
+def explain_webhook_failure(message: str) -> str:
+    return next((cause for sign, cause in _CAUSES.items() if sign in message), "the cause is not one that we know")
+
+
+def await_webhooks(api: Api, probes: Sequence[Json], names: Sequence[str], patience: float = _PATIENCE_SECONDS) -> None:
+    api.patience = 0
+    deadline = time.monotonic() + patience
+    for probe in probes:
+        while failure := _failure(api, probe, names):
+            if time.monotonic() > deadline:
+                raise Failed(
+                    f"no answer from the webhook in {patience:g}s; {explain_webhook_failure(failure)}. {failure}"
+                )
+            time.sleep(_INTERVAL_SECONDS)
+
+
+def _failure(api: Api, probe: Json, names: Sequence[str]) -> str | None:
+    try:
+        url = Discovery(api).url(probe["apiVersion"], probe["kind"], probe["metadata"].get("namespace", ""))
+        if not url:
+            return f"{probe['kind']} is not served yet"
+        api.call("POST", url, probe, {"dryRun": "All"})
+    except Unreachable as error:
+        return str(error)
+    except ApiError as error:
+        # A refusal is an answer too. Another server's webhook has a gate of its own, which may be waiting for this.
+        another = "failed calling webhook" in str(error) and not any(f'"{name}"' in str(error) for name in names)
+        return str(error) if (error.status >= 500 or error.status == 429) and not another else None
+    return None

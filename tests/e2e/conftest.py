@@ -1,0 +1,43 @@
+import json
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from gkenap.components.automation import Environment
+from sandbox import Sandbox
+from tests.e2e.rig import Rig
+
+
+@contextmanager
+def _rig(folder):
+    with Sandbox(folder) as box:
+        yield Rig(box)
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """An empty sandbox of the test's own."""
+    with _rig(tmp_path) as fresh, mock.patch.dict(os.environ, fresh.box.env):
+        yield fresh
+
+
+@pytest.fixture(scope="session")
+def _shared(tmp_path_factory):
+    with _rig(tmp_path_factory.mktemp("shared")) as shared:
+        with mock.patch.dict(os.environ, shared.box.env):
+            shared.profile = Environment.from_file(Path(__file__).with_name("Pulumi.shared.yaml")).up()
+        (shared.folder / "profile.json").write_text(json.dumps(shared.profile.to_dict()))
+        shared.vision = shared.box.token_for("vision-member@example.com", ["vision@example.com"])
+        shared.speech = shared.box.token_for("speech-member@example.com")
+        yield shared
+
+
+@pytest.fixture
+def cluster(_shared):
+    """The stack in Pulumi.shared.yaml, up and idle. `vision` and `speech` are its members' tokens."""
+    with mock.patch.dict(os.environ, _shared.box.env):
+        yield _shared
+        _shared.clear()

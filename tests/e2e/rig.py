@@ -1,0 +1,104 @@
+"""A sandbox with a gkenap stack in it, driven as users drive one."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from gkenap.components.automation import Environment
+
+GKENAP = str(Path(sys.executable).with_name("gkenap"))
+L4 = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovisioning_max_count": 4}
+MINIMAL = {
+    "project": "sandbox",
+    "cluster": {"name": "test", "location": "us-central1-a", "deletion_protection": False},
+    "cluster_autoscaling": {"limits": [L4]},
+    "kueue": {"version": "v0.17.0"},
+}
+OFF = {"kueue": {"install": False}, "jobset": {"install": False}}
+
+
+class Rig:
+    def __init__(self, box):
+        self.box = box
+        self.folder = box.work_dir / "project"
+        self.folder.mkdir()
+        self.events = []
+
+    def stack(self, **config):
+        """The stack `test`: the minimal one, with these top-level keys replaced."""
+        return Environment(
+            "test", MINIMAL | config, folder=self.folder, env=self.box.env, on_progress=self.events.append
+        )
+
+    def write(self, name, *documents):
+        file = self.folder / name
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(yaml.safe_dump_all(documents))
+        return name
+
+    def env(self, token=None):
+        return os.environ | self.box.env | ({"GKENAP_SANDBOX_TOKEN": token} if token else {})
+
+    def run(self, *args, token=None, status=0):
+        """Runs `gkenap`, as the admin unless a token is given, and checks its exit status (None for any)."""
+        # With a token, the cluster is reached as GKE is: through the auth plugin.
+        target = ["--profile", str(self.folder / "profile.json")] if token else []
+        command = [GKENAP, *args[: 1 + (args[0] == "job")], *target, *args[1 + (args[0] == "job") :]]
+        result = subprocess.run(command, capture_output=True, text=True, env=self.env(token), timeout=240)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert status in (None, result.returncode), result.stdout + result.stderr
+        return result
+
+    def start(self, *args):
+        return subprocess.Popen(
+            [GKENAP, *args], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=self.env()
+        )
+
+    def submit(self, name, *flags, command="sleep 600", team="vision", image="busybox", **how):
+        """On one g2-standard-4 unless the flags name other hardware."""
+        named = {"--compute-type", "--compute-class", "--node-pool"} & set(flags)
+        hardware = [] if named else ["--compute-type", "g2-standard-4"]
+        chosen = ["--team", team] if team else []
+        return self.run(
+            "job", "submit", "--name", name, "--image", image, "--command", command, *chosen, *hardware, *flags, **how
+        )
+
+    def jobs(self):
+        return {job["name"]: job for job in json.loads(self.run("job", "list", "--json").stdout)}
+
+    def reach(self, name, state, timeout=90):
+        """Waits for the job to be in that state, and returns its line of `job list --json`."""
+
+        def there():
+            job = self.jobs().get(name)
+            return job if job and job["state"] == state else None
+
+        return self.box.until(there, timeout, f"{name} to be {state}")
+
+    def pods(self, name):
+        return self.box.get("pods", "--all-namespaces", f"--selector=jobset.sigs.k8s.io/jobset-name={name}")["items"]
+
+    def node_labels(self, name):
+        return [self.box.get("node", pod["spec"]["nodeName"])["metadata"]["labels"] for pod in self.pods(name)]
+
+    def uids(self, *kinds):
+        found = self.box.get(",".join(kinds), "--all-namespaces")["items"]
+        return {
+            (each["kind"], each["metadata"].get("namespace"), each["metadata"]["name"]): each["metadata"]["uid"]
+            for each in found
+        }
+
+    def clear(self):
+        """Deletes every job, and waits until the nodes made for them are gone."""
+        nap = self.box.nap
+        nap.restore()
+        nap.withhold_gpu_drivers(False)
+        self.box.kubectl("delete", "jobsets", "--all", "--all-namespaces", "--wait=false")
+        idle, nap.idle_seconds = nap.idle_seconds, 0
+        busy = ("workloads,jobs", "--all-namespaces"), ("nodes", "--selector=cloud.google.com/gke-nodepool!=system")
+        self.box.until(lambda: not any(self.box.get(*query)["items"] for query in busy), 120, "an idle cluster")
+        nap.idle_seconds = idle

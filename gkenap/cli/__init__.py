@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from gkenap.cli import job, project, stack, submit
+from gkenap.cli import explain, job, project, stack, submit
 from gkenap.cli.terminal import tell
 
 
@@ -38,5 +38,6 @@ def main() -> None:
 
 
 job.job.add_command(submit.submit)
-for command in (job.job, stack.plan, stack.lock, project.init, project.schema):
+job.job.add_command(explain.inspect)
+for command in (job.job, explain.doctor, stack.plan, stack.lock, project.init, project.schema):
     main.add_command(command)

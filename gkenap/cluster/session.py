@@ -74,7 +74,9 @@ class Session:
         """None unless the cluster is reached as a GKE cluster: another cluster's token is not for Google to see."""
         from gkenap.cluster.google import Google
 
-        cluster = self.profile.cluster
+        named = self.api.cluster
+        # Any Pod can be inspected, even in a cluster that has no Profile.
+        cluster = named if named.name and named.project and named.location else self.profile.cluster
         is_gke = cluster.project and cluster.location and self.api.is_gke
         return Google(cluster, self.api.token()) if is_gke else None
 

@@ -17,6 +17,7 @@ from gkenap.jobs.spec import Job
 from gkenap.jobs.status import JobStatus, condition
 
 if TYPE_CHECKING:
+    from gkenap.diagnosis.judge import Diagnosis
     from gkenap.jobs.logs import LogLine
 
 # The methods import the Kubernetes client as they need it: a dry run must not pay for it.
@@ -78,6 +79,12 @@ class Jobs:
         from gkenap.jobs.reading import read_status, require_job
 
         return read_status(self.session, *require_job(self.session, name))
+
+    def inspect(self, name: str, *, namespace: str | None = None, pod: bool = False) -> "Diagnosis":
+        """Why the job is in the state that it is in. With `pod`, the name is that of any Pod."""
+        from gkenap.diagnosis.live_job import inspect_job, inspect_pod
+
+        return (inspect_pod if pod else inspect_job)(self.session, name, namespace)
 
     def wait(
         self, name: str, timeout: float | None = None, on_change: Callable[[JobStatus], None] = _ignore

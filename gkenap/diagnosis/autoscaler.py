@@ -1,0 +1,159 @@
+"""What the autoscaler has said about one waiting Pod, in its events, its log and its status ConfigMap."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
+from gkenap.diagnosis.fields import (
+    Json,
+    created,
+    each,
+    event_time,
+    in_order,
+    mapping,
+    name_of,
+    namespace_of,
+    owner,
+    quote,
+    strings,
+    text,
+    when,
+)
+from gkenap.errors import Refused
+
+Step = Literal["triggered", "failed", "declined"]
+
+_STEPS: dict[str, Step] = {"TriggeredScaleUp": "triggered", "FailedScaleUp": "failed", "NotTriggerScaleUp": "declined"}
+_UNHELPABLE_UNTIL = "cloud.google.com/cluster_autoscaler_unhelpable_until"
+_LONGEST_BACKOFF = timedelta(minutes=30)
+# A lasting reason is logged again about every five minutes, sometimes split over several entries.
+_ONE_ROUND = timedelta(minutes=6)
+
+
+@dataclass(frozen=True)
+class Remark:
+    time: datetime
+    step: Step
+    text: str
+
+
+@dataclass(frozen=True)
+class Story:
+    remarks: list[Remark]
+    """The oldest first."""
+    now: datetime
+    unhelpable: bool
+    """The autoscaler's own mark on the Pod, which it keeps up to date."""
+
+    @property
+    def scaling_up(self) -> Remark | None:
+        last = self.remarks[-1] if self.remarks else None
+        return last if last and last.step == "triggered" and not self.unhelpable else None
+
+    @property
+    def refusals(self) -> list[str]:
+        """The reasons of its latest round, if that came after its last attempt."""
+        recent = [remark for remark in self._since_last_attempt if remark.step == "declined"]
+        return list(dict.fromkeys(remark.text for remark in recent if recent[-1].time - remark.time < _ONE_ROUND))
+
+    @property
+    def declined(self) -> bool:
+        return self.unhelpable or bool(self.refusals)
+
+    @property
+    def in_backoff(self) -> bool:
+        return bool(self.said("backoff"))
+
+    @property
+    def failures(self) -> list[str]:
+        """Those that still explain the wait: recent ones, or any that the present backoff goes back to."""
+        failed = [remark for remark in self.remarks if remark.step == "failed"]
+        if self.scaling_up or not failed:
+            return []
+        if not self.in_backoff and self.now - failed[-1].time > _LONGEST_BACKOFF:
+            return []
+        return list(dict.fromkeys(one.text for one in failed if failed[-1].time - one.time < _ONE_ROUND))
+
+    def said(self, pattern: str) -> list[str]:
+        return [refusal for refusal in self.refusals if re.search(pattern, refusal)]
+
+    @property
+    def _since_last_attempt(self) -> list[Remark]:
+        attempts = [index for index, remark in enumerate(self.remarks) if remark.step == "triggered"]
+        return self.remarks[attempts[-1] :] if attempts else self.remarks
+
+
+def story_of(evidence: Evidence, pod: Json) -> Story:
+    remarks = [
+        Remark(event_time(event), _STEPS[text(event, "reason")], quote(event))
+        for event in in_order(evidence.events_of(pod))
+        if text(event, "reason") in _STEPS
+    ]
+    # A restarted job's Pods have the same controller as those before them.
+    remarks = [remark for remark in _logged(evidence.logs, pod) if remark.time >= created(pod)] + remarks
+    unhelpable = text(pod, "metadata", "annotations", _UNHELPABLE_UNTIL) == "Inf"
+    return Story(sorted(remarks, key=lambda remark: remark.time), evidence.now, unhelpable)
+
+
+def _logged(entries: list[Json], pod: Json) -> Iterator[Remark]:
+    payloads = [mapping(entry, "jsonPayload") for entry in entries]
+    # A failure names no Pod, only the decision that led to it.
+    attempts = set()
+    for decision in (mapping(payload, "decision") for payload in payloads):
+        if any(_stands_for(sample, pod) for sample in each(decision, "scaleUp", "triggeringPods")):
+            attempts.add(text(decision, "eventId"))
+            groups = ", ".join(text(group, "mig", "name") for group in each(decision, "scaleUp", "increasedMigs"))
+            yield Remark(when(decision, "decideTime"), "triggered", f"log: scale-up of {groups}")
+    for payload in payloads:
+        for result in each(payload, "resultInfo", "results"):
+            if text(result, "eventId") in attempts and (error := mapping(result, "errorMsg")):
+                yield Remark(when(payload, "resultInfo", "measureTime"), "failed", _line(error))
+        refusal = mapping(payload, "noDecisionStatus", "noScaleUp")
+        for group in each(refusal, "unhandledPodGroups"):
+            if _stands_for(mapping(group, "podGroup", "samplePod"), pod):
+                reasons = [mapping(refusal, "reason"), mapping(refusal, "napFailureReason")]
+                reasons += each(group, "napFailureReasons")
+                reasons += [mapping(skipped, "reason") for skipped in each(group, "skippedMigs")]
+                for reason in filter(None, reasons):
+                    yield Remark(when(payload, "noDecisionStatus", "measureTime"), "declined", _line(reason))
+
+
+def _stands_for(sample: Json, pod: Json) -> bool:
+    """The log names one Pod for all those of a controller."""
+    if text(sample, "namespace") != namespace_of(pod):
+        return False
+    controller = text(sample, "controller", "name")
+    return text(sample, "name") == name_of(pod) or (bool(controller) and controller == text(owner(pod), "name"))
+
+
+def _line(reason: Json) -> str:
+    parameters = ", ".join(strings(reason, "parameters"))
+    return f"log: {text(reason, 'messageId')}" + (f" ({parameters})" if parameters else "")
+
+
+def published_status(evidence: Evidence) -> Json:
+    """Empty where the ConfigMap is free text, as it was before GKE 1.30."""
+    content = text(evidence.find("ConfigMap", AUTOSCALER_STATUS, "kube-system"), "data", "status")
+    if not content:
+        return {}
+    from gkenap.sources.scalars import KUBECTL
+    from gkenap.sources.yaml_reader import read_yaml
+
+    try:
+        return next((mapping(parsed.value) for parsed in read_yaml(content, AUTOSCALER_STATUS, KUBECTL)), {})
+    except Refused:
+        return {}
+
+
+def groups_in_backoff(evidence: Evidence) -> dict[str, str]:
+    """The error of each, by the name of its instance group."""
+    return {
+        text(group, "name").rpartition("/")[2]: ": ".join(
+            text(group, "scaleUp", "backoffInfo", part) for part in ("errorCode", "errorMessage")
+        )
+        for group in each(published_status(evidence), "nodeGroups")
+        if text(group, "scaleUp", "status") == "Backoff"
+    }

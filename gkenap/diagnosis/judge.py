@@ -1,0 +1,114 @@
+"""Applies the rules to evidence. Nothing here reads a cluster, a file or the clock."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal
+
+from gkenap.diagnosis.cause import Cause, Finding
+from gkenap.diagnosis.evidence import Evidence
+from gkenap.diagnosis.fields import Json, mapping, text
+from gkenap.diagnosis.history import Capacity, Moment, capacity_of, timeline_of
+from gkenap.diagnosis.registry import CHECKS, NOTES, VERDICTS
+from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, snapshot_of
+from gkenap.jobs.status import State, job_status
+
+# An area of a checkup passes only if these sources were read.
+_AREAS = {
+    "Tools": ("missing_tools",),
+    "Login": ("login",),
+    "Controllers": ("Deployment",),
+    "Webhooks": ("webhooks",),
+    "Queues": ("ClusterQueue",),
+    "Classes": ("ComputeClass",),
+    "Limits": ("live limits",),
+    "Autoscaler": ("ConfigMap",),
+    "Nodes": ("Node", "Pod"),
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    kind: str
+    name: str
+    namespace: str
+    state: State
+    verdict: Finding
+    notes: list[Finding]
+    restarts: int
+    preemptions: int
+    timeline: list[Moment]
+    capacity: list[Capacity]
+    skipped: dict[str, str]
+    """Why each missing source could not be read."""
+    manifest: Json = field(repr=False)
+    evidence: Evidence = field(repr=False, compare=False)
+
+    def to_dict(self) -> Json:
+        """Without the manifest and the evidence."""
+        report = asdict(replace(self, manifest={}, evidence=Evidence()))
+        return {key: value for key, value in report.items() if key not in ("manifest", "evidence")}
+
+
+@dataclass(frozen=True)
+class Checkup:
+    areas: dict[str, Literal["ok", "fault", "skipped"]]
+    findings: list[Finding]
+    skipped: dict[str, str]
+    evidence: Evidence = field(repr=False, compare=False)
+
+    def to_dict(self) -> Json:
+        found = [asdict(finding) for finding in self.findings]
+        return {"healthy": self.healthy, "areas": self.areas, "findings": found, "skipped": self.skipped}
+
+    @property
+    def healthy(self) -> bool:
+        return "fault" not in self.areas.values()
+
+
+def findings(snapshot: Snapshot, causes: Iterable[Cause]) -> Iterator[Finding]:
+    """A job's Pods may differ, so each kind that waits gets a view of its own."""
+    waiting = distinct_waiting(snapshot.pods) if snapshot.state == "Pending" else []
+    views = [replace(snapshot, waiting=pod) for pod in waiting] or [snapshot]
+    for cause in causes:
+        if found := next(filter(None, map(cause.check, views)), None):
+            yield found
+
+
+def diagnose(evidence: Evidence, subject: Json) -> Diagnosis:
+    s = snapshot_of(evidence, subject)
+    status = job_status(s.jobset, s.workload, [], "") if s.jobset else None
+    return Diagnosis(
+        kind=text(subject, "kind"),
+        name=s.name,
+        namespace=s.namespace,
+        state=s.state or "Pending",
+        verdict=next(findings(s, VERDICTS)),
+        notes=list(findings(s, NOTES)),
+        restarts=status.restarts if status else 0,
+        preemptions=status.preemptions if status else 0,
+        timeline=timeline_of(s),
+        capacity=capacity_of(s),
+        skipped=evidence.skipped,
+        manifest=_manifest(subject),
+        evidence=replace(evidence, subject={"kind": subject["kind"], "namespace": s.namespace, "name": s.name}),
+    )
+
+
+def _manifest(subject: Json) -> Json:
+    metadata = {key: value for key, value in mapping(subject, "metadata").items() if key != "managedFields"}
+    return {key: value for key, value in subject.items() if key != "status"} | {"metadata": metadata}
+
+
+def check_cluster(evidence: Evidence) -> Checkup:
+    found = list(findings(Snapshot(evidence), CHECKS))
+    faulty = {finding.layer for finding in found if finding.kind == "fault"}
+    read = {*evidence.searched, *evidence.probes, *(["live limits"] if evidence.cluster and evidence.profile else [])}
+    return Checkup(
+        {
+            area: "fault" if area in faulty else "ok" if read >= set(needs) else "skipped"
+            for area, needs in _AREAS.items()
+        },
+        found,
+        evidence.skipped,
+        evidence,
+    )

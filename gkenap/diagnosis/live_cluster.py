@@ -1,0 +1,86 @@
+"""Reads what `doctor` judges. It changes nothing: its one write is a dry run."""
+
+import shutil
+from datetime import UTC, datetime
+from functools import partial
+
+from gkenap import labels
+from gkenap.cluster.api import ApiError, Json, path
+from gkenap.cluster.session import Session
+from gkenap.diagnosis.evidence import Evidence
+from gkenap.diagnosis.fields import dig
+from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
+from gkenap.diagnosis.rules.checkup import TOOLS
+from gkenap.errors import Failed, Refused
+from gkenap.jobs.jobset import API_VERSION
+from gkenap.jobs.reading import jobset_path
+
+_PATIENCE_AT_LOGIN = 3
+
+
+def collect_cluster(session: Session) -> Evidence:
+    probes: Json = {"missing_tools": [tool for tool in TOOLS if not shutil.which(tool)], "login": ""}
+    try:
+        session.api.patience = _PATIENCE_AT_LOGIN
+        session.api.get("/api")
+        reader = Reader(session)
+    except (Failed, Refused) as error:
+        if isinstance(error, Refused) and error.problems[0].where != "kubeconfig":
+            raise
+        return Evidence(datetime.now(UTC), probes=probes | {"login": " ".join(str(error).split())})
+    namespaces = [team.namespace for team in session.teams()] if reader.profile else []
+    tasks: list[Task] = [
+        reader.controllers,
+        reader.autoscaler_status,
+        partial(_try_webhooks, reader, next(iter(namespaces), "default"), probes),
+        partial(_cluster_queues, reader),
+        partial(reader.items, "Cohort", reader.kueue),
+        partial(reader.items, "ComputeClass", CLASSES_API),
+        partial(reader.items, "Node", "v1"),
+        partial(_live_pods, reader),
+        *(partial(_local_queues, reader, namespace) for namespace in namespaces),
+        *reader.from_google(),
+    ]
+    reader.together(tasks)
+    return reader.evidence(probes=probes)
+
+
+def _cluster_queues(reader: Reader) -> None:
+    if any(dig(queue, "metadata", "deletionTimestamp") for queue in reader.items("ClusterQueue", reader.kueue)):
+        reader.items("Workload", reader.kueue)
+
+
+def _local_queues(reader: Reader, namespace: str) -> None:
+    url = path(reader.kueue, "localqueues", namespace)
+    if reader.kueue and (queues := reader.attempt(f"queues in {namespace}", lambda: reader.api.items(url))) is not None:
+        reader.keep(*queues)
+        reader.searched(f"LocalQueue/{namespace}")
+
+
+def _live_pods(reader: Reader) -> None:
+    live = "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!="
+    pods = reader.attempt("Pods in other namespaces", lambda: reader.api.items(path("v1", "pods"), fieldSelector=live))
+    if pods is not None:
+        reader.keep(*pods)
+        reader.searched("Pod")
+
+
+def _try_webhooks(reader: Reader, namespace: str, probes: Json) -> None:
+    """A ready Deployment does not prove that its webhook answers. A JobSet passes through both controllers'."""
+    container = {"name": "probe", "image": "probe", "resources": {"requests": {"cpu": "1"}}}
+    job = {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}}
+    probe = {
+        "apiVersion": API_VERSION,
+        "kind": "JobSet",
+        "metadata": {"name": "gkenap-doctor-probe", "labels": {labels.QUEUE: labels.DEFAULT_QUEUE}},
+        "spec": {"replicatedJobs": [{"name": "probe", "template": job}]},
+    }
+    try:
+        reader.api.call("POST", jobset_path(namespace), probe, {"dryRun": "All"})
+        probes["webhooks"] = ""
+    except Failed as error:
+        if "failed calling webhook" in str(error):
+            probes["webhooks"] = str(error)
+        else:
+            absent = isinstance(error, ApiError) and error.status == 404
+            reader.skip("the webhooks", f"no JobSet can be tried in {namespace}" if absent else str(error))

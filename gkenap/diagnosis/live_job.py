@@ -1,0 +1,150 @@
+"""Reads what there is to know about one job or Pod, and no more: what comes next depends on its state."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import islice
+
+from gkenap import labels
+from gkenap.cluster.api import ApiError, Json, path
+from gkenap.cluster.google import Google, quoted
+from gkenap.cluster.session import Session
+from gkenap.diagnosis.fields import created, each, label, name_of, namespace_of, text, uid_of
+from gkenap.diagnosis.judge import Diagnosis, diagnose
+from gkenap.diagnosis.pods import node_of, phase, statuses
+from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
+from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, owner_uids, snapshot_of
+from gkenap.errors import Problem, Refused
+from gkenap.jobs.reading import jobset_path, require_job
+
+_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+_JOB_UID = "batch.kubernetes.io/controller-uid"
+_MOST_ONE_BY_ONE = 8
+_UIDS_IN_A_SELECTOR = 100
+_LOG_SPAN = timedelta(hours=1)
+_MOST_LOG_ENTRIES = 1000
+
+
+def inspect_job(session: Session, name: str, namespace: str | None = None) -> Diagnosis:
+    if not namespace:
+        return _inspect(Reader(session), require_job(session, name)[1])
+    _check_names({"NAME": name, "--namespace": namespace})
+    if not (jobset := session.api.find(jobset_path(namespace, name))):
+        raise Refused(Problem("NAME", f"namespace {namespace} has no job {name}", "see `gkenap job list`"))
+    return _inspect(Reader(session), jobset)
+
+
+def inspect_pod(session: Session, name: str, namespace: str | None = None) -> Diagnosis:
+    """Without a namespace, it is looked for in those of the user's teams, and then in `default`."""
+    _check_names({"--pod": name, "--namespace": namespace or "default"})
+    reader = Reader(session)
+    teams = [team.namespace for team in session.teams()] if reader.profile and not namespace else []
+    places = [namespace] if namespace else list(dict.fromkeys([*teams, "default"]))
+    for place in places:
+        try:
+            if pod := session.api.find(path("v1", "pods", place, name)):
+                return _inspect(reader, pod)
+        except ApiError as error:
+            if namespace or error.status != 403:
+                raise
+    raise Refused(
+        Problem("--pod", f"there is no Pod {name} that you may read in {', '.join(places)}", "give --namespace")
+    )
+
+
+def _check_names(names: dict[str, str]) -> None:
+    for flag, name in names.items():
+        if not _NAME.fullmatch(name):
+            raise Refused(Problem(flag, f"{name!r} is not a Kubernetes name", "use lower-case letters, digits and -"))
+
+
+def _inspect(reader: Reader, subject: Json) -> Diagnosis:
+    reader.keep(subject)
+    namespace, uids = namespace_of(subject), f"{labels.JOB_UID} in ({','.join(owner_uids(subject))})"
+    first: list[Task] = [partial(reader.items, "Workload", reader.kueue, namespace, labelSelector=uids)]
+    if subject["kind"] == "JobSet":
+        own = f"{labels.JOBSET}={name_of(subject)}"
+        first.append(partial(reader.items, "Pod", "v1", namespace, labelSelector=own))
+        first.append(partial(reader.items, "Job", "batch/v1", namespace, labelSelector=own))
+    reader.together(first)
+    s = snapshot_of(reader.evidence(), subject)
+    reader.together([*_events(reader, s), *(_queue(reader, s) if s.state == "Queued" else _hardware(reader, s))])
+    return diagnose(reader.evidence(), subject)
+
+
+def _events(reader: Reader, s: Snapshot) -> Iterator[Task]:
+    # Of a thousand Pods in one state, one speaks for all.
+    kinds = {_state(pod): pod for pod in reversed(s.pods)}
+    pods = [*distinct_waiting(s.pods)[:_MOST_ONE_BY_ONE], *islice(kinds.values(), _MOST_ONE_BY_ONE)]
+    queries = [f"involvedObject.uid={uid_of(body)}" for body in (s.subject, s.workload, *pods) if body]
+    if s.state == "Pending" and len(s.pods) < s.expected:
+        queries.append("involvedObject.kind=Job,reason=FailedCreate")
+    for query in dict.fromkeys(queries):
+        yield partial(reader.items, "Event", "v1", s.namespace, fieldSelector=query)
+
+
+def _state(pod: Json) -> tuple[object, ...]:
+    return phase(pod), bool(node_of(pod)), *(text(status, "state", "waiting", "reason") for status in statuses(pod))
+
+
+def _queue(reader: Reader, s: Snapshot) -> Iterator[Task]:
+    yield reader.controllers
+    yield partial(reader.items, "LocalQueue", reader.kueue, s.namespace)
+    yield partial(reader.items, "ClusterQueue", reader.kueue)
+    if not s.workload:
+        yield partial(reader.items, "WorkloadPriorityClass", reader.kueue)
+    elif each(s.workload, "status", "admissionChecks") and not s.kueue_says:
+        yield partial(reader.items, "ProvisioningRequest", "autoscaling.x-k8s.io/v1", s.namespace)
+    elif reader.kueue and _NAME.fullmatch(s.queue):
+        yield partial(_position, reader, s)
+    if "unused quota" in s.kueue_says or s.eviction:
+        yield partial(_holders, reader, s)
+
+
+def _position(reader: Reader, s: Snapshot) -> None:
+    url = path(f"visibility.{reader.kueue}", "localqueues", s.namespace, s.queue) + "/pendingworkloads"
+    summary = reader.attempt("the position in the queue", lambda: reader.api.find(url, limit=100_000))
+    own = [item for item in each(summary, "items") if name_of(item) == name_of(s.workload)]
+    reader.keep({"kind": "PendingWorkloadsSummary", "metadata": {"name": s.queue}, "items": own})
+
+
+def _holders(reader: Reader, s: Snapshot) -> None:
+    """Workloads cannot be selected by state, and most are queued or finished. So they are found by their live Pods."""
+    live = {"labelSelector": _JOB_UID, "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+    scope, pods = "", reader.attempt("jobs in other namespaces", lambda: reader.api.items(path("v1", "pods"), **live))
+    if pods is None:
+        scope = s.namespace
+        pods = reader.attempt("Pod objects", lambda: reader.api.items(path("v1", "pods", scope), **live))
+    uids = sorted({label(pod, labels.JOBSET_UID) or label(pod, _JOB_UID) for pod in pods or []})
+    for start in range(0, len(uids), _UIDS_IN_A_SELECTOR):
+        selector = f"{labels.JOB_UID} in ({','.join(uids[start : start + _UIDS_IN_A_SELECTOR])})"
+        reader.items("Workload", reader.kueue, scope, source="the jobs that hold the quota", labelSelector=selector)
+
+
+def _hardware(reader: Reader, s: Snapshot) -> Iterator[Task]:
+    waiting, nodes = distinct_waiting(s.pods), set(filter(None, map(node_of, s.pods)))
+    if s.state == "Pending" and not s.pods:
+        yield reader.controllers
+    if waiting or s.class_name:
+        yield partial(reader.items, "ComputeClass", CLASSES_API)
+    if waiting or len(nodes) > _MOST_ONE_BY_ONE:
+        yield partial(reader.items, "Node", "v1")
+    else:
+        yield from (partial(reader.one, "Node objects", path("v1", "nodes", name=node)) for node in nodes)
+    if waiting:
+        yield reader.autoscaler_status
+        yield from reader.from_google(partial(_autoscaler_log, min(map(created, waiting))))
+
+
+def _autoscaler_log(since: datetime, google: Google) -> list[Json]:
+    start = max(since, datetime.now(UTC) - _LOG_SPAN)
+    query = [
+        'resource.type="k8s_cluster"',
+        f"resource.labels.cluster_name={quoted(google.cluster.name)}",
+        f"resource.labels.location={quoted(google.cluster.location)}",
+        'log_id("container.googleapis.com/cluster-autoscaler-visibility")',
+        "(jsonPayload.decision.scaleUp:* OR jsonPayload.resultInfo:* OR jsonPayload.noDecisionStatus.noScaleUp:*)",
+        f'timestamp>="{start:%Y-%m-%dT%H:%M:%SZ}"',
+    ]
+    return list(islice(google.log_entries(" AND ".join(query), newest_first=True), _MOST_LOG_ENTRIES))

@@ -1,0 +1,127 @@
+"""Reads many sources at once into Evidence. One that cannot be read is noted as skipped, and the rest go on."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
+
+from gkenap.cluster.api import ApiError, Json, path
+from gkenap.cluster.google import Google
+from gkenap.cluster.session import Session
+from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, CONTROLLERS, Evidence, controller_home
+from gkenap.diagnosis.fields import mapping, number
+from gkenap.errors import Failed, Refused
+from gkenap.jobs.reading import kueue_api
+from gkenap.profile import Profile
+
+Task = Callable[[], object]
+_T = TypeVar("_T")
+
+CLASSES_API = "cloud.google.com/v1"
+LIVE_SETTINGS = "GKE's cluster settings"
+# Some sources are served by the very controller that may be down, so an outage is not sat out.
+_PATIENCE = 1
+
+
+class Reader:
+    def __init__(self, session: Session) -> None:
+        self.session, self.api = session, copy(session.api)
+        self.api.patience = _PATIENCE
+        self._read = Evidence()
+        try:
+            self.profile: Profile | None = session.profile
+        except (Refused, ApiError) as error:
+            if session.target.profile or session.target.stack or getattr(error, "status", 403) != 403:
+                raise
+            self.profile = None
+            self.skip("the Profile", str(error).partition("\n")[0].removeprefix("cluster: "))
+        self.kueue = kueue_api(session) if self.profile else session.preferred_version("kueue.x-k8s.io") or ""
+
+    def evidence(self, probes: Json | None = None) -> Evidence:
+        """What has been read so far."""
+        read = self._read
+        return Evidence(
+            now=datetime.now(UTC),
+            objects=list(read.objects),
+            searched=set(read.searched),
+            skipped=dict(sorted(read.skipped.items())),
+            profile=self.profile,
+            cluster=read.cluster,
+            operations=read.operations,
+            logs=read.logs,
+            probes=probes or {},
+        )
+
+    def together(self, tasks: Iterable[Task]) -> None:
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(lambda task: task(), tasks))
+
+    def keep(self, *objects: Json) -> None:
+        self._read.objects.extend(objects)
+
+    def searched(self, kind: str) -> None:
+        self._read.searched.add(kind)
+
+    def skip(self, source: str, why: str) -> None:
+        self._read.skipped[source] = why
+
+    def attempt(self, source: str, read: Callable[[], _T]) -> _T | None:
+        try:
+            return read()
+        except Failed as error:
+            denied = isinstance(error, ApiError) and error.status == 403 and str(error).startswith("permission denied")
+            self.skip(source, "you may not read them" if denied else str(error))
+            return None
+
+    def items(self, kind: str, api_version: str, namespace: str = "", *, source: str = "", **query: str) -> list[Json]:
+        """With a `source`, it is a part of the kind that proves nothing about the rest."""
+        plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+        url = path(api_version, plural, namespace)
+        found = self.attempt(source or f"{kind} objects", lambda: self.api.items(url, **query) if api_version else [])
+        if found is not None and not source:
+            self.searched(kind)
+        self.keep(*found or [])
+        return found or []
+
+    def one(self, source: str, url: str) -> Json | None:
+        """Empty if it does not exist, and None if it could not be read."""
+        found = self.attempt(source, lambda: self.api.find(url) or {})
+        self.keep(*filter(None, [found]))
+        return found
+
+    def controllers(self) -> None:
+        found = []
+        for namespace, name in map(controller_home, CONTROLLERS):
+            found.append(deployment := self.one("the controllers", path("apps/v1", "deployments", namespace, name)))
+            if deployment and not number(deployment, "status", "availableReplicas"):
+                own = mapping(deployment, "spec", "selector", "matchLabels")
+                selector = ",".join(f"{key}={value}" for key, value in own.items())
+                self.items("Pod", "v1", namespace, source=f"Pods in {namespace}", labelSelector=selector)
+        if None not in found:
+            self.searched("Deployment")
+
+    def autoscaler_status(self) -> None:
+        if self.one("the autoscaler's status", path("v1", "configmaps", "kube-system", AUTOSCALER_STATUS)):
+            self.searched("ConfigMap")
+
+    def from_google(self, logs: Callable[[Google], list[Json]] | None = None) -> list[Task]:
+        named, read = self.api.cluster, self._read
+        if not self.profile and not (named.name and named.location and named.project):
+            self.skip(LIVE_SETTINGS, "with no Profile, they need --cluster, --location and --project")
+            return []
+        if not (google := self.session.google):
+            self.skip(LIVE_SETTINGS, "the cluster is not reached as a GKE cluster")
+            return []
+
+        def settings() -> None:
+            read.cluster = self.attempt(LIVE_SETTINGS, google.describe_cluster) or {}
+
+        def operations() -> None:
+            read.operations = self.attempt("GKE's operations", google.operations) or []
+
+        def log() -> None:
+            read.logs = (logs and self.attempt("the autoscaler's log in Cloud Logging", partial(logs, google))) or []
+
+        return [settings, operations, log]

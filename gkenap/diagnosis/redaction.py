@@ -1,0 +1,147 @@
+"""Makes evidence fit for a bug report. Only what the rules read is kept, so a new field cannot leak."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from gkenap import labels
+from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
+from gkenap.diagnosis.fields import Json, each, name_of, text
+
+# A mapping names the keys that are kept, and applies to each item of a list. True keeps all that is below.
+Shape = bool | dict[str, "Shape"]
+
+
+def _keys(*names: str, **nested: Shape) -> dict[str, Shape]:
+    return {**dict.fromkeys(names, True), **nested}
+
+
+_METADATA = _keys(
+    *("name", "namespace", "uid", "labels", "ownerReferences", "resourceVersion"),
+    *("creationTimestamp", "deletionTimestamp"),
+    annotations=_keys(
+        labels.HARDWARE,
+        labels.COMPLETION_INDEX,
+        "ccc_priority_index",
+        "cloud.google.com/cluster_autoscaler_unhelpable_until",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict",
+    ),
+)
+_CONTAINER = _keys("name", "image", "resources", "restartPolicy", env=_keys("name"))
+_POD_SPEC = _keys(
+    *("nodeName", "nodeSelector", "affinity", "tolerations", "schedulingGates", "overhead", "resources"),
+    containers=_CONTAINER,
+    initContainers=_CONTAINER,
+)
+# A container's termination message is the end of its output.
+_STATE = _keys("waiting", "running", terminated=_keys("exitCode", "reason", "startedAt", "finishedAt"))
+_STATUS = _keys("name", "image", "restartCount", state=_STATE, lastState=_STATE)
+_JOB_SPEC = _keys("parallelism", "completions", "activeDeadlineSeconds", template=_keys(spec=_POD_SPEC))
+_WHOLE = _keys("spec", "status")
+_KINDS: dict[str, dict[str, Shape]] = {
+    "Pod": _keys(
+        spec=_POD_SPEC,
+        status=_keys(
+            "phase", "reason", "message", "conditions", containerStatuses=_STATUS, initContainerStatuses=_STATUS
+        ),
+    ),
+    "JobSet": _keys(
+        "status",
+        spec=_keys(
+            "suspend", "failurePolicy", replicatedJobs=_keys("name", "replicas", template=_keys(spec=_JOB_SPEC))
+        ),
+    ),
+    "Job": _keys("status"),
+    "Workload": _keys("status", spec=_keys("queueName", "active", "priority")),
+    "Deployment": _keys("status", spec=_keys("replicas")),
+    "Node": _keys(spec=_keys("taints", "unschedulable"), status=_keys("capacity", "allocatable", "conditions")),
+    "Event": _keys(
+        *("reason", "message", "note", "type", "count", "involvedObject", "regarding"),
+        *("lastTimestamp", "deprecatedLastTimestamp", "eventTime", "series"),
+    ),
+    "ComputeClass": _keys(
+        "status",
+        spec=_keys(
+            *("whenUnsatisfiable", "nodePoolAutoCreation", "activeMigration"),
+            nodePoolConfig=_keys("taints"),
+            priorities=_keys(
+                *("machineType", "machineFamily", "minCores", "minMemoryGb", "gpu", "tpu", "spot", "flexStart"),
+                *("reservations", "nodepools", "location", "taints", "priorityScore"),
+            ),
+        ),
+    ),
+    "ConfigMap": _keys(data=_keys("status")),
+    "PendingWorkloadsSummary": _keys(items=_keys("positionInClusterQueue", metadata=_keys("name"))),
+    "ProvisioningRequest": _keys("status"),
+    "WorkloadPriorityClass": _keys("value"),
+    **dict.fromkeys(("LocalQueue", "ClusterQueue", "Cohort"), _WHOLE),
+}
+_CLUSTER = _keys(
+    *("name", "location", "zone", "status", "currentMasterVersion"),
+    autoscaling=_keys(
+        "enableNodeAutoprovisioning", "resourceLimits", autoprovisioningNodePoolDefaults=_keys("diskSizeGb")
+    ),
+    nodePools=_keys(
+        "name", "locations", "autoscaling", config=_keys("machineType", "accelerators", "labels", "taints")
+    ),
+)
+_OPERATION = _keys("name", "operationType", "status", "targetLink", "location", "zone")
+_LOG_ENTRY = _keys("timestamp", jsonPayload=_keys("decision", "resultInfo", "noDecisionStatus"))
+_TOKEN = r"ya29\.[\w.-]+|eyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=Bearer )[\w.~+/=-]+|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+# Shorter values, such as 1 or true, would match the words of every message.
+_SHORTEST_SCRUBBED = 8
+
+
+def redacted(evidence: Evidence) -> Json:
+    objects = [
+        _kept(body, _keys("apiVersion", "kind", metadata=_METADATA) | _KINDS[body["kind"]])
+        for body in evidence.objects
+        if body["kind"] in _KINDS and (body["kind"] != "ConfigMap" or name_of(body) == AUTOSCALER_STATUS)
+    ]
+    # An error can quote a value. One that is also an object's name, as JOB_NAME's is, hides nothing.
+    names = " ".join(map(name_of, evidence.objects))
+    values = {
+        value for value in _environment(evidence.objects) if len(value) >= _SHORTEST_SCRUBBED and value not in names
+    }
+    secrets = re.compile("|".join([*map(re.escape, sorted(values, key=len, reverse=True)), _TOKEN]))
+    profile = evidence.profile
+    if profile:
+        teams = {name: replace(team, members=[]) for name, team in profile.teams.items()}
+        profile = replace(profile, connection=None, teams=teams)
+    return {
+        "now": evidence.now.isoformat(),
+        "subject": evidence.subject,
+        "searched": sorted(evidence.searched),
+        "skipped": _scrubbed(evidence.skipped, secrets),
+        "probes": _scrubbed(evidence.probes, secrets),
+        "profile": profile.to_dict() if profile else None,
+        "cluster": _kept(evidence.cluster, _CLUSTER),
+        "operations": _kept(evidence.operations, _OPERATION),
+        "logs": _kept(evidence.logs, _LOG_ENTRY),
+        "objects": _scrubbed(objects, secrets, only=("message", "note")),
+    }
+
+
+def _kept(value: Any, shape: Shape) -> Any:
+    if not isinstance(shape, dict):
+        return value
+    if isinstance(value, list):
+        return [_kept(item, shape) for item in value]
+    return {key: _kept(value[key], shape[key]) for key in value if key in shape} if isinstance(value, dict) else None
+
+
+def _environment(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        yield from (text(variable, "value") for variable in each(value, "env"))
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _environment(item)
+
+
+def _scrubbed(value: Any, secrets: re.Pattern[str], only: tuple[str, ...] = ()) -> Any:
+    """In all text, or else in that under the keys `only`."""
+    if isinstance(value, dict):
+        return {key: _scrubbed(item, secrets, () if key in only else only) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item, secrets, only) for item in value]
+    return secrets.sub("[removed]", value) if isinstance(value, str) and not only else value

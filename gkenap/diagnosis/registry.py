@@ -1,0 +1,29 @@
+"""Every cause, in the order in which they outrank each other."""
+
+from types import ModuleType
+
+from gkenap.diagnosis.cause import Cause
+from gkenap.diagnosis.rules import (
+    admission,
+    checkup,
+    classes,
+    compute,
+    controllers,
+    endings,
+    kueue,
+    nap,
+    notes,
+    progress,
+    startup,
+)
+
+
+def _causes(*modules: ModuleType) -> tuple[Cause, ...]:
+    return tuple(value for module in modules for value in vars(module).values() if isinstance(value, Cause))
+
+
+# The layers that a job passes through, with what is true now (classes, nap) ahead of what happened (compute).
+VERDICTS = _causes(endings, controllers, kueue, admission, startup, classes, nap, compute, progress)
+NOTES = _causes(notes)
+CHECKS = _causes(controllers, checkup)
+CAUSES = {cause.name: cause for cause in (*VERDICTS, *NOTES, *CHECKS)}

@@ -1,0 +1,63 @@
+"""Jobs that have their quota, and whose Pods the API server will not create."""
+
+import re
+
+from gkenap import labels
+from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.fields import (
+    Json,
+    condition,
+    created,
+    each,
+    event_subject,
+    event_time,
+    in_order,
+    message,
+    namespace_of,
+    quote,
+    text,
+    when,
+)
+from gkenap.diagnosis.snapshot import Snapshot
+
+# JobSet holds back a slice's other Pods in this way until the first has a node.
+_ROUTINE = re.compile("leader pod")
+_FIXES = {
+    "ccc-node-affinity-selector-limitation": (
+        f"Beside {labels.COMPUTE_CLASS}, GKE allows no selector for the machine, accelerator, Spot or reservation. "
+        "Remove it from the job, or from the nodeLabels of the ResourceFlavor, which Kueue adds to the Pods."
+    ),
+    "insufficient quota to match these scopes": "Drop the system priority class, or add a ResourceQuota for it.",
+    "exceeded quota": "Raise the ResourceQuota that the message names: `kubectl -n {namespace} get resourcequota`.",
+    "serviceaccount .* not found": "Create the service account in {namespace}, or correct --service-account.",
+}
+
+
+def job_names(jobset: Json) -> re.Pattern[str]:
+    """Matches the names of a JobSet's Jobs."""
+    groups = "|".join(re.escape(text(group, "name")) for group in each(jobset, "spec", "replicatedJobs"))
+    return re.compile(rf"{re.escape(text(jobset, 'metadata', 'name'))}-({groups})-\d+")
+
+
+def creation_errors(s: Snapshot) -> list[Json]:
+    """The latest first, and only while Pods are missing and none has been created since."""
+    if s.state != "Pending" or not s.jobset or len(s.pods) >= s.expected:
+        return []
+    events = s.events(s.jobset, "JobCreationFailed", "HeadlessServiceCreationFailed")
+    for event in s.evidence.all("Event"):
+        ours = event.get("reason") == "FailedCreate" and namespace_of(event) == s.namespace
+        if ours and job_names(s.jobset).fullmatch(text(event_subject(event), "name")):
+            events.append(event)
+    since = max(created(s.jobset), when(condition(s.workload, "Admitted"), "lastTransitionTime"), *map(created, s.pods))
+    current = [event for event in events if event_time(event) >= since and not _ROUTINE.search(message(event))]
+    return in_order(current)[::-1]
+
+
+@cause("Admission", "fault", "job owner", "GKE, a policy or a ResourceQuota refused to create the Pods.")
+def pods_refused(s: Snapshot) -> Found | None:
+    if not (errors := creation_errors(s)):
+        return None
+    known = (fix for sign, fix in _FIXES.items() if re.search(sign, message(errors[0])))
+    fix = next(known, "Change what the message names, and submit the job again.").format(namespace=s.namespace)
+    summary = f"The cluster refused to create its Pods: {len(s.pods)} of {s.expected} exist."
+    return Found(summary, [quote(errors[0])], fix, "its Pods were refused")

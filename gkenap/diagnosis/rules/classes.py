@@ -1,0 +1,175 @@
+"""Pods that wait because their ComputeClass cannot give them a node."""
+
+from collections.abc import Iterator
+
+from gkenap import labels
+from gkenap.catalog.machines import GPU
+from gkenap.catalog.offers import is_older
+from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.evidence import Evidence
+from gkenap.diagnosis.fields import Json, condition, dig, each, mapping, name_of, quote, some, strings, text
+from gkenap.diagnosis.pods import selector
+from gkenap.diagnosis.sizing import machines_for_rule
+from gkenap.diagnosis.snapshot import Snapshot
+
+FIRST_WITH_CLASSES = "1.30.3-gke.1451000"
+_FIRST_WITHOUT_NAP = "1.33.3-gke.1136000"
+_FIRST_WITH_GPU_FIX = "1.31.8-gke.1045000"
+# These are GKE's own, and have no object.
+_BUILT_IN = ("Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot")
+_MISCONFIGURED = ("CrdMisconfigured", "RuleMisconfigured", "NodepoolMisconfigured")
+_FIXES = {
+    "NodePoolNotExist": "Create the node pool, or take it out of the priorities.",
+    "Reservation": "Check the reservation's name, zone, machine type and sharing. Zones go under `specific` only.",
+    "Machine": "Name a machine type that exists in the cluster's zones.",
+    "Location": "Add the zone to `cluster.zones`, or take it out of the class.",
+    "Taint": f"Give the node pool the label and the NoSchedule taint {labels.COMPUTE_CLASS}.",
+    "Nap": "Set `nodePoolAutoCreation.enabled: true` in the class, or give it a node pool.",
+}
+
+
+def priorities(compute_class: Json) -> list[Json]:
+    return each(compute_class, "spec", "priorities")
+
+
+def priority_conditions(compute_class: Json) -> Iterator[tuple[str, Json]]:
+    """Each condition that holds, with its priority's index."""
+    for status in each(compute_class, "status", "priorityStatuses"):
+        for one in each(status, "conditions"):
+            if text(one, "status") == "True":
+                yield text(status, "identifier"), one
+
+
+def health_problems(compute_class: Json) -> list[Json]:
+    """By conditions and reasons only: the messages differ between versions."""
+    found = [one for kind in _MISCONFIGURED if (one := condition(compute_class, kind))]
+    found += [one for _, one in priority_conditions(compute_class) if one.get("type") in _MISCONFIGURED]
+    unhealthy = condition(compute_class, "Health", "False")
+    return found or ([unhealthy] if unhealthy else [])
+
+
+def health_fix(evidence: Evidence, compute_class: Json) -> str:
+    said = " ".join(map(quote, health_problems(compute_class))).lower()
+    if "gpu" in said and evidence.version and is_older(evidence.version, _FIRST_WITH_GPU_FIX):
+        return f"Upgrade the cluster to {_FIRST_WITH_GPU_FIX} or later, which mends faults in the GPU fields."
+    reasons = " ".join(text(problem, "reason") for problem in health_problems(compute_class)).lower()
+    known = (fix for source in (reasons, said) for sign, fix in _FIXES.items() if sign.lower() in source)
+    return next(known, f"Correct what the message names: `kubectl describe computeclass {name_of(compute_class)}`.")
+
+
+def _creates_pools(s: Snapshot) -> bool:
+    return dig(s.compute_class, "spec", "nodePoolAutoCreation", "enabled") is True
+
+
+def _own_pools(s: Snapshot) -> list[Json]:
+    pools = each(s.evidence.cluster, "nodePools")
+    return [pool for pool in pools if text(pool, "config", "labels", labels.COMPUTE_CLASS) == s.class_name]
+
+
+def unselected_class(pod: Json) -> str:
+    """A class that the Pod tolerates, prefers or is labelled with, but does not select."""
+    if not pod or labels.COMPUTE_CLASS in selector(pod):
+        return ""
+    preferred = each(pod, "spec", "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution")
+    hints = each(pod, "spec", "tolerations") + [
+        r for one in preferred for r in each(one, "preference", "matchExpressions")
+    ]
+    names = [
+        text(hint, "value") or some(strings(hint, "values"))
+        for hint in hints
+        if hint.get("key") == labels.COMPUTE_CLASS
+    ]
+    return next(filter(None, names), text(pod, "metadata", "labels", labels.COMPUTE_CLASS))
+
+
+@cause("ComputeClass", "fault", "platform admin", "The cluster is too old for ComputeClasses.")
+def class_unsupported(s: Snapshot) -> Found | None:
+    version = s.evidence.version
+    if not (s.stuck and s.class_name and version and is_older(version, FIRST_WITH_CLASSES)):
+        return None
+    fix = f"Upgrade it: `gcloud container clusters upgrade {text(s.evidence.cluster, 'name')} --master`."
+    return Found(f"ComputeClasses need GKE {FIRST_WITH_CLASSES}, and the cluster runs {version}.", fix=fix)
+
+
+@cause("ComputeClass", "fault", "job owner", "The class that it selects does not exist.")
+def class_missing(s: Snapshot) -> Found | None:
+    if not s.stuck or not s.class_name or s.compute_class or s.class_name in _BUILT_IN:
+        return None
+    said = s.story.said(r"nap\.ccc\.not\.found")
+    if not said and not s.evidence.lacks("ComputeClass", s.class_name):
+        return None
+    others = some(map(name_of, s.evidence.all("ComputeClass")))
+    fix = f"Select one that exists, or have {s.class_name} added to `compute_classes`."
+    return Found(f"ComputeClass {s.class_name} does not exist.", [*said, others and f"There are: {others}"], fix)
+
+
+@cause("ComputeClass", "fault", "platform admin", "A node pool of the class lacks the class's label or taint.")
+def class_pool_unmarked(s: Snapshot) -> Found | None:
+    named = [name for rule in priorities(s.compute_class) for name in strings(rule, "nodepools")] if s.stuck else []
+    for pool in filter(None, map(s.evidence.pool, named)):
+        config, mark = mapping(pool, "config"), f"{labels.COMPUTE_CLASS}={s.class_name}"
+        taints = [(one.get("key"), one.get("value"), one.get("effect")) for one in each(config, "taints")]
+        missing = {
+            **({} if pool in _own_pools(s) else {"label": f"--node-labels={mark}"}),
+            **(
+                {}
+                if (labels.COMPUTE_CLASS, s.class_name, "NO_SCHEDULE") in taints
+                else {"taint": f"--node-taints={mark}:NoSchedule"}
+            ),
+        }
+        if missing:
+            cluster = f"--cluster={text(s.evidence.cluster, 'name')} --location={text(s.evidence.cluster, 'location')}"
+            update = f"gcloud container node-pools update {text(pool, 'name')} {cluster}"
+            commands = " and ".join(f"`{update} {flag}`" for flag in missing.values())
+            summary = f"Node pool {text(pool, 'name')} lacks the {' and the '.join(missing)} {mark}."
+            return Found(summary, fix=f"Run {commands}. Each flag replaces the pool's list, so repeat any that it has.")
+    return None
+
+
+@cause("ComputeClass", "fault", "platform admin", "The class may not create node pools, and has none of its own.")
+def class_auto_creation_off(s: Snapshot) -> Found | None:
+    if not s.stuck or not s.compute_class or _creates_pools(s):
+        return None
+    if any(strings(rule, "nodepools") for rule in priorities(s.compute_class)) or _own_pools(s):
+        return None
+    reported = [quote(one) for one in health_problems(s.compute_class) if text(one, "reason").startswith("NapDisabled")]
+    reported += s.story.said(r"ccc\.autoprovisioning\.disabled")
+    if not reported and not s.evidence.cluster:
+        return None
+    patch = """--type=merge -p '{"spec":{"nodePoolAutoCreation":{"enabled":true}}}'"""
+    evidence = ["spec.nodePoolAutoCreation.enabled is not true; it is off by default, even with NAP on", *reported]
+    summary = f"ComputeClass {s.class_name} may not create node pools, and no pool belongs to it."
+    return Found(summary, evidence, f"Run `kubectl patch computeclass {s.class_name} {patch}`.")
+
+
+@cause("ComputeClass", "fault", "platform admin", "On this GKE version a class creates pools only with NAP on.")
+def class_needs_nap(s: Snapshot) -> Found | None:
+    version = s.evidence.version
+    if not (
+        s.stuck and _creates_pools(s) and s.evidence.nap is False and version and is_older(version, _FIRST_WITHOUT_NAP)
+    ):
+        return None
+    summary = f"NAP is off, and before GKE {_FIRST_WITHOUT_NAP} a class cannot create node pools without it."
+    fix = "Set `cluster_autoscaling.enabled: true` and run `pulumi up`, or upgrade the cluster."
+    return Found(summary, [f"The cluster runs {version}"], fix)
+
+
+@cause("ComputeClass", "fault", "platform admin", "GKE reports the class as misconfigured. Its reasons are shown.")
+def class_unhealthy(s: Snapshot) -> Found | None:
+    if not s.stuck or not (problems := health_problems(s.compute_class)):
+        return None
+    summary = f"GKE reports ComputeClass {s.class_name} as unhealthy."
+    return Found(summary, [*map(quote, problems), *s.story.failures], health_fix(s.evidence, s.compute_class))
+
+
+@cause("ComputeClass", "fault", "job owner", "It requests GPUs, and no priority of its class has any.")
+def class_without_gpus(s: Snapshot) -> Found | None:
+    rules = priorities(s.compute_class)
+    if not s.stuck or not rules or not s.requests.get(GPU):
+        return None
+    for rule in rules:
+        machines = machines_for_rule(s.evidence, rule)
+        if mapping(rule, "gpu") or not machines or any(machine.device == GPU for machine in machines):
+            return None
+    fix = "Select a class with GPUs, or give a priority a GPU machine type, or a `gpu` block with a type and a count."
+    return Found(f"It requests {s.requests[GPU]} {GPU}, and no priority of {s.class_name} has GPUs.", fix=fix)

@@ -1,0 +1,108 @@
+"""Kueue, JobSet and their webhooks. These come before anything that would blame the job."""
+
+import re
+
+from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.evidence import CONTROLLERS, controller_home
+from gkenap.diagnosis.fields import dig, mapping, message, name_of, namespace_of, number, text
+from gkenap.diagnosis.pods import statuses
+from gkenap.diagnosis.rules.admission import creation_errors
+from gkenap.diagnosis.snapshot import Snapshot
+
+
+def _matters(s: Snapshot, addon: str) -> bool:
+    if s.state is None:
+        return True
+    if addon == "kueue":
+        return s.state == "Queued" and bool(s.queue)
+    return s.state == "Pending" and bool(s.jobset) and not s.pods
+
+
+def _down(s: Snapshot, addon: str) -> Found | None:
+    if not _matters(s, addon):
+        return None
+    evidence, title, (namespace, name) = s.evidence, CONTROLLERS[addon], controller_home(addon)
+    deployment = evidence.find("Deployment", name, namespace)
+    if not deployment:
+        ours = evidence.profile and evidence.profile.addons.get(addon)
+        if ours and evidence.lacks("Deployment", name, namespace):
+            return Found(
+                f"{title} is not installed.", [f"No Deployment {namespace}/{name}"], "Run `pulumi up --refresh`."
+            )
+        return None
+    if "status" not in deployment or number(deployment, "status", "availableReplicas"):
+        return None
+    lines = [f"Deployment {namespace}/{name} has 0 of {number(deployment, 'spec', 'replicas')} replicas available"]
+    fix = f"See why: `kubectl -n {namespace} logs deployment/{name} --previous`."
+    if dig(deployment, "spec", "replicas") == 0:
+        fix = f"Start it: `kubectl -n {namespace} scale deployment/{name} --replicas=1`."
+    for pod in evidence.all("Pod"):
+        for status in statuses(pod) if namespace_of(pod) == namespace else ():
+            if end := mapping(status, "state", "terminated") or mapping(status, "lastState", "terminated"):
+                how = f"{text(end, 'reason')}, exit code {number(end, 'exitCode')}"
+                lines.append(
+                    f"Pod {name_of(pod)} last ended with {how}, after {number(status, 'restartCount')} restarts"
+                )
+                if end.get("reason") == "OOMKilled":
+                    fix = f"It ran out of memory: raise `{addon}.controller_memory_gib` and run `pulumi up`."
+    return Found(f"{title}'s controller is not running.", lines, fix, f"{title} is down")
+
+
+@cause(
+    "Controllers", "fault", "platform admin", "Kueue's controller is missing or not running. Its last exit is shown."
+)
+def kueue_down(s: Snapshot) -> Found | None:
+    return _down(s, "kueue")
+
+
+@cause("Controllers", "fault", "platform admin", "The same, for JobSet's.")
+def jobset_down(s: Snapshot) -> Found | None:
+    return _down(s, "jobset")
+
+
+_WEBHOOK_ERRORS = {
+    "endpoints": "no endpoints available|service .* not found",
+    "agent": "No agent available",
+    "refused": "connection refused",
+    "timeout": "deadline exceeded|i/o timeout|Client.Timeout",
+    "other": "",
+}
+
+
+def _webhook(s: Snapshot, how: str, summary: str, fix: str) -> Found | None:
+    errors = [text(s.evidence.probes, "webhooks")] if s.state is None else map(message, creation_errors(s))
+    for error in errors:
+        called = re.search(r'failed calling webhook "([^"]*)"', error)
+        if called and how == next(name for name, sign in _WEBHOOK_ERRORS.items() if re.search(sign, error)):
+            return Found(f"Webhook {called[1]} {summary}.", [error], fix, f"webhook {called[1]} is failing")
+    return None
+
+
+@cause("Webhooks", "fault", "platform admin", "A webhook's Service has no ready Pod.")
+def webhook_no_endpoints(s: Snapshot) -> Found | None:
+    fix = "Start the controller behind the Service in the message, or delete the webhook if it was uninstalled."
+    return _webhook(s, "endpoints", "has no ready Pod behind it", fix)
+
+
+@cause("Webhooks", "fault", "platform admin", "The control plane has no tunnel to the nodes.")
+def webhook_no_agent(s: Snapshot) -> Found | None:
+    fix = "Get its agents running: `kubectl -n kube-system get pods -l k8s-app=konnectivity-agent`."
+    return _webhook(s, "agent", "cannot be reached, since the control plane has no tunnel to the nodes", fix)
+
+
+@cause("Webhooks", "fault", "platform admin", "A webhook's Pod is ready but refuses connections.")
+def webhook_refused(s: Snapshot) -> Found | None:
+    fix = "A controller that has just started does this for some seconds. If it lasts, read the controller's log."
+    return _webhook(s, "refused", "refuses connections", fix)
+
+
+@cause("Webhooks", "fault", "platform admin", "A webhook does not answer in time, as behind a firewall.")
+def webhook_timeout(s: Snapshot) -> Found | None:
+    fix = "Check that the firewall lets the control plane reach the webhook's port: 9443 for Kueue and JobSet."
+    return _webhook(s, "timeout", "does not answer in time", fix)
+
+
+@cause("Webhooks", "fault", "platform admin", "A webhook fails in another way, such as a bad certificate.")
+def webhook_broken(s: Snapshot) -> Found | None:
+    fix = "Read the controller's log. After a certificate error, restart it so that it publishes its CA again."
+    return _webhook(s, "other", "cannot be called", fix)

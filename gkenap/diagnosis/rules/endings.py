@@ -1,0 +1,86 @@
+"""Jobs that have ended, and containers that have."""
+
+from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.fields import amounts, condition, each, message, name_of, quote, some, strings, text
+from gkenap.diagnosis.pods import Exit, node_of, phase, rank
+from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.quantities import describe_amount
+
+_LAST_LINES = 5
+
+
+@cause("Job", "fine", "nobody", "It ran to the end.")
+def succeeded(s: Snapshot) -> Found | None:
+    return Found("It ran to the end.") if s.state == "Succeeded" else None
+
+
+@cause("Job", "fault", "job owner", "It ran for longer than its time limit.")
+def time_limit(s: Snapshot) -> Found | None:
+    if s.state != "Failed":
+        return None
+    failure = condition(s.jobset, "Failed")
+    signs = [condition(job, "Failed") for job in s.jobs] + [s.eviction, *(pod.get("status") for pod in s.pods)]
+    reasons = ("DeadlineExceeded", "DeactivatedDueToMaximumExecutionTimeExceeded")
+    found = [quote(sign) for sign in signs if isinstance(sign, dict) and text(sign, "reason") in reasons]
+    # The JobSet does not say which of its rules ended it, so this counts only if no other rule could have.
+    fatal = [rule for rule in each(s.jobset, "spec", "failurePolicy", "rules") if rule.get("action") == "FailJobSet"]
+    by_rule = {tuple(strings(rule, "onJobFailureReasons")) for rule in fatal} == {("DeadlineExceeded",)}
+    if not found and not (by_rule and failure.get("reason") == "FailJobSetFailurePolicyAction"):
+        return None
+    fix = "Submit it again with a longer --time-limit. The clock includes the wait for nodes."
+    return Found("It was stopped at its time limit.", [*found, message(failure)], fix, "time limit reached")
+
+
+@cause("Pod", "fault", "job owner", "The kubelet evicted a Pod, as for using too much disk.")
+def evicted(s: Snapshot) -> Found | None:
+    pod = next((pod for pod in s.pods if text(pod, "status", "reason") == "Evicted"), None)
+    if not pod or s.state == "Queued":
+        return None
+    fix = "Use less of what the message names: write large files to a bucket or a claim with --mount."
+    return Found(f"The kubelet evicted {rank(pod)}.", [message(pod["status"])], fix, f"{rank(pod)} was evicted")
+
+
+@cause("Pod", "wait", "job owner", "A Pod lost its node, as when Spot capacity is taken back.")
+def node_lost(s: Snapshot) -> Found | None:
+    pod = next((pod for pod in s.pods if phase(pod) == "Failed" and condition(pod, "DisruptionTarget")), None)
+    if not pod or s.state == "Queued":
+        return None
+    fix = "A job from `gkenap job submit` restarts by itself. To avoid Spot losses, use on-demand capacity."
+    evidence = [quote(condition(pod, "DisruptionTarget"))]
+    return Found(f"Node {node_of(pod)} was taken from {rank(pod)}.", evidence, fix, f"{rank(pod)} lost its node")
+
+
+@cause("Pod", "fault", "job owner", "The first container to fail ran out of memory.")
+def out_of_memory(s: Snapshot) -> Found | None:
+    if not s.exits or (first := s.exits[0]).reason != "OOMKilled":
+        return None
+    containers = each(first.pod, "spec", "containers") + each(first.pod, "spec", "initContainers")
+    limits = [
+        amounts(one, "resources", "limits").get("memory") for one in containers if one.get("name") == first.container
+    ]
+    limit = f", at its limit of {describe_amount('memory', limits[0])}" if limits and limits[0] else ""
+    fix = "Raise --memory, or choose a larger --compute-type. Files in /dev/shm count as memory."
+    short = f"{rank(first.pod)} ran out of memory"
+    return Found(f"The container of {short}{limit}.", _exit_evidence(s, first), fix, short)
+
+
+@cause("Pod", "fault", "job owner", "A container exited with an error. The first rank to fail is named.")
+def rank_failed(s: Snapshot) -> Found | None:
+    if not s.exits:
+        return None
+    first = s.exits[0]
+    short = f"{rank(first.pod)} exited with {first.code}"
+    logs = f"gkenap job logs {s.name}" if s.jobset else f"kubectl logs -n {s.namespace} {s.name} -c {first.container}"
+    return Found(f"The first to fail: {short}.", _exit_evidence(s, first), f"Read its output: `{logs}`.", short)
+
+
+def _exit_evidence(s: Snapshot, first: Exit) -> list[str]:
+    others = [end for end in s.exits if end.pod is not first.pod]
+    tied = some(rank(end.pod) for end in others if end.time == first.time)
+    later = some(f"{rank(end.pod)} ({end.code})" for end in others if end.time > first.time)
+    return [
+        f"Container {first.container} of Pod {name_of(first.pod)}: {first.reason or 'ended'}, exit code {first.code}",
+        tied and f"In the same second, so the order is not certain: {tied}",
+        later and f"Later: {later}",
+        *(f"| {line}" for line in first.output.strip().splitlines()[-_LAST_LINES:]),
+    ]

@@ -1,0 +1,276 @@
+"""Jobs that Kueue has not admitted, or has sent back."""
+
+import re
+from collections.abc import Iterator
+
+from gkenap import labels
+from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.fields import (
+    Json,
+    condition,
+    created,
+    dig,
+    each,
+    label,
+    mapping,
+    message,
+    name_of,
+    namespace_of,
+    number,
+    owner,
+    quote,
+    some,
+    text,
+)
+from gkenap.diagnosis.snapshot import Snapshot
+
+_TOO_BIG = re.compile(r"insufficient quota for (\S+) in flavor ([\w.-]*\w)")
+_BUSY = re.compile(r"insufficient unused quota for (\S+) in flavor ([\w.-]*\w)")
+_MOST_POD_SETS = 8
+
+
+def holds_quota(workload: Json) -> bool:
+    return bool(condition(workload, "QuotaReserved")) and not condition(workload, "Finished")
+
+
+def flavors_held(workload: Json) -> set[str]:
+    assignments = each(workload, "status", "admission", "podSetAssignments")
+    return {str(flavor) for assignment in assignments for flavor in mapping(assignment, "flavors").values()}
+
+
+def job_of(workload: Json) -> str:
+    return f"{namespace_of(workload)}/{text(owner(workload), 'name') or name_of(workload)}"
+
+
+def _busy(s: Snapshot) -> list[tuple[str, str]]:
+    """The resources and flavors that it could have, were they free."""
+    hopeless = {flavor for _, flavor in _TOO_BIG.findall(s.kueue_says)}
+    return [(resource, flavor) for resource, flavor in _BUSY.findall(s.kueue_says) if flavor not in hopeless]
+
+
+def _checks(s: Snapshot, *states: str) -> list[str]:
+    checks = [check for check in each(s.workload, "status", "admissionChecks") if check.get("state") in states]
+    lines = [f"Check {text(check, 'name')} is {text(check, 'state')}: {message(check)}" for check in checks]
+    for request in s.evidence.all("ProvisioningRequest") if checks else ():
+        if text(owner(request), "name") == name_of(s.workload):
+            news = condition(request, "Failed") or condition(request, "Provisioned", "False")
+            lines += [f"ProvisioningRequest {name_of(request)}: {quote(news)}"] if news else []
+    return lines
+
+
+@cause("Kueue", "fault", "job owner", "An admission check, such as queued provisioning, rejected it.")
+def check_rejected(s: Snapshot) -> Found | None:
+    rejected = _checks(s, "Rejected")
+    if not rejected and s.eviction.get("reason") != "DeactivatedDueToAdmissionCheck":
+        return None
+    events = map(quote, s.events(s.workload, "AdmissionCheckRejected")[-1:])
+    fix = "Remove what the check objects to, and submit the job again."
+    evidence = [*rejected, message(s.eviction), *events]
+    return Found("An admission check rejected it.", evidence, fix, "rejected by an admission check")
+
+
+@cause("Kueue", "fault", "job owner", "Kueue gave up, since its Pods never all became ready.")
+def gave_up(s: Snapshot) -> Found | None:
+    if s.eviction.get("reason") != "DeactivatedDueToRequeuingLimitExceeded":
+        return None
+    fix = "Submit it again and inspect it while it is Pending. `kueue.gang_retries` sets the number of tries."
+    return Found("Kueue gave up: in no try did all its Pods become ready.", [quote(s.eviction)], fix, "Kueue gave up")
+
+
+@cause("Kueue", "fault", "platform admin", "Someone deactivated it, or it is suspended and names no queue.")
+def on_hold(s: Snapshot) -> Found | None:
+    if s.state != "Queued":
+        return None
+    if dig(s.workload, "spec", "active") is False:
+        return Found("Its Workload was deactivated.", ["spec.active is false"], _resume(s.workload, '"active":true'))
+    if not s.queue:
+        fix = f"Submit it again with the label {labels.QUEUE}, or without `suspend`."
+        return Found("It is suspended and names no queue, so nothing will start it.", [s.kueue_says], fix)
+    return None
+
+
+@cause("Kueue", "fault", "platform admin", "Kueue has made no Workload for it.")
+def no_workload(s: Snapshot) -> Found | None:
+    if s.state != "Queued" or s.workload or "Workload" not in s.evidence.searched:
+        return None
+    groups, priority = len(each(s.jobset, "spec", "replicatedJobs")), label(s.subject, labels.PRIORITY)
+    evidence = [f"It was created {s.ago(created(s.subject))} ago, for queue {s.queue}; Kueue takes seconds at most"]
+    fix = (
+        "Only Kueue's log says why: `kubectl -n kueue-system logs deployment/kueue-controller-manager`. "
+        "Check that its JobSet integration is on, and restart it if JobSet was installed after it."
+    )
+    if groups > _MOST_POD_SETS:
+        evidence.append(f"It has {groups} replicated jobs, and a Workload holds at most {_MOST_POD_SETS}")
+        fix = f"Submit it with at most {_MOST_POD_SETS} replicated jobs."
+    elif priority and s.evidence.lacks("WorkloadPriorityClass", priority):
+        evidence.append(f"Its priority class {priority} does not exist")
+        fix = f"Submit it with another --priority, or add {priority} to `job_priorities` and run `pulumi up`."
+    return Found("Kueue has made no Workload for it, so it is in no queue.", evidence, fix, "no Workload yet")
+
+
+@cause("Kueue", "fault", "platform admin", "Its LocalQueue or ClusterQueue does not exist.")
+def queue_missing(s: Snapshot) -> Found | None:
+    if s.state != "Queued":
+        return None
+    said = re.search(r"(LocalQueue|ClusterQueue) (\S+) (doesn't exist|not found)", s.kueue_says)
+    behind = text(s.local_queue, "spec", "clusterQueue")
+    if s.evidence.lacks("LocalQueue", s.queue, s.namespace):
+        kind, name = "LocalQueue", s.queue
+    elif behind and s.evidence.lacks("ClusterQueue", behind):
+        kind, name = "ClusterQueue", behind
+    elif said and not (s.local_queue if said[1] == "LocalQueue" else s.cluster_queue):
+        kind, name = said[1], said[2]
+    else:
+        return None
+    others = some(name_of(queue) for queue in s.evidence.all("LocalQueue") if namespace_of(queue) == s.namespace)
+    fix = "Submit it to a queue that exists. If this one should, run `pulumi up --refresh`."
+    evidence = [s.kueue_says, others and f"Queues in {s.namespace}: {others}"]
+    return Found(f"{kind} {name} does not exist.", evidence, fix, f"queue {name} does not exist")
+
+
+def inactive_fix(queue: Json) -> str:
+    if text(queue, "spec", "stopPolicy") in ("", "None"):
+        return "Restore what the message names: `pulumi up --refresh`."
+    return _resume(queue, '"stopPolicy":"None"')
+
+
+def _resume(body: Json, field: str) -> str:
+    where = f"-n {namespace_of(body)} " if namespace_of(body) else ""
+    target = f"{text(body, 'kind').lower()} {name_of(body)}"
+    return f"""Resume it: `kubectl {where}patch {target} --type=merge -p '{{"spec":{{{field}}}}}'`."""
+
+
+@cause("Kueue", "fault", "platform admin", "Its queue is stopped, or lacks a flavor or a check.")
+def queue_inactive(s: Snapshot) -> Found | None:
+    if s.state != "Queued":
+        return None
+    for queue in (s.cluster_queue, s.local_queue):
+        if inactive := condition(queue, "Active", "False"):
+            summary = f"{text(queue, 'kind')} {name_of(queue)} admits nothing."
+            return Found(summary, [quote(inactive)], inactive_fix(queue), f"queue {name_of(queue)} is inactive")
+    said = re.search(r"(LocalQueue|ClusterQueue) (\S+) is (inactive|stopped|terminating)", s.kueue_says)
+    if said and not condition(s.local_queue, "Active"):
+        fix = "See why with `gkenap doctor`."
+        return Found(f"{said[1]} {said[2]} admits nothing.", [s.kueue_says], fix, f"queue {said[2]} is inactive")
+    return None
+
+
+@cause("Kueue", "fault", "job owner", "It requests a resource that its queue has no quota for.")
+def uncovered_resource(s: Snapshot) -> Found | None:
+    if not (said := re.search(r"resource (\S+) unavailable in ClusterQueue", s.kueue_says)):
+        return None
+    fix = f"Drop the request for {said[1]}, or use a queue whose coveredResources include it."
+    return Found(f"Its queue has no quota of any size for {said[1]}.", [s.kueue_says], fix, f"no quota for {said[1]}")
+
+
+@cause("Kueue", "fault", "job owner", "It needs more than its queue could ever hold, with all borrowing.")
+def never_fits(s: Snapshot) -> Found | None:
+    if not (short := _TOO_BIG.findall(s.kueue_says)) or _busy(s):
+        return None
+    what = some(dict.fromkeys(f"{resource} in {flavor}" for resource, flavor in short))
+    fix = "Lower --num-nodes, or have the flavor's `autoprovisioning_max_count` or the team's quota raised."
+    summary = f"It can never start: it needs more {what} than its queue may ever hold."
+    return Found(summary, [s.kueue_says], fix, "larger than its queue's whole quota")
+
+
+@cause("Kueue", "fault", "job owner", "No flavor of its queue matches its selectors and tolerations.")
+def no_flavor(s: Snapshot) -> Found | None:
+    if not re.search("untolerated taint|doesn't match node affinity", s.kueue_says) or _busy(s):
+        return None
+    fix = "Select hardware that the queue has; `gkenap job submit --dry-run` shows the selectors that it takes."
+    return Found("No flavor of its queue matches it.", [s.kueue_says], fix, "no flavor matches")
+
+
+@cause("Kueue", "wait", "nobody", "It gave up its quota to another job, and is queued again.")
+def preempted(s: Snapshot) -> Found | None:
+    if s.state != "Queued" or s.eviction.get("reason") != "Preempted":
+        return None
+    winner = re.search(r"\(UID: ([\w-]+)", message(s.eviction))
+    names = [job_of(one) for one in s.evidence.all("Workload") if winner and text(one, "metadata", "uid") == winner[1]]
+    summary = f"It was preempted{' by ' + names[0] if names else ''}, and is queued again."
+    fix = "It restarts by itself. A higher --priority helps within a team; borrowed quota can always be taken back."
+    return Found(summary, [message(s.eviction), *_queue_facts(s)], fix, "preempted, waiting for quota")
+
+
+@cause("Kueue", "wait", "job owner", "Its Pods were not all ready in time, so Kueue requeued it.")
+def gang_timeout(s: Snapshot) -> Found | None:
+    if s.state != "Queued" or s.eviction.get("reason") != "PodsReadyTimeout":
+        return None
+    state = mapping(s.workload, "status", "requeueState")
+    tries = state and f"Requeued {number(state, 'count')} times; next at {text(state, 'requeueAt') or 'once'}"
+    fix = "Inspect it again once it is Pending, to see what holds its Pods. `kueue.gang_timeout` sets the time."
+    summary = "Its Pods were not all ready in time, so Kueue released its nodes and requeued it."
+    return Found(summary, [quote(s.eviction), tries or ""], fix, "requeued: its Pods were not ready in time")
+
+
+@cause("Kueue", "wait", "nobody", "It has quota, and waits for an admission check such as queued provisioning.")
+def check_pending(s: Snapshot) -> Found | None:
+    retrying = s.eviction.get("reason") == "AdmissionCheck"
+    if s.state != "Queued" or not (holds_quota(s.workload) or retrying):
+        return None
+    if not (checks := _checks(s, "Pending", "Retry")):
+        return None
+    fix = "Wait. Queued provisioning starts it when Google has all of its machines at once."
+    evidence = [*checks, message(s.eviction)]
+    return Found("It waits for an admission check.", evidence, fix, "waiting for an admission check")
+
+
+@cause("Kueue", "wait", "nobody", "Other jobs hold the quota. Its position and the holders are shown.")
+def waiting_for_quota(s: Snapshot) -> Found | None:
+    if not (busy := _busy(s)):
+        return None
+    what = some(dict.fromkeys(flavor for _, flavor in busy))
+    fix = "Wait, cancel a job that holds the quota, or submit it with a higher --priority."
+    return Found(f"It waits for quota of {what}, which other jobs hold.", list(_queue_facts(s)), fix)
+
+
+@cause("Kueue", "fault", "platform admin", "Kueue turned it down for another reason, which is quoted.")
+def inadmissible(s: Snapshot) -> Found | None:
+    # What Kueue said of a queue that has since come back is stale.
+    if not s.kueue_says or re.match(r"(Local|Cluster)Queue \S+ ", s.kueue_says) or s.eviction:
+        return None
+    return Found("Kueue will not admit it.", [s.kueue_says], "Change what the message names.", "not admitted by Kueue")
+
+
+@cause("Kueue", "wait", "nobody", "It is in the queue, and Kueue has not ruled on it yet.")
+def in_line(s: Snapshot) -> Found | None:
+    if s.state != "Queued" or not s.workload:
+        return None
+    if holds_quota(s.workload):
+        return Found("It has its quota, and Kueue is about to start it.", short="being admitted")
+    strict = text(s.cluster_queue, "spec", "queueingStrategy") == "StrictFIFO"
+    evidence = [*_queue_facts(s), "The queue is StrictFIFO, so only its first job is tried" if strict else ""]
+    return Found("It is in the queue, and Kueue has not ruled on it yet.", evidence, short="waiting for its turn")
+
+
+def _queue_facts(s: Snapshot) -> Iterator[str]:
+    busy = _busy(s)
+    # Kueue also lists each flavor that the job never asked for.
+    yield ", ".join(re.findall(r"insufficient unused quota for [^,]*(?:, \S+ more needed)?", s.kueue_says))
+    for summary in s.evidence.all("PendingWorkloadsSummary"):
+        for item in each(summary, "items"):
+            if name_of(item) == name_of(s.workload):
+                waiting = number(s.cluster_queue, "status", "pendingWorkloads")
+                position = number(item, "positionInClusterQueue") + 1
+                yield f"Position in the queue: {position}" + (f" of {waiting}" if waiting >= position else "")
+    for queue in cohort_of(s.cluster_queue, s.evidence.all("ClusterQueue")):
+        for flavor in each(queue, "status", "flavorsReservation"):
+            held = [
+                f"{text(one, 'total')} {text(one, 'name')}"
+                for one in each(flavor, "resources")
+                if (one.get("name"), flavor.get("name")) in busy and text(one, "total") not in ("", "0")
+            ]
+            if held:
+                yield f"Queue {name_of(queue)} holds {', '.join(held)} of {text(flavor, 'name')}"
+    wanted = {flavor for _, flavor in busy}
+    holders = [job_of(one) for one in s.evidence.all("Workload") if holds_quota(one) and flavors_held(one) & wanted]
+    yield f"Held by {some(holders, 10)}" if holders else ""
+
+
+def cohort_of(queue: Json, queues: list[Json]) -> list[Json]:
+    """The queues that share quota with this one, itself included."""
+
+    def cohort(one: Json) -> str:
+        return text(one, "spec", "cohortName") or text(one, "spec", "cohort")
+
+    return [one for one in queues if name_of(one) == name_of(queue) or (cohort(queue) and cohort(one) == cohort(queue))]

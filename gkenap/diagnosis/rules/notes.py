@@ -1,0 +1,115 @@
+"""What is worth knowing about a job, whatever its verdict."""
+
+from gkenap import labels
+from gkenap.catalog.machines import GPU, TPU
+from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.fields import Json, dig, each, name_of, number, some, strings, text
+from gkenap.diagnosis.pods import phase, rank, tolerates
+from gkenap.diagnosis.rules.classes import priorities, priority_conditions, unselected_class
+from gkenap.diagnosis.rules.compute import suspended_priorities
+from gkenap.diagnosis.sizing import scales_up_anyway
+from gkenap.diagnosis.snapshot import Snapshot
+
+PRIORITY_INDEX = "ccc_priority_index"
+"""GKE's annotation on a class's node: a position in `spec.priorities`."""
+
+
+def describe_priority(index: int, rule: Json) -> str:
+    hardware = text(rule, "machineType") or text(rule, "machineFamily") or some(strings(rule, "nodepools"))
+    capacity = "spot" if rule.get("spot") else "flex-start" if dig(rule, "flexStart", "enabled") else ""
+    parts = [hardware or text(rule, "gpu", "type") or text(rule, "tpu", "type"), capacity]
+    return f"priority {index} ({' '.join(filter(None, parts))})"
+
+
+def _passed_over(s: Snapshot) -> tuple[int, list[int]] | None:
+    """The priority of a node that is not of the first choice, and the priorities that rank above it."""
+    rules = priorities(s.compute_class)
+    # With scores, a higher one wins, whatever the order.
+    merit = [number(rule, "priorityScore") if "priorityScore" in rule else -index for index, rule in enumerate(rules)]
+    for node in s.nodes:
+        used = text(node, "metadata", "annotations", PRIORITY_INDEX)
+        if used in map(str, range(len(rules))) and (better := [i for i, m in enumerate(merit) if m > merit[int(used)]]):
+            return int(used), better
+    return None
+
+
+@cause("Pod", "note", "job owner", "Only some of its Pods have started, and they hold their nodes while they wait.")
+def gang_partial(s: Snapshot) -> Found | None:
+    started = sum(phase(pod) in ("Running", "Succeeded") for pod in s.pods)
+    if s.state != "Pending" or not 0 < started < s.expected or s.exits:
+        return None
+    behind = some(rank(pod) for pod in s.pods if phase(pod) == "Pending")
+    fix = "Kueue requeues the whole job after `kueue.gang_timeout`. To free the nodes sooner, cancel it."
+    summary = f"The gang has only partly started: {started} of {s.expected} Pods run, and hold their nodes."
+    return Found(summary, [behind and f"Not started: {behind}"], fix)
+
+
+@cause("ComputeClass", "note", "job owner", "It mentions a class but does not select it, so the class is not used.")
+def class_not_selected(s: Snapshot) -> Found | None:
+    if not (name := unselected_class(s.sample)):
+        return None
+    summary = f"It mentions ComputeClass {name} but does not select it. Only a hard selector steers the autoscaler."
+    return Found(summary, fix=f"Add `{labels.COMPUTE_CLASS}: {name}` to the Pod's nodeSelector.")
+
+
+@cause("ComputeClass", "note", "platform admin", "No priority can be met, and `DoNotScaleUp` makes it wait.")
+def class_exhausted(s: Snapshot) -> Found | None:
+    rules, suspended = priorities(s.compute_class), suspended_priorities(s.compute_class)
+    if not s.stuck or not rules or scales_up_anyway(s) or any(str(i) not in suspended for i in range(len(rules))):
+        return None
+    fix = "Add a priority to fall back on."
+    if not s.requests.get(GPU) and not s.requests.get(TPU):
+        fix += " If any machine will do, set `whenUnsatisfiable: ScaleUpAnyway`."
+    return Found(f"Every priority of {s.class_name} has failed, and under DoNotScaleUp it waits for one.", fix=fix)
+
+
+@cause(
+    "ComputeClass", "note", "platform admin", "`ScaleUpAnyway` gave it a default machine, or would give a useless one."
+)
+def class_scales_up_anyway(s: Snapshot) -> Found | None:
+    fix = f"Set `whenUnsatisfiable: DoNotScaleUp` in ComputeClass {s.class_name}, to wait for the right hardware."
+    for node in s.nodes:
+        if text(node, "metadata", "annotations", PRIORITY_INDEX) == "ccc_scale_up_anyway":
+            return Found(
+                f"No priority could be met, so ScaleUpAnyway put it on the default node {name_of(node)}.", fix=fix
+            )
+    if s.stuck and s.compute_class and scales_up_anyway(s) and (s.requests.get(GPU) or s.requests.get(TPU)):
+        return Found("Its class falls back on default machines under ScaleUpAnyway, and it cannot use those.", fix=fix)
+    return None
+
+
+@cause("ComputeClass", "note", "nobody", "It runs on a lower priority. Why each higher one was passed over is shown.")
+def class_fell_back(s: Snapshot) -> Found | None:
+    if not (found := _passed_over(s)):
+        return None
+    (used, better), rules = found, priorities(s.compute_class)
+    reasons = {index: text(one, "reason") for index, one in priority_conditions(s.compute_class)}
+    lines = [f"{describe_priority(i, rules[i])}: {reasons.get(str(i), 'GKE shows no reason now')}" for i in better]
+    failures = [text(event, "message") for pod in s.pods for event in s.events(pod, "FailedScaleUp")]
+    if not failures and not any(str(index) in reasons for index in better):
+        lines.append("Priorities steer only new nodes: the scheduler takes any node of the class that has room")
+    return Found(f"It got {describe_priority(used, rules[used])} of {s.class_name}.", [*lines, *failures[:3]])
+
+
+@cause("ComputeClass", "note", "platform admin", "It will stay on a lower priority, since nothing may move it.")
+def class_no_migration(s: Snapshot) -> Found | None:
+    if s.state != "Running" or not _passed_over(s):
+        return None
+    if dig(s.compute_class, "spec", "activeMigration", "optimizeRulePriority") is not True:
+        fix = f"`compute_classes.{s.class_name}.active_migration: true` moves Pods back, by evicting them."
+        return Found("It will stay there when a higher priority returns: active migration is off.", fix=fix)
+    if text(s.sample, "metadata", "annotations", "cluster-autoscaler.kubernetes.io/safe-to-evict") == "false":
+        return Found("Active migration is on, but will not move it: its Pods are marked safe-to-evict: false.")
+    return None
+
+
+@cause("ComputeClass", "note", "platform admin", "The class's Spot settings are not what the Pod needs.")
+def class_spot(s: Snapshot) -> Found | None:
+    spot = [rule.get("spot") is True for rule in each(s.compute_class, "spec", "priorities")]
+    if spot and all(spot) and s.stuck and s.story.failures:
+        fix = "Add an on-demand priority last. List machine types cheapest first, as GKE compares us-central1 prices."
+        return Found(f"Every priority of {s.class_name} is Spot, so it has nothing to fall back on.", fix=fix)
+    if spot and not any(spot) and tolerates(s.sample, labels.SPOT, "true", by_name=True):
+        fix = "Set `spot: true` on a priority; in the stack config, `capacity: spot`."
+        return Found(f"It tolerates Spot, but no priority of {s.class_name} asks for it.", fix=fix)
+    return None

@@ -1,0 +1,44 @@
+"""What is left when nothing is known to be wrong."""
+
+from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.fields import condition, message, quote
+from gkenap.diagnosis.pods import node_of
+from gkenap.diagnosis.snapshot import Snapshot
+
+
+@cause("NAP", "wait", "nobody", "A node is on its way.")
+def scaling_up(s: Snapshot) -> Found | None:
+    if not s.waiting or not (attempt := s.story.scaling_up):
+        return None
+    earlier = [f"Before that: {remark.text}" for remark in s.story.remarks if remark.step == "failed"][-1:]
+    summary = f"The autoscaler asked for a node {s.ago(attempt.time)} ago."
+    return Found(summary, [attempt.text, *earlier], "Wait. A node usually takes a few minutes.", "a node is on its way")
+
+
+@cause("Pod", "wait", "nobody", "All its Pods have nodes, and their containers are starting.")
+def starting(s: Snapshot) -> Found | None:
+    if s.state != "Pending" or len(s.pods) < s.expected or not s.pods or not all(map(node_of, s.pods)):
+        return None
+    latest = [quote(event) for event in s.events(s.pods[0], "Pulling", "Pulled", "FailedCreatePodSandBox")[-1:]]
+    return Found("All its Pods have nodes, and their containers are starting.", latest)
+
+
+@cause("Job", "fine", "nobody", "All its Pods are running.")
+def running(s: Snapshot) -> Found | None:
+    return Found("It is running.") if s.state == "Running" else None
+
+
+@cause("Job", "wait", "you", "The evidence is not enough. What there is, is shown.")
+def unknown(s: Snapshot) -> Found:
+    evidence = [message(condition(s.jobset, "Failed")), message(s.subject.get("status")), message(s.eviction)]
+    if s.waiting:
+        scheduler = message(condition(s.waiting, "PodScheduled", "False"))
+        evidence += [scheduler and f"The scheduler: {scheduler}", *s.story.refusals]
+        evidence.append("" if s.story.remarks else "There is no word from the autoscaler about it")
+    elif s.state == "Pending":
+        evidence.append(f"The evidence has {len(s.pods)} of its {s.expected} Pods")
+    fix = "Inspect it again in a minute. Any source listed as skipped may hold the answer."
+    short = "waiting for nodes" if s.waiting else "waiting for its Pods" if s.state == "Pending" else "reason not known"
+    if s.state == "Failed":
+        fix = f"Its output may say why: `gkenap job logs {s.name}`." if s.jobset else ""
+    return Found(f"It is {str(s.state).lower()}, and the evidence is not enough to say why.", evidence, fix, short)

@@ -1,0 +1,175 @@
+"""Evidence in files: the output of kubectl and gcloud, and what `--save` wrote."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from gkenap import labels
+from gkenap.diagnosis.evidence import Evidence
+from gkenap.diagnosis.fields import (
+    Json,
+    created,
+    each,
+    event_time,
+    label,
+    mapping,
+    name_of,
+    namespace_of,
+    number,
+    some,
+    strings,
+    text,
+    when,
+)
+from gkenap.diagnosis.pods import phase
+from gkenap.diagnosis.redaction import redacted
+from gkenap.errors import Failed, Problem, Refused, suggest
+from gkenap.profile import parse_profile
+from gkenap.sources import files
+from gkenap.sources.scalars import KUBECTL
+from gkenap.sources.yaml_reader import read_yaml, too_deep
+
+FORMAT = 1
+_MARK = "gkenapEvidence"
+_SOURCES = (
+    "give the output of `kubectl get -o yaml`, `gcloud logging read --format=json`, "
+    "`gcloud container clusters describe --format=json` or --save"
+)
+
+
+def save_evidence(evidence: Evidence, file: Path) -> None:
+    content = json.dumps({_MARK: FORMAT, **redacted(evidence)}, indent=1)
+    try:
+        file.write_text(content + "\n", encoding="utf-8")
+    except OSError as error:
+        raise Failed(f"cannot write {file}: {error.strerror}") from None
+
+
+def load_evidence(paths: Sequence[str | Path]) -> Evidence:
+    """The present is taken to be the latest time in the files."""
+    evidence = Evidence()
+    for file in paths:
+        understood = [_add(evidence, document, str(file)) for document in _documents(Path(file))]
+        if not any(understood):
+            raise Refused(Problem(str(file), "holds no evidence", _SOURCES))
+    evidence.now = max([evidence.now, *_times(evidence)])
+    if not evidence.subject and not evidence.probes:
+        absent = {
+            "Event objects": not any(body["kind"] == "Event" for body in evidence.objects),
+            "Node objects": "Node" not in evidence.searched,
+            "GKE's cluster settings": not evidence.cluster,
+            "the autoscaler's log in Cloud Logging": not evidence.logs,
+        }
+        evidence.skipped |= {source: "not in the files" for source, missing in absent.items() if missing}
+    return evidence
+
+
+def _documents(file: Path) -> list[Any]:
+    content = files.decode(files.read_bytes(file, str(file)), str(file))
+    try:
+        return [json.loads(content)]
+    except RecursionError:
+        raise too_deep(str(file)) from None
+    except ValueError:
+        return [parsed.value for parsed in read_yaml(content, str(file), KUBECTL)]
+
+
+def _add(evidence: Evidence, document: object, origin: str) -> bool:
+    if isinstance(document, list):
+        understood = [_add(evidence, item, origin) for item in document if isinstance(item, dict)]
+        # gcloud prints an empty list when nothing matches.
+        return any(understood) or not document
+    if not isinstance(document, dict):
+        return False
+    kind = text(document, "kind")
+    if _MARK in document:
+        _add_saved(evidence, document, origin)
+    elif kind.endswith("List"):
+        for item in each(document, "items"):
+            # The API server leaves the kind out of a typed list's items.
+            _add_object(evidence, item | {"kind": text(item, "kind") or kind.removesuffix("List")}, origin)
+            evidence.searched.add(evidence.objects[-1]["kind"])
+    elif kind and "metadata" in document:
+        _add_object(evidence, document, origin)
+    elif "jsonPayload" in document or "logName" in document:
+        evidence.logs.append(document)
+    elif "entries" in document or "operations" in document:
+        evidence.logs += each(document, "entries")
+        evidence.operations += each(document, "operations")
+    elif "operationType" in document:
+        evidence.operations.append(document)
+    elif document.keys() & {"currentMasterVersion", "nodePools", "masterAuth"} or (
+        "enableNodeAutoprovisioning" in mapping(document, "autoscaling")
+    ):
+        evidence.cluster = document
+    elif {"format", "flavors"} <= document.keys():
+        evidence.profile = parse_profile(document, origin)
+    else:
+        return False
+    return True
+
+
+def _add_object(evidence: Evidence, body: Json, origin: str) -> None:
+    body = body | {"kind": text(body, "kind"), "metadata": mapping(body, "metadata")}
+    if body["kind"] in ("Pod", "JobSet", "Job", "Workload", "LocalQueue", "Event") and not namespace_of(body):
+        body["metadata"] = body["metadata"] | {"namespace": "default"}
+    if name_of(body) == labels.PROFILE_CONFIG_MAP and (profile := text(body, "data", "profile.json")):
+        evidence.profile = parse_profile(profile, origin)
+    evidence.objects.append(body)
+
+
+def _add_saved(evidence: Evidence, saved: Json, origin: str) -> None:
+    if number(saved, _MARK) > FORMAT:
+        rule = f"has format {number(saved, _MARK)}, and this gkenap reads up to {FORMAT}"
+        raise Refused(Problem(origin, rule, "upgrade gkenap"))
+    for body in each(saved, "objects"):
+        _add_object(evidence, body, origin)
+    evidence.now = max(evidence.now, when(saved, "now"))
+    evidence.searched |= set(strings(saved, "searched"))
+    evidence.skipped |= {source: str(why) for source, why in mapping(saved, "skipped").items()}
+    evidence.subject = mapping(saved, "subject") or evidence.subject
+    evidence.cluster = mapping(saved, "cluster") or evidence.cluster
+    evidence.operations += each(saved, "operations")
+    evidence.logs += each(saved, "logs")
+    evidence.probes |= mapping(saved, "probes")
+    if profile := mapping(saved, "profile"):
+        evidence.profile = parse_profile(profile, origin)
+
+
+def _times(evidence: Evidence) -> Iterator[datetime]:
+    yield from (when(entry, "timestamp") for entry in evidence.logs)
+    for body in evidence.objects:
+        yield event_time(body) if body["kind"] == "Event" else created(body)
+        for condition in each(body, "status", "conditions"):
+            yield max(when(condition, "lastTransitionTime"), when(condition, "lastHeartbeatTime"))
+
+
+def find_subject(evidence: Evidence, job: str | None, pod: str | None, namespace: str | None) -> Json:
+    """The one that is named; else the one that was saved; else the only job, Pod or troubled Pod."""
+    if not job and not pod and (saved := evidence.subject):
+        name, namespace = text(saved, "name"), text(saved, "namespace")
+        job, pod = (None, name) if saved.get("kind") == "Pod" else (name, None)
+    jobsets, pods = (
+        [body for body in evidence.all(kind) if namespace in (None, namespace_of(body))] for kind in ("JobSet", "Pod")
+    )
+    if job or pod:
+        flag, what, known = ("--pod", "Pod", pods) if pod else ("NAME", "job", jobsets)
+        found = [body for body in known if name_of(body) == (pod or job)]
+        if job and not found:
+            # Its Pods may be all that was saved.
+            found = _troubled([one for one in pods if label(one, labels.JOBSET) == job])[:1]
+        if not found:
+            fix = suggest(pod or job or "", map(name_of, known))
+            raise Refused(Problem(flag, f"the evidence has no {what} {pod or job}", fix))
+    elif not (found := jobsets or _troubled(pods)):
+        raise Refused(Problem("--from", "the evidence has no JobSet and no Pod", "add `kubectl get pods -o yaml`"))
+    if len(found) > 1:
+        names = some((f"{namespace_of(body)}/{name_of(body)}" for body in found), 10)
+        raise Refused(Problem("--from", f"the evidence has several: {names}", "choose with NAME, --pod or --namespace"))
+    return found[0]
+
+
+def _troubled(pods: list[Json]) -> list[Json]:
+    return [pod for pod in pods if phase(pod) in ("Pending", "Failed")] or pods

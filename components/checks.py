@@ -94,7 +94,7 @@ class GateProvider(_Check):
     def act(self, olds: Props, news: Props) -> None:
         from gkenap.cluster.webhook_probe import await_webhooks
 
-        await_webhooks(_api(news), json.loads(news["probes"]), news["webhooks"])
+        await_webhooks(_api(news), json.loads(news["probes"]), news["service"])
 
 
 class GuardProvider(_Check):

@@ -53,12 +53,11 @@ class Installation(pulumi.ComponentResource):
         for key in (key for stage in order.stages for key in stage):
             needs = [self.resources[needed] for needed in sorted(order.needs[key])] or [survey]
             if gate := order.gates.get(key):
-                probes = [bundle.probe(probe) for probe in gate.probes]
-                bodies = json.dumps([probe.body for probe in probes])
+                bodies = json.dumps([probe.body for probe in gate.probes])
                 props = {
-                    "webhooks": gate.webhook_names,
+                    "service": f"{key.name}.{key.namespace}.svc",
                     "revision": gate.revision,
-                    "probes": pulumi.Output.secret(bodies) if any(map(secret_fields, probes)) else bodies,
+                    "probes": pulumi.Output.secret(bodies) if any(map(secret_fields, gate.probes)) else bodies,
                 }
                 child = pulumi.ResourceOptions(parent=self, depends_on=needs)
                 self.resources[key] = WebhookGate(f"{name}:{key.namespace}/{key.name}", access | props, child)

@@ -2,7 +2,7 @@
 
 import click
 
-from gkenap.cli.terminal import say
+from gkenap.cli.terminal import say, tell
 
 
 @click.command()
@@ -25,6 +25,9 @@ def plan(stack: str, as_json: bool, manifests: bool) -> None:
     loaded = load_stack(stack)
     downloads = Downloads(loaded.folder / LOCK_FILE)
     planned = plan_stack(loaded, downloads=downloads)
+    if loaded.secret_keys and not as_json:
+        keys = ", ".join(sorted(loaded.secret_keys))
+        tell(f"Secrets in {keys} are not decrypted here. Objects whose whole content is one are left out.")
     if as_json:
         click.echo(json.dumps(planned.profile.to_dict(), indent=2))
     elif manifests:

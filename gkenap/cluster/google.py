@@ -12,9 +12,12 @@ from gkenap.cluster.api import Api, ApiError, Json, Unreachable
 from gkenap.profile import ClusterInfo, Connection
 
 # Google asks for exponential backoff on these.
+_TRANSIENT = (429, 500, 502, 503, 504)
+# Where a firewall drops the packets, each try takes its whole timeout, so those are repeated only once.
 _RETRIES = urllib3.Retry(
-    4, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504), allowed_methods=None, raise_on_status=False
+    4, connect=1, read=1, backoff_factor=0.5, status_forcelist=_TRANSIENT, allowed_methods=None, raise_on_status=False
 )
+_TIMEOUT = urllib3.Timeout(connect=5, read=60)
 _MOST_PAGES = 10_000
 
 
@@ -61,15 +64,19 @@ class Google:
             with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
                 headers = {"Authorization": f"Bearer {self._token}"}
                 target = f"{root.rstrip('/')}/{url}"
-                response = pool.request(method, target, json=body, headers=headers, retries=_RETRIES, timeout=60)
+                response = pool.request(method, target, json=body, headers=headers, retries=_RETRIES, timeout=_TIMEOUT)
         except urllib3.exceptions.HTTPError:
             raise Unreachable(f"cannot reach {root}") from None
         try:
-            reply: Json = json.loads(response.data or b"{}")
+            reply = json.loads(response.data or b"{}")
         except ValueError:
-            raise ApiError(response.status, f"{root} answered {response.status}, and not in JSON") from None
+            reply = None
+        if not isinstance(reply, dict):
+            raise ApiError(response.status, f"{root} answered {response.status}, and not with a JSON object")
         if response.status >= 400:
-            message = " ".join(str(reply.get("error", {}).get("message", response.reason)).split())
+            error = reply.get("error")
+            detail = error.get("message") if isinstance(error, dict) else error
+            message = " ".join(str(detail or response.reason).split())
             raise ApiError(response.status, f"Google's {service} API answered {response.status}: {message}")
         return reply
 

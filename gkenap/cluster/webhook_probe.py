@@ -22,11 +22,11 @@ def explain_webhook_failure(message: str) -> str:
     return next((cause for sign, cause in _CAUSES.items() if sign in message), "the cause is not one that we know")
 
 
-def await_webhooks(api: Api, probes: Sequence[Json], names: Sequence[str], patience: float = _PATIENCE_SECONDS) -> None:
+def await_webhooks(api: Api, probes: Sequence[Json], service: str, patience: float = _PATIENCE_SECONDS) -> None:
     api.patience = 0
     deadline = time.monotonic() + patience
     for probe in probes:
-        while failure := _failure(api, probe, names):
+        while failure := _failure(api, probe, service):
             if time.monotonic() > deadline:
                 raise Failed(
                     f"no answer from the webhook in {patience:g}s; {explain_webhook_failure(failure)}. {failure}"
@@ -34,7 +34,7 @@ def await_webhooks(api: Api, probes: Sequence[Json], names: Sequence[str], patie
             time.sleep(_INTERVAL_SECONDS)
 
 
-def _failure(api: Api, probe: Json, names: Sequence[str]) -> str | None:
+def _failure(api: Api, probe: Json, service: str) -> str | None:
     try:
         url = Discovery(api).url(probe["apiVersion"], probe["kind"], probe["metadata"].get("namespace", ""))
         if not url:
@@ -44,6 +44,8 @@ def _failure(api: Api, probe: Json, names: Sequence[str]) -> str | None:
         return str(error)
     except ApiError as error:
         # A refusal is an answer too. Another server's webhook has a gate of its own, which may be waiting for this.
-        another = "failed calling webhook" in str(error) and not any(f'"{name}"' in str(error) for name in names)
-        return str(error) if (error.status >= 500 or error.status == 429) and not another else None
+        another = "failed calling webhook" in str(error) and f"//{service}" not in str(error)
+        # A new namespace refuses Pods, before any webhook is asked, until its default account appears.
+        too_early = error.status >= 500 or error.status == 429 or "looking up service account" in str(error)
+        return str(error) if too_early and not another else None
     return None

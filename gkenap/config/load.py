@@ -1,6 +1,7 @@
 """Turns Pulumi's config keys into a StackConfig, the same way for `gkenap plan` and for `pulumi up`."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,9 @@ from gkenap.sources.settings_yaml import load_settings
 
 NAMESPACE = "gkenap:"
 PROJECT_KEY = "gcp:project"
-HIDDEN = "[secret]"
+HIDDEN = "(secret)"
+# What Pulumi makes of a bare date in a stack file.
+_GO_DATE = re.compile(r'"(\d{4}-\d\d-\d\d) 00:00:00 \+0000 UTC"')
 # The keys whose values may be Pulumi secrets. The rest ends up in the Profile, which is public to the teams.
 SECRET_HOLDERS = ("apply_manifests", "kueue", "nvidia_gpu_operator")
 
@@ -51,6 +54,8 @@ def load_stack(stack: str | Path) -> Stack:
         raise Refused(Problem(str(path), f"sets a key both with and without `{NAMESPACE}`", "keep one"))
     shown = {key: _without_secrets(value) for key, value in named.items()}
     secret_keys = [key for key in named if shown[key] != named[key]]
+    # A key that is one secret, whole, cannot be read here; the plan goes on without it.
+    shown = {key: None if value == HIDDEN else value for key, value in shown.items()}
     return from_pulumi_keys(path.stem.removeprefix("Pulumi."), shown, path.resolve().parent, secret_keys)
 
 
@@ -67,13 +72,6 @@ def from_pulumi_keys(name: str, keys: Mapping[str, Any], folder: Path, secret_ke
     return Stack(name, parse_config(data, secret), folder, secret)
 
 
-def to_pulumi_keys(config: StackConfig) -> dict[str, Any]:
-    data = config.model_dump(mode="json", exclude_unset=True)
-    return {
-        PROJECT_KEY if key == "project" else NAMESPACE + key: value for key, value in data.items() if value is not None
-    }
-
-
 def parse_config(data: Mapping[str, Any], secret_keys: frozenset[str] = frozenset()) -> StackConfig:
     try:
         return StackConfig.model_validate(dict(data))
@@ -85,7 +83,7 @@ def parse_config(data: Mapping[str, Any], secret_keys: frozenset[str] = frozense
 def _decoded(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
-            return json.loads(value)
+            return json.loads(_GO_DATE.sub(r'"\1"', value))
         except (ValueError, RecursionError):
             return value  # Validation says that a mapping or a list belongs here.
     return value or None if isinstance(value, str) else value

@@ -37,9 +37,6 @@ class Bundle:
         keys = (key for stage in self.order.stages for key in stage)
         return (self.items[key] for key in keys if key in self.items and key.type != HELM_RELEASE)
 
-    def probe(self, key: Key) -> Item:
-        return self.items.get(key) or Item(JOBSET_PROBE, "jobset", "jobset")
-
 
 def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
     secret_queues = "kueue" in stack.secret_keys
@@ -60,7 +57,7 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
         if key.type == CRD
     }
     refuse_if([*node_problems(plan, own), *_version_problems(items.values(), served)])
-    order = install_order(items, [JOBSET_PROBE] if plan.profile.addons.get("jobset") else [])
+    order = install_order(items, [Item(JOBSET_PROBE, "jobset", "jobset")] if plan.profile.addons.get("jobset") else [])
     backends = {key for gate in order.gates.values() for key in gate.backends}
     return Bundle(
         {key: applied_form(item, stack.name, serves_webhook=key in backends) for key, item in items.items()},

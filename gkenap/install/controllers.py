@@ -10,7 +10,7 @@ from gkenap import labels
 from gkenap.catalog.offers import is_older
 from gkenap.config.model import Controller
 from gkenap.errors import Problem, Refused
-from gkenap.install.objects import Item, Json, each, merged, new_object
+from gkenap.install.objects import PROBE_POD, Item, Json, each, merged, new_object
 from gkenap.plan.addons import FIRST_KUEUE_WITH_V1BETA2, pins
 from gkenap.plan.build import Plan
 from gkenap.plan.cluster import mode_of
@@ -22,13 +22,12 @@ _CONFIG_FILE = "controller_manager_config.yaml"
 _CORE_WORKLOADS = {"pods", "deployments", "statefulsets", "jobs"}
 
 # Nothing that we install is a JobSet, but the first job is: `up` ends only once this would be accepted.
-_PROBE_POD = {"spec": {"restartPolicy": "Never", "containers": [{"name": "probe", "image": "probe"}]}}
 JOBSET_PROBE = new_object(
     "jobset.x-k8s.io/v1alpha2",
     "JobSet",
     "gkenap-probe",
     "default",
-    spec={"replicatedJobs": [{"name": "probe", "template": {"spec": {"template": _PROBE_POD}}}]},
+    spec={"replicatedJobs": [{"name": "probe", "template": {"spec": {"template": {"spec": PROBE_POD}}}}]},
 )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from gkenap.config.load import Stack
+from gkenap.config.load import HIDDEN, Stack
 from gkenap.config.model import Manifest
 from gkenap.errors import Problem, Refused, refuse_if
 from gkenap.install.objects import Item, dig, each, key_of, merged
@@ -27,8 +27,10 @@ def entry_items(stack: Stack, downloads: Downloads) -> list[Item]:
     items: list[Item] = []
     problems: list[Problem] = []
     for index, entry in enumerate(stack.config.apply_manifests):
+        # Only `up` can decrypt an entry whose content or source is itself a secret.
+        readable = entry.enable and HIDDEN not in (entry.content, entry.source)
         try:
-            documents = _documents(stack, entry, downloads, f"apply_manifests[{index}]") if entry.enable else []
+            documents = _documents(stack, entry, downloads, f"apply_manifests[{index}]") if readable else []
         except Refused as refused:
             problems += refused.problems
             continue

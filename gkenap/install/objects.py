@@ -15,6 +15,7 @@ NAMESPACE = ("", "Namespace")
 SECRET = ("", "Secret")
 HELM_RELEASE = ("helm.sh", "Release")
 WEBHOOK_GATE = ("gkenap", "WebhookGate")
+PROBE_POD = {"restartPolicy": "Never", "containers": [{"name": "probe", "image": "probe"}]}
 CONTROLLERS = {("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet"), ("", "Pod")}
 
 

@@ -3,13 +3,23 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from graphlib import CycleError
 
 from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.install.graph import Graph
-from gkenap.install.objects import CONTROLLERS, NAMESPACE, WEBHOOK_GATE, Item, Json, Key, key_of
+from gkenap.install.objects import (
+    CONTROLLERS,
+    HELM_RELEASE,
+    NAMESPACE,
+    PROBE_POD,
+    WEBHOOK_GATE,
+    Item,
+    Key,
+    dig,
+    new_object,
+)
 from gkenap.install.references import Index
 from gkenap.install.webhooks import WebhookServer, seen_by, webhook_servers
 
@@ -19,8 +29,7 @@ class Gate:
     """Holds objects back until a dry run gets an answer from a webhook. A ready Pod does not prove that one will."""
 
     backends: list[Key]
-    webhook_names: list[str]
-    probes: list[Key]
+    probes: list[Item]
     revision: str
     """Changes with the server, so that the gate is passed again after an upgrade."""
 
@@ -32,7 +41,7 @@ class Order:
     gates: dict[Key, Gate]
 
 
-def install_order(items: Mapping[Key, Item], extra_probes: Sequence[Json] = ()) -> Order:
+def install_order(items: Mapping[Key, Item], extra_probes: Sequence[Item] = ()) -> Order:
     """`extra_probes` are objects that are not installed, but must be acceptable once everything is."""
     index, graph = Index(items), Graph(items)
     for key in items:
@@ -93,7 +102,7 @@ def _gate_key(server: WebhookServer) -> Key:
     return Key(*WEBHOOK_GATE, server.service.namespace, server.service.name)
 
 
-def _add_webhook(graph: Graph, index: Index, server: WebhookServer, extra_probes: Sequence[Json]) -> Gate | None:
+def _add_webhook(graph: Graph, index: Index, server: WebhookServer, extra_probes: Sequence[Item]) -> Gate | None:
     bodies = {key: item.body for key, item in index.items.items()}
     backends = sorted(index.backends(server.service))
     serving = [key for key in (server.service, *backends) if key in bodies]
@@ -113,24 +122,39 @@ def _add_webhook(graph: Graph, index: Index, server: WebhookServer, extra_probes
             graph.add_where_possible(guarded, configuration)
         return None
 
-    probes = _probes(
-        graph, index, seen_by(server, index, {key: bodies[key] for key in guarded}, with_pods=False), guarded
-    )
-    probes += (
-        seen_by(server, index, {key_of(body): body for body in extra_probes}, with_pods=False) if not probes else []
-    )
+    stand_ins = [probe for key in sorted(guarded) for probe in _stand_ins(index, key)]
+    probes = _probes(graph, index, server, stand_ins, guarded) or _probes(graph, index, server, extra_probes, guarded)
     gate = _gate_key(server)
-    graph.add(gate, [*serving, *server.configurations, *(key for probe in probes for key in index.foundations(probe))])
+    foundations = [key for probe in probes for key in index.foundations(probe.key)]
+    graph.add(gate, [*serving, *server.configurations, *foundations])
     graph.add_where_possible(guarded, gate)
     revision = json.dumps([bodies[key] for key in [*backends, *sorted(server.configurations)]], sort_keys=True)
-    names = sorted({str(webhook.get("name")) for webhook in server.webhooks})
-    return Gate(backends, names, probes, hashlib.sha256(revision.encode()).hexdigest())
+    return Gate(backends, probes, hashlib.sha256(revision.encode()).hexdigest())
 
 
-def _probes(graph: Graph, index: Index, candidates: Iterable[Key], guarded: set[Key]) -> list[Key]:
-    """One object of each kind, among those that can be tried before the gate opens."""
-    by_kind: dict[tuple[str, str], Key] = {}
-    for key in sorted(candidates, key=lambda key: (index.items[key].secret, key)):
-        if key.type not in by_kind and guarded.isdisjoint(graph.closure(index.foundations(key))):
-            by_kind[key.type] = key
+def _stand_ins(index: Index, key: Key) -> Iterator[Item]:
+    """What a dry run can send for an object: itself, and a Pod like those that it will make."""
+    item = index.items[key]
+    templates = [{}] if key.type == HELM_RELEASE else index.templates[key]
+    if key.type not in (HELM_RELEASE, ("", "Pod")):
+        yield item
+    for template in templates:
+        pod_labels = dig(template, "metadata", "labels")
+        pod = new_object("v1", "Pod", "gkenap-probe", key.namespace, labels=pod_labels, spec=PROBE_POD)
+        yield replace(item, body=pod)
+
+
+def _probes(
+    graph: Graph, index: Index, server: WebhookServer, candidates: Sequence[Item], guarded: set[Key]
+) -> list[Item]:
+    """One of each kind that the server sees, among those that can be tried before the gate opens."""
+    by_kind: dict[tuple[str, str], Item] = {}
+    for item in sorted(candidates, key=lambda item: item.secret):
+        key = item.key
+        if (
+            key.type not in by_kind
+            and seen_by(server, index, {key: item.body}, with_pods=False)
+            and guarded.isdisjoint(graph.closure(index.foundations(key)))
+        ):
+            by_kind[key.type] = item
     return list(by_kind.values())

@@ -178,6 +178,7 @@ def _rendezvous(placement: Placement) -> dict[str, Json]:
         "MASTER_ADDR": {"value": first},
         "MASTER_PORT": {"value": _TORCH_PORT},
     }
+    torch |= {key: {"value": literal(value, torch)} for key, value in placement.job.env.items() if key in torch}
     variables: dict[str, Json] = {"JOB_NAME": {"value": name}, **torch}
     if hardware.machine.device == TPU:
         # GKE tells the TPU runtime about the slice, and JAX asks the runtime; its variables would override that.

@@ -58,10 +58,10 @@ def _first_that_fits(job: Job, profile: Profile, team: Team) -> tuple[Hardware, 
     for flavor, meaning in options(job, profile):
         try:
             hardware = hardware_for(job, profile, flavor, meaning)
+            # The team's quota is asked first where it is the tighter, so that the nearest request meets both.
+            queue = _generated_queue(job, team, hardware) if profile.queueing == "generated" else None
             refuse_if(_cluster_problems(job, profile, hardware))
-            if profile.queueing == "custom":
-                return _own_queue(job, team, hardware)
-            return hardware, _generated_queue(job, team, hardware) if profile.queueing == "generated" else None
+            return _own_queue(job, team, hardware) if profile.queueing == "custom" else (hardware, queue)
         except Refused as refused:
             refusals.append(refused)
     raise refusals[0]
@@ -137,7 +137,7 @@ def _generated_queue(job: Job, team: Team, hardware: Hardware) -> Queue:
             Problem("--queue", f"is {job.queue}, but {flavor.name} is in the queue {queue.name}", "leave it out")
         )
     quota = queue.quotas[flavor.name]
-    if short := _shortfall(hardware, quota.maximum):
+    if quota.maximum != flavor.quota and (short := _shortfall(hardware, quota.maximum)):
         resource, pods = short
         own, most = quota.guaranteed[resource], quota.maximum[resource]
         rule = (

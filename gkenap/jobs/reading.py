@@ -9,7 +9,7 @@ from re import fullmatch
 from gkenap import labels
 from gkenap.cluster.api import Api, ApiError, Json, path
 from gkenap.cluster.session import Session
-from gkenap.diagnosis.reasons import short_reason
+from gkenap.diagnosis.reasons import event_key, short_reason
 from gkenap.errors import Problem, Refused, suggest
 from gkenap.jobs.jobset import API_VERSION
 from gkenap.jobs.spec import DNS_NAME
@@ -93,7 +93,7 @@ def _statuses(
     for event in _in_teams(
         session.api, pending, "v1", "events", fieldSelector="reason!=Scheduled,reason!=SuccessfulCreate"
     ):
-        events[event["involvedObject"].get("uid", "")].append(event)
+        events[event_key(event)].append(event)
     return [
         replace(status, reason=short_reason(status.state, jobset, workload, own, events))
         for status, jobset, workload, own in found

@@ -81,12 +81,13 @@ def flag(name: str) -> str:
 
 
 def load_job(path: Path) -> Job:
+    from gkenap.sources.scalars import AS_TYPED
     from gkenap.sources.settings_yaml import load_settings
 
     defaults = {each.name: getattr(Job(), each.name) for each in fields(Job)}
     values: dict[str, Any] = {}
     problems = []
-    for key, value in load_settings(path).items():
+    for key, value in load_settings(path, AS_TYPED).items():
         name, where = str(key).lower().replace("-", "_"), f"{path}: {key}"
         if name not in defaults:
             problems.append(Problem(where, "is not a known key", suggest(name, defaults)))
@@ -116,13 +117,12 @@ def _typed(name: str, value: Any, default: Any) -> Any:
         return [_text(each) for each in value]
     if isinstance(default, tuple):
         return [_text(value)]
-    return value if name == "cpu" else _text(value)
+    return _text(value)
 
 
 def _text(value: Any, prefix: str = "") -> str:
-    # YAML has already turned 010 into 8, 1e-3 into 0.001 and True into true, and a job must get what was typed.
     if not isinstance(value, str):
-        raise ValueError(f"{prefix}YAML read this as {value!r}, not as text: put it in quotes")
+        raise ValueError(f"{prefix}must be text, and YAML read it as {value!r}: put it in quotes")
     return value
 
 

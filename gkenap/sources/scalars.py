@@ -8,7 +8,7 @@ import math
 import re
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 Scalar = str | int | float | bool | None
@@ -42,11 +42,12 @@ class Dialect:
     """Whether a float that is used as a key is rounded to 32 bits."""
     inner_sign: re.Pattern[str]
     """Go takes a sign after some base prefixes too, as in `0b-1`."""
+    number_starts: frozenset[str] = _NUMBER_STARTS
 
     def resolve(self, text: str) -> Scalar:
         if text in self.words:
             return self.words[text]
-        return _number(text, self.inner_sign) if text[0] in _NUMBER_STARTS else text
+        return _number(text, self.inner_sign) if text[0] in self.number_starts else text
 
     def key(self, value: str | int | float) -> str:
         """JSON keys are text, so other scalars are spelled as Go prints them."""
@@ -58,6 +59,8 @@ class Dialect:
 
 
 PULUMI = Dialect(_CORE_WORDS, merge_overrides=False, short_float_keys=False, inner_sign=re.compile(r"^(0[bo])([-+])"))
+# For job files: a variable or an argument such as `010` or `1e-3` must reach the job as it was typed.
+AS_TYPED = replace(PULUMI, words={"": None, "~": None, "null": None}, number_starts=frozenset())
 KUBECTL = Dialect(
     {**_CORE_WORDS, **_spellings(True, "y", "yes", "on"), **_spellings(False, "n", "no", "off")},
     merge_overrides=True,

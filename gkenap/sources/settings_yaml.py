@@ -5,14 +5,14 @@ from typing import Any
 
 from gkenap.errors import Problem, Refused
 from gkenap.sources.files import decode, read_bytes
-from gkenap.sources.scalars import PULUMI
+from gkenap.sources.scalars import PULUMI, Dialect
 from gkenap.sources.yaml_reader import read_yaml
 
 
-def load_settings(path: Path) -> dict[str, Any]:
+def load_settings(path: Path, dialect: Dialect = PULUMI) -> dict[str, Any]:
     """The file's one mapping. A whole float such as `2.0` is an integer, because Pulumi hands values over as JSON."""
     origin = str(path)
-    documents = read_yaml(decode(read_bytes(path, origin), origin), origin, PULUMI)
+    documents = read_yaml(decode(read_bytes(path, origin), origin), origin, dialect)
     if not documents:
         return {}
     if len(documents) > 1:

@@ -11,6 +11,7 @@ import yaml
 from gkenap.components.automation import Environment
 
 GKENAP = str(Path(sys.executable).with_name("gkenap"))
+CHART = str(Path(__file__).with_name("chart"))
 L4 = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovisioning_max_count": 4}
 MINIMAL = {
     "project": "sandbox",

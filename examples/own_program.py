@@ -1,0 +1,28 @@
+"""The components one by one, in a Pulumi program of your own: here with a Kubernetes resource added at the end."""
+
+from pathlib import Path
+
+import pulumi
+import pulumi_kubernetes as kubernetes
+
+from gkenap.components import Cluster, Installation, Network, TeamAccess
+from gkenap.config.load import Stack, parse_config
+from gkenap.install.bundle import make_bundle
+from gkenap.plan.build import LOCK_FILE, make_plan
+from gkenap.sources.download import Downloads
+
+config = {
+    "project": pulumi.Config("gcp").require("project"),
+    "cluster": {"name": "ml", "location": "us-central1-a"},
+    "cluster_autoscaling": {"limits": []},
+}
+stack = Stack(pulumi.get_stack(), parse_config(config), Path.cwd())
+plan = make_plan(stack.config)
+downloads = Downloads(stack.folder / LOCK_FILE)
+bundle = make_bundle(stack, plan, downloads)
+downloads.save()
+
+cluster = Cluster("ml", plan, Network("ml", plan))
+access = TeamAccess("ml", plan, cluster)
+installed = Installation("ml", plan, bundle, cluster.connection, after=[cluster, access])
+kubernetes.core.v1.Namespace("web", opts=pulumi.ResourceOptions(provider=installed.provider, depends_on=[installed]))

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+os.environ["NO_GCE_CHECK"] = "true"
+os.environ["PULUMI_SKIP_UPDATE_CHECK"] = "true"
+
+pytest.register_assert_rewrite("tests.stacks", "tests.e2e.rig")
+
+
+@pytest.fixture(scope="session")
+def _small_mirror(tmp_path_factory):
+    from tests.stacks import write_mirror
+
+    return write_mirror(tmp_path_factory.mktemp("mirror"))
+
+
+@pytest.fixture
+def small_mirror(_small_mirror, monkeypatch, tmp_path):
+    """Stand-in releases of Kueue and JobSet, and none of the user's own cache or settings."""
+    monkeypatch.setenv("GKENAP_MIRROR", str(_small_mirror))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))

@@ -1,0 +1,168 @@
+"""Interruptions and outages. No job is lost or duplicated, and running again converges."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
+
+
+from gkenap.cluster.session import Target
+from gkenap.errors import Failed
+from gkenap.jobs.client import Jobs
+from gkenap.jobs.spec import Job
+from tests.e2e.rig import CHART, MINIMAL, OFF
+
+UP = """
+import json, sys
+from gkenap.components.automation import Environment
+Environment("test", json.loads(sys.argv[1]), on_progress=lambda step: print(step.state, step.type, flush=True)).up()
+"""
+
+
+def process_tree(pid):
+    """The process and its descendants, parents first. Pulumi puts each of its own in a new process group."""
+    children = [
+        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+    ]
+    return [pid, *(each for child in children for each in process_tree(child))]
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+def interrupt_up(rig, config, at, how):
+    """Signals an `up`, with the engine and its providers, when it prints `at`; then releases the state's lock."""
+    up = subprocess.Popen(
+        [sys.executable, "-c", UP, json.dumps(config)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+    )
+    try:
+        assert any(at(line) for line in up.stdout), "the update ended before it could be interrupted"
+    finally:
+        descendants = process_tree(up.pid)
+        for pid in descendants if how == signal.SIGKILL else descendants[1:2]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, how)
+        up.communicate(timeout=120)
+        rig.box.until(lambda: not any(map(is_running, descendants)), what="the engine to stop")
+    (rig.folder / "Pulumi.yaml").write_text("name: gkenap\nruntime: python\n")
+    subprocess.run(["pulumi", "cancel", "--yes", "--stack", "test"], cwd=rig.folder, check=True, capture_output=True)
+
+
+def test_an_up_interrupted_in_each_stage_is_completed_by_the_next(rig):
+    config = MINIMAL | {"nvidia_gpu_operator": {"install": True, "chart": CHART}}
+    interrupt_up(rig, config, lambda line: "gcp:compute/network" in line, signal.SIGINT)
+    interrupt_up(
+        rig, config, lambda line: line.startswith("done") and "CustomResourceDefinition" in line, signal.SIGKILL
+    )
+    rig.box.webhook_lag = 8
+    interrupt_up(rig, config, lambda line: "Deployment" in line, signal.SIGKILL)
+    interrupt_up(rig, config, lambda line: "WebhookGate" in line, signal.SIGKILL)
+    interrupt_up(rig, config, lambda line: "ClusterQueue" in line, signal.SIGKILL)
+    stack = rig.stack(**config)
+    stack.up()
+    assert stack.preview() == {}
+    rig.submit("after", "--wait", team=None, command="true")
+
+
+def test_a_killed_helm_install_is_completed_by_the_next_up(rig):
+    config = MINIMAL | OFF | {"nvidia_gpu_operator": {"install": True, "chart": CHART}}
+
+    def installing(line):
+        records = ("secrets", "-n", "gpu-operator", "--selector=status=pending-install")
+        return "Release" in line and rig.box.until(lambda: rig.box.get(*records)["items"], what="Helm's record")
+
+    interrupt_up(rig, config, installing, signal.SIGKILL)
+    rig.stack(**config).up()
+    assert len(rig.box.get("secrets", "-n", "gpu-operator", "--selector=status=deployed")["items"]) == 1
+
+
+def test_up_converges_after_the_api_server_and_kueue_die_during_it(rig):
+    faults = {
+        "CustomResourceDefinition": lambda: rig.box.restart_api_server(2),
+        "ResourceFlavor": lambda: rig.box.kill_controller("kueue"),
+    }
+    threads = []
+
+    class Sabotage(list):
+        def append(self, step):
+            if fault := faults.pop(step.type.rpartition(":")[2], None):
+                threads.append(Thread(target=fault))
+                threads[-1].start()
+
+    rig.events = Sabotage()
+    for _ in range(2):
+        try:
+            rig.stack().up()
+        except Failed as failure:
+            assert "Traceback" not in str(failure)
+        for thread in threads:
+            thread.join()
+    assert not faults
+    rig.stack().up()
+    assert rig.stack().preview() == {}
+    rig.submit("after", "--wait", team=None, command="true")
+
+
+def test_submit_wait_and_logs_ride_out_an_api_server_restart(cluster, tmp_path):
+    stop = tmp_path / "stop"
+    count = f"i=0; until [ -e {stop} ]; do i=$((i+1)); echo $i; sleep 0.05; done; echo $i > {tmp_path}/last; printf end"
+    cluster.submit("counter", command=count)
+    logs, waiting = (
+        cluster.start("job", "logs", "-f", "counter", "--rank", "0"),
+        cluster.start("job", "wait", "counter"),
+    )
+    first = logs.stdout.readline()
+    restart = Thread(target=cluster.box.restart_api_server, args=(3,))
+    restart.start()
+    cluster.submit("meanwhile", command="true")
+    restart.join()
+    stop.touch()
+    rest = logs.stdout.read()
+    assert (logs.wait(120), waiting.wait(120)) == (0, 0)
+    last = int((tmp_path / "last").read_text())
+    assert (first + rest).split() == [*map(str, range(1, last + 1)), "end"]
+    cluster.reach("meanwhile", "Succeeded", timeout=180)
+
+
+def test_submit_wait_and_logs_ride_out_a_kueue_crash(cluster):
+    cluster.submit("before", command="sleep 5; echo survived")
+    logs = cluster.start("job", "logs", "-f", "before")
+    cluster.reach("before", "Running")
+    cluster.box.kill_controller("kueue")
+    cluster.submit("during", "--wait", command="true")
+    assert logs.communicate(timeout=120)[0] == "[0] survived\n"
+    assert sorted(cluster.jobs()) == ["before", "during"]
+
+
+def test_a_hundred_jobs_at_once_each_run_once(cluster, tmp_path):
+    def submit(number):
+        job = Job(
+            name=f"n{number % 100}",
+            compute_type="n2-standard-32",
+            cpu="250m",
+            image="busybox",
+            command=f"echo $JOB_NAME >> {tmp_path}/ran",
+        )
+        try:
+            return Jobs(Target(profile=cluster.profile, team="vision")).submit(job)
+        except Failed as failure:
+            return str(failure)
+
+    with ThreadPoolExecutor(110) as pool:
+        clashes = [result for result in pool.map(submit, range(110)) if isinstance(result, str)]
+    assert len(clashes) == 10
+    assert all("already has a job" in clash for clash in clashes)
+    cluster.box.until(lambda: {job["state"] for job in cluster.jobs().values()} == {"Succeeded"}, 240, "all to succeed")
+    assert sorted((tmp_path / "ran").read_text().split()) == sorted(f"n{number}" for number in range(100))

@@ -1,0 +1,81 @@
+"""Runs `__main__.py` under Pulumi's mocks, and records each resource with its options."""
+
+import asyncio
+import contextvars
+import json
+import runpy
+from dataclasses import dataclass
+from pathlib import Path
+
+import pulumi
+import yaml
+from pulumi.runtime import mocks, rpc, run_in_stack, settings
+
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass
+class Recorded:
+    urn: str
+    type: str
+    name: str
+    inputs: dict
+    request: object
+
+
+class Google(pulumi.runtime.Mocks):
+    def new_resource(self, args):
+        computed = {
+            "gcp:serviceaccount/account:Account": {"email": "nodes@example.iam.gserviceaccount.com"},
+            "gcp:container/cluster:Cluster": {
+                "controlPlaneEndpointsConfig": {"dnsEndpointConfig": {"endpoint": "gke.invalid"}}
+            },
+        }
+        return f"{args.name}-id", args.inputs | computed.get(args.typ, {})
+
+    def call(self, args):
+        return {"number": "123"}
+
+
+class Recorder(mocks.MockMonitor):
+    def __init__(self):
+        super().__init__(Google())
+        self.recorded = []
+
+    def RegisterResource(self, request):
+        response = super().RegisterResource(request)
+        self.recorded.append(
+            Recorded(response.urn, request.type, request.name, rpc.deserialize_properties(request.object), request)
+        )
+        return response
+
+
+def example(stack):
+    return yaml.safe_load((ROOT / f"Pulumi.{stack}.yaml").read_text())["config"]
+
+
+def as_keys(config):
+    return {"gcp:project" if key == "project" else f"gkenap:{key}": value for key, value in config.items()}
+
+
+def run_program(keys, secret_keys=(), file="__main__.py"):
+    recorder = Recorder()
+
+    async def program():
+        settings.reset_options()
+        pulumi.runtime.set_mocks(recorder.mocks, "gkenap", "test", preview=False, monitor=recorder)
+        text = {key: value if isinstance(value, str) else json.dumps(value) for key, value in keys.items()}
+        pulumi.runtime.set_all_config(text, list(secret_keys))
+        settings.ROOT.set(None)
+        await run_in_stack(lambda: runpy.run_path(str(ROOT / file)))
+
+    contextvars.Context().run(asyncio.run, program())
+    return recorder.recorded
+
+
+def cloud_resources(recorded):
+    return [
+        {"type": each.type, "name": each.name, "inputs": each.inputs}
+        for each in recorded
+        if each.type.startswith("gcp:")
+    ]

@@ -1,0 +1,174 @@
+"""The resource graph."""
+
+import base64
+import json
+import pickletools
+from functools import cache
+from pathlib import Path
+
+import pulumi
+import pytest
+
+from gkenap.profile import parse_profile
+from tests.objects import obj
+from tests.program.mocked import as_keys, example, run_program
+from tests.stacks import EVERYTHING, config, inline, plan
+
+pytestmark = pytest.mark.usefixtures("small_mirror")
+STORED = Path(__file__).with_name("stored")
+
+
+@cache
+def everything():
+    return run_program(as_keys(EVERYTHING))
+
+
+def only(recorded, kind):
+    (found,) = [each for each in recorded if each.type.endswith(kind)]
+    return found
+
+
+def ancestors(recorded, resource):
+    by_urn, found, pending = {each.urn: each for each in recorded}, set(), [resource]
+    while pending:
+        fresh = set(pending.pop().request.dependencies) - found
+        found |= fresh
+        pending += [by_urn[urn] for urn in fresh]
+    return found
+
+
+def test_the_cluster_is_private_protected_and_has_the_plans_limits():
+    cluster = only(run_program(as_keys(config())), "cluster:Cluster")
+    inputs, scaling = cluster.inputs, cluster.inputs["clusterAutoscaling"]
+    assert {each["resourceType"]: each["maximum"] for each in scaling["resourceLimits"]} == plan().profile.limits
+    assert scaling["autoProvisioningLocations"] == ["us-central1-a"]
+    assert inputs["privateClusterConfig"] == {"enablePrivateNodes": True}
+    assert (inputs["datapathProvider"], inputs["releaseChannel"]) == ("ADVANCED_DATAPATH", {"channel": "REGULAR"})
+    assert inputs["workloadIdentityConfig"] == {"workloadPool": "acme.svc.id.goog"}
+    assert (inputs["deletionProtection"], cluster.request.protect) == (True, True)
+    assert list(cluster.request.ignoreChanges) == ["nodeConfig"]
+
+
+def test_every_pool_runs_as_the_least_privilege_account():
+    recorded = everything()
+    cluster = only(recorded, "cluster:Cluster")
+    pools = [each.inputs["nodeConfig"] for each in recorded if each.type.endswith("NodePool")]
+    pools += [cluster.inputs["nodeConfig"], cluster.inputs["clusterAutoscaling"]["autoProvisioningDefaults"]]
+    assert [pool["serviceAccount"] for pool in pools] == ["nodes@example.iam.gserviceaccount.com"] * 8
+    grants = [each for each in recorded if each.inputs.get("member", "").startswith("serviceAccount:nodes@")]
+    assert sorted(each.inputs["role"] for each in grants) == [
+        "roles/artifactregistry.reader",
+        "roles/container.defaultNodeServiceAccount",
+    ]
+    assert {each.urn for each in grants} <= ancestors(recorded, cluster)
+
+
+def test_a_pool_is_labelled_and_tainted_for_its_class():
+    (floor,) = [each.inputs for each in everything() if each.name == "gkenap-floor"]
+    key = "cloud.google.com/compute-class"
+    assert (floor["nodeCount"], floor["nodeConfig"]["labels"]) == (1, {key: "general"})
+    assert floor["nodeConfig"]["taints"] == [{"key": key, "value": "general", "effect": "NO_SCHEDULE"}]
+
+
+def test_members_can_connect_and_jobs_reach_their_bucket():
+    grants = {(each.inputs["member"], each.inputs["role"]) for each in everything() if "IAMMember" in each.type}
+    assert {
+        ("group:vision@example.com", "roles/container.clusterViewer"),
+        ("serviceAccount:acme.svc.id.goog[team-vision/jobs]", "roles/storage.objectViewer"),
+        ("serviceAccount:service-123@container-engine-robot.iam.gserviceaccount.com", "roles/compute.networkAdmin"),
+    } <= grants
+    assert only(everything(), "cluster:Cluster").inputs["authenticatorGroupsConfig"] == {
+        "securityGroup": "gke-security-groups@example.com"
+    }
+
+
+def test_the_users_own_network_and_account_are_used_as_they_are():
+    own = config(cluster={"network": {"name": "vpc", "subnetwork": "nodes"}})
+    own["cluster_autoscaling"]["service_account_email"] = "own@acme.iam.gserviceaccount.com"
+    recorded = run_program(as_keys(own))
+    assert {each.type.split("/")[0] for each in recorded if each.type.startswith("gcp:")} == {
+        "gcp:projects",
+        "gcp:container",
+    }
+    assert only(recorded, "cluster:Cluster").inputs["subnetwork"] == "nodes"
+
+
+def test_the_survey_is_before_every_object_and_the_guard_after_everything():
+    recorded = everything()
+    survey, guard = only(recorded, ":Survey"), only(recorded, ":Guard")
+    objects = [each for each in recorded if each.type.startswith("kubernetes:")]
+    assert all(survey.urn in ancestors(recorded, each) for each in objects)
+    assert {each.urn for each in recorded if each.type.startswith(("gcp:", "kubernetes:"))} <= ancestors(
+        recorded, guard
+    )
+
+
+def test_the_order_reaches_pulumi_as_dependencies():
+    recorded = everything()
+    (flavor,) = [each for each in recorded if each.name == "gkenap:ResourceFlavor.kueue.x-k8s.io/cpu-only"]
+    earlier = {urn.rpartition("::")[2] for urn in ancestors(recorded, flavor)}
+    assert {
+        "gkenap:kueue-system/kueue-webhook-service",
+        "gkenap:Deployment.apps/kueue-system/kueue-controller-manager",
+    } <= earlier
+    assert all(each.request.retainOnDelete for each in recorded if each.type.endswith(":CustomResourceDefinition"))
+
+
+def test_the_provider_has_a_fixed_identity_and_no_token():
+    provider = only(everything(), "providers:kubernetes").inputs
+    user = json.loads(provider["kubeconfig"])["users"][0]["user"]
+    assert (list(user), user["exec"]["command"]) == (["exec"], "gke-gcloud-auth-plugin")
+    assert (provider["clusterIdentifier"], provider["upsertExistingObjects"]) == ("acme/us-central1/ml/-", "true")
+
+
+def test_secrets_are_marked_wherever_they_go():
+    entries = [
+        inline(
+            obj("v1", "ConfigMap", "c", data={"key": "hunter2"}),
+            obj("kueue.x-k8s.io/v1beta2", "Cohort", "c", spec={"x": "hunter2"}),
+        )
+    ]
+    recorded = run_program(as_keys(config(apply_manifests=entries)), ["gkenap:apply_manifests"])
+    holders = [value for each in recorded for value in each.inputs.values() if "hunter2" in str(value)]
+    assert len(holders) >= 2
+    assert all(pulumi.runtime.rpc.is_rpc_secret(value) for value in holders)
+
+
+def test_the_components_work_one_by_one_in_another_program():
+    recorded = run_program({"gcp:project": "acme"}, file="examples/own_program.py")
+    (own,) = [each for each in recorded if each.name == "web"]
+    assert {only(recorded, "cluster:Cluster").urn, only(recorded, ":Guard").urn} <= ancestors(recorded, own)
+
+
+def test_a_misspelt_key_stops_the_program_without_a_traceback():
+    with pytest.raises(pulumi.RunError, match="did you mean teams"):
+        run_program(as_keys(config(team={})))
+
+
+# What follows is stored in users' state and files. A change that fails these needs an alias or a migration.
+
+
+def test_resource_names_are_stable():
+    assert sorted(each.urn for each in everything()) == (STORED / "urns.txt").read_text().splitlines()
+
+
+def test_the_names_of_cloud_resources_are_stable():
+    named = {
+        each.inputs.get("name") or each.inputs.get("accountId")
+        for each in run_program(example("dev"))
+        if each.type.startswith("gcp:")
+    }
+    assert named == {None, "ml-dev", "system", "gkenap-ml-dev", "ml-dev-node-143569"}
+
+
+def test_the_classes_that_state_refers_to_are_stable():
+    pickles = [base64.b64decode(each.inputs["__provider"]) for each in everything() if "__provider" in each.inputs]
+    names = {argument for each in pickles for _, argument, _ in pickletools.genops(each) if isinstance(argument, str)}
+    assert names == {"gkenap.components.checks", "SurveyProvider", "GateProvider", "GuardProvider"}
+
+
+def test_a_stored_profile_opens_whole_and_is_what_we_write():
+    stored = (STORED / "profile-1.json").read_text()
+    assert parse_profile(stored, "stored").to_dict() == json.loads(stored)
+    (copy,) = [each for each in everything() if each.name == "gkenap:ConfigMap/gkenap-system/gkenap-profile"]
+    assert json.loads(copy.inputs["data"]["profile.json"]) == json.loads(stored)

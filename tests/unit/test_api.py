@@ -1,0 +1,180 @@
+"""The Kubernetes client and the job API against a scripted server on loopback."""
+
+import json
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
+
+import pytest
+
+from gkenap.cluster.api import Api
+from gkenap.cluster.session import Target
+from gkenap.cluster.webhook_probe import await_webhooks
+from gkenap.errors import Failed
+from gkenap.jobs.client import Jobs
+from gkenap.jobs.logs import _pod_lines
+from gkenap.jobs.spec import Job
+from gkenap.profile import ClusterInfo, Connection
+from tests.stacks import plan
+
+JOB = Job(name="job", compute_type="g2-4", image="image", command="true")
+
+
+class Scripted(BaseHTTPRequestHandler):
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.command, self.path, self.headers.get("Authorization"), body))
+        status, reply, *promised = (
+            self.server.replies.pop(0) if len(self.server.replies) > 1 else self.server.replies[0]
+        )
+        reply = reply() if callable(reply) else reply
+        data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(promised[0] if promised else len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    do_GET = do_POST = answer
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Set `replies` to (status, body) pairs, of which the last repeats; a third number cuts a reply short."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as running:
+        Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        running.requests, running.connection = [], Connection(f"http://127.0.0.1:{running.server_address[1]}")
+        running.plugin = tmp_path / "gke-gcloud-auth-plugin"
+        credential = {
+            "apiVersion": "client.authentication.k8s.io/v1beta1",
+            "kind": "ExecCredential",
+            "status": {"token": "%s"},
+        }
+        running.plugin.write_text(f"#!/bin/sh\nprintf '{json.dumps(credential)}' $$\n")
+        running.plugin.chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path))
+        clock = [0.0]
+        monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
+        monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+        yield running
+        running.shutdown()
+
+
+def api(server):
+    return Api(ClusterInfo("ml"), server.connection)
+
+
+def jobs(server):
+    profile = plan().profile
+    return Jobs(Target(profile=type(profile)(**{**vars(profile), "connection": server.connection})))
+
+
+def test_throttling_outages_and_cut_replies_are_sat_out(server):
+    server.replies = [(429, {}), (503, b"down"), (200, b'{"a"', 99), (200, {"a": 1})]
+    assert api(server).get("/x") == {"a": 1}
+
+
+def test_an_expired_token_is_renewed_once(server):
+    server.replies = [(401, {}), (200, {})]
+    api(server).get("/x")
+    assert len({token for _, _, token, _ in server.requests}) == 2
+
+
+def test_lists_follow_their_pages(server):
+    page = {"apiVersion": "v1", "kind": "PodList"}
+    server.replies = [
+        (200, page | {"items": [{"n": 1}], "metadata": {"continue": "a+b"}}),
+        (200, page | {"items": [{"n": 2}], "metadata": {}}),
+    ]
+    assert [(each["kind"], each["n"]) for each in api(server).items("/pods")] == [("Pod", 1), ("Pod", 2)]
+    assert server.requests[1][1].endswith("continue=a%2Bb")
+
+
+@pytest.mark.parametrize(
+    ("trouble", "expected"),
+    [
+        (401, "the cluster rejected your login, which may have expired: run `gcloud auth login`"),
+        (403, "permission denied: no way"),
+        (500, "the cluster answered 500: no way"),
+        ("closed", "cannot reach the cluster at http://127.0.0.1"),
+        (
+            "missing",
+            "the auth plugin 'gke-gcloud-auth-plugin' is not on PATH: install it with `gcloud components install",
+        ),
+        ("expired", "the auth plugin gave no credentials, so your login may have expired: run `gcloud auth login`"),
+    ],
+)
+def test_each_trouble_has_its_own_line(server, trouble, expected):
+    server.replies = [(trouble, {"message": "no\nway"})]
+    if trouble == "closed":
+        server.shutdown()
+        server.server_close()
+    elif trouble == "missing":
+        server.plugin.unlink()
+    elif trouble == "expired":
+        server.plugin.write_text("#!/bin/sh\necho 'Reauthentication\nfailed' >&2; exit 1\n")
+    with pytest.raises(Failed) as failure:
+        api(server).get("/x")
+    assert str(failure.value).startswith(expected)
+    assert "\n" not in str(failure.value)
+
+
+def test_a_create_whose_answer_was_lost_is_not_a_name_clash(server):
+    server.replies = [
+        (200, {"kind": "LocalQueue"}),
+        (504, {}),
+        (409, {}),
+        (200, lambda: json.loads(server.requests[1][3])),
+    ]
+    assert jobs(server).submit(JOB).manifest["metadata"]["name"] == "job"
+
+
+@pytest.mark.parametrize(
+    "reply", [(404, {}), (200, {"status": {"conditions": [{"type": "Active", "status": "False"}]}})]
+)
+def test_nothing_is_submitted_to_a_queue_that_would_hold_it_for_ever(server, reply):
+    server.replies = [reply]
+    with pytest.raises(Exception, match="queue: team-default/default"):
+        jobs(server).submit(JOB)
+    assert [method for method, *_ in server.requests] == ["GET"]
+
+
+def test_logs_resume_after_a_dropped_connection_with_no_line_lost_or_repeated(server):
+    pod = {"metadata": {"namespace": "n", "name": "p", "uid": "u"}, "spec": {"containers": [{"name": "main"}]}}
+    lines = [
+        b"2026-01-01T00:00:01.5Z a\n",
+        b"2026-01-01T00:00:01.51Z b\n",
+        b"2026-01-01T00:00:01.51Z b\n",
+        b"2026-01-01T00:00:02Z c",
+    ]
+    server.replies = [
+        (200, lines[0] + lines[1] + lines[2][:25], 999),
+        (200, pod | {"status": {"phase": "Succeeded"}}),
+        (200, b"".join(lines)),
+    ]
+    stop = Event()
+    stop.wait = lambda _: None
+    assert [line.text for line in _pod_lines(api(server), pod, False, follow=True, stop=stop)] == ["a", "b", "b", "c"]
+    assert "sinceTime=2026-01-01T00%3A00%3A01Z" in server.requests[2][1]
+
+
+@pytest.mark.parametrize(
+    ("detail", "cause"),
+    [
+        ("connect: connection refused", "ready but not listening"),
+        ("no endpoints available for service", "no ready Pod"),
+        ("context deadline exceeded", "firewall"),
+        ("No agent available", "no tunnel"),
+    ],
+)
+def test_a_webhook_that_never_answers_is_explained(server, detail, cause):
+    served = (200, {"resources": [{"kind": "Widget", "name": "widgets", "namespaced": False}]})
+    server.replies = [
+        served,
+        (500, {"message": f'failed calling webhook "w": Post "https://w.n.svc:443/": {detail}'}),
+    ] * 9
+    with pytest.raises(Failed, match=cause):
+        await_webhooks(api(server), [{"apiVersion": "x/v1", "kind": "Widget", "metadata": {}}], "w.n.svc", patience=2)
+    assert server.requests[1][1] == "/apis/x/v1/widgets?dryRun=All"

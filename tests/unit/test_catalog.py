@@ -1,0 +1,99 @@
+import pytest
+
+from gkenap.catalog import tpu
+from gkenap.catalog.allocatable import allocatable_cpu, allocatable_disk, allocatable_memory, usable
+from gkenap.catalog.machines import catalog
+from gkenap.catalog.offers import Reservation, is_older, parse_reservation
+from gkenap.catalog.shorthands import SHORTHANDS, meanings
+from gkenap.quantities import parse_amount, parse_duration, to_quantity
+
+
+# Allocatable millicores and KiB, as real nodes have reported them.
+@pytest.mark.parametrize(
+    ("name", "cpu", "memory_kib", "tolerance"),
+    [
+        ("e2-small", 940, 1397472, 0.01),
+        ("n1-standard-4", 3920, 12699980, 0.0025),
+        ("n2-standard-4", 3920, 13591652, 0.0025),
+        ("a2-highgpu-1g", 11900, 80403000, 0.0025),
+        ("a3-highgpu-8g", 207410, 1885812064, 0.0025),
+        ("tpu7x-standard-4t", 223370, 963544096, 0.0025),
+    ],
+)
+def test_allocatable_matches_published_nodes(name, cpu, memory_kib, tolerance):
+    machine = catalog()[name]
+    assert allocatable_cpu(machine) == cpu
+    assert allocatable_memory(machine) == pytest.approx(memory_kib / 1024, rel=tolerance)
+    # The system Pods of a published node took 384m and 626 MiB.
+    room = usable(machine, {})
+    assert room["cpu"] <= cpu - 384
+    assert room["memory"] <= memory_kib / 1024 - 626
+
+
+def test_allocatable_disk_matches_a_published_node():
+    assert allocatable_disk(100) == pytest.approx(47060071478, abs=1024)
+
+
+def test_a_machine_with_one_thread_a_core_counts_whole_against_the_limits():
+    machine = catalog()["ct6e-standard-8t"]
+    assert (machine.footprint["cpu"], allocatable_cpu(machine)) == (360, 179480)
+
+
+@pytest.mark.parametrize(
+    ("text", "machine", "topology"),
+    [
+        ("H100-8", "a3-highgpu-8g", None),
+        (" g2-4 ", "g2-standard-4", None),
+        ("l4-4", "g2-standard-48", None),
+        ("a100-80gb-2", "a2-ultragpu-2g", None),
+        ("nvidia-l4", "g2-standard-4", None),
+        ("n2-standard-32-2", "n2-standard-32", None),
+        ("v4-8", "ct4p-hightpu-4t", "2x2x1"),
+        ("v5p-128", "ct5p-hightpu-4t", "4x4x4"),
+        ("v5litepod-8", "ct5lp-hightpu-8t", "2x4"),
+        ("v6e-1", "ct6e-standard-1t", "1x1"),
+        ("v6e-256", "ct6e-standard-4t", "16x16"),
+        ("tpu7x-4x4x12", "tpu7x-standard-4t", "4x4x12"),
+    ],
+)
+def test_shorthands(text, machine, topology):
+    meaning = meanings(text, catalog())[0]
+    assert (meaning.machine.name, meaning.topology) == (machine, topology)
+
+
+def test_every_shorthand_is_a_machine_and_nonsense_is_none():
+    assert set(SHORTHANDS.values()) <= set(catalog())
+    assert [meanings(text, catalog()) for text in ("", "h100", "v6e-3", "v5p-4x4x5")] == [[]] * 4
+
+
+def test_slices_have_whole_hosts_and_stop_at_the_pod():
+    for machine in (each for each in catalog().values() if each.device == "google.com/tpu"):
+        assert all(tpu.chips(shape) % machine.accelerator_count == 0 for shape in tpu.topologies(machine))
+    assert max(map(tpu.chips, tpu.topologies(catalog()["ct5p-hightpu-4t"]))) == 8960
+
+
+def test_reservations():
+    url = "https://www.googleapis.com/compute/v1/projects/p/zones/us-east1-b/reservations/r/reservationBlocks/b"
+    assert parse_reservation(url) == Reservation("r", "p", "us-east1-b", "b")
+    assert parse_reservation("r") == Reservation("r")
+    for malformed in ("", "projects/p", "r/reservationSubBlocks/s", "a b"):
+        with pytest.raises(ValueError, match="not a reservation"):
+            parse_reservation(malformed)
+
+
+def test_versions_compare_as_far_as_they_go():
+    gate = "1.35.2-gke.1842000"
+    assert [is_older(v, gate) for v in ("1.34", "1.35", "1.35.2-gke.99", "1.35.10-gke.1")] == [True, False, True, False]
+
+
+def test_quantities_are_written_as_the_api_server_stores_them():
+    assert [to_quantity("cpu", n) for n in (0, 1500, 2000, 2_000_000)] == ["0", "1500m", "2", "2k"]
+    assert [to_quantity("memory", n) for n in (0, 1000, 2048, 2**20)] == ["0", "1000Mi", "2Gi", "1Ti"]
+    assert [parse_amount("memory", text) for text in ("1G", "1.5Gi", "1e9")] == [954, 1536, 954]
+
+
+def test_durations_need_a_unit():
+    assert [parse_duration(text) for text in ("7d", "1H 30m")] == [604800, 5400]
+    for text in ("7", "1.5h", "0s", "1w"):
+        with pytest.raises(ValueError, match=r"duration|between"):
+            parse_duration(text)

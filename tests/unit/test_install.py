@@ -1,0 +1,256 @@
+"""The objects, and their order."""
+
+import json
+import random
+
+import pytest
+import yaml
+
+from gkenap.install.bundle import is_kept, redacted
+from gkenap.install.graph import Graph
+from tests.objects import deployment, obj, operator, own_queues, user_jobset, widget_crd
+from tests.stacks import bundle, inline, limits, refusal
+
+pytestmark = pytest.mark.usefixtures("small_mirror")
+
+KUEUE_GATE = "WebhookGate.gkenap/kueue-system/kueue-webhook-service"
+KUEUE = "Deployment.apps/kueue-system/kueue-controller-manager"
+JOBSET = "Deployment.apps/jobset-system/jobset-controller-manager"
+WIDGET = obj("example.com/v1", "Widget", "gear", "shop")
+USERS = [
+    WIDGET,
+    widget_crd(),
+    obj("v1", "Namespace", "shop"),
+    *operator("widgets"),
+    *own_queues(),
+    user_jobset("j", "research", "gpus"),
+]
+
+
+def before(made, name):
+    """All that is ready before the named object is sent."""
+    graph = Graph([])
+    graph.needs = made.order.needs
+    key = next(key for key in graph.needs if str(key) == name)
+    return {str(each) for each in graph.closure(graph.needs[key])}
+
+
+def body(made, name):
+    return next(item.body for key, item in made.items.items() if str(key) == name)
+
+
+@pytest.mark.parametrize(
+    ("later", "earlier"),
+    [
+        (
+            "ResourceFlavor.kueue.x-k8s.io/g2-standard-4",
+            "CustomResourceDefinition.apiextensions.k8s.io/resourceflavors.kueue.x-k8s.io",
+        ),
+        ("ResourceFlavor.kueue.x-k8s.io/g2-standard-4", KUEUE_GATE),
+        ("ClusterQueue.kueue.x-k8s.io/gpus", "ResourceFlavor.kueue.x-k8s.io/l4"),
+        ("LocalQueue.kueue.x-k8s.io/research/gpus", "ClusterQueue.kueue.x-k8s.io/gpus"),
+        (KUEUE_GATE, KUEUE),
+        (KUEUE, "CustomResourceDefinition.apiextensions.k8s.io/jobsets.jobset.x-k8s.io"),
+        (KUEUE, "ClusterRole.rbac.authorization.k8s.io/kueue"),
+        (KUEUE, "ConfigMap/kueue-system/kueue"),
+        ("APIService.apiregistration.k8s.io/v1.visibility.kueue.x-k8s.io", KUEUE),
+        ("Namespace/team-default", KUEUE),
+        ("JobSet.jobset.x-k8s.io/research/j", "WebhookGate.gkenap/jobset-system/jobset-webhook-service"),
+        ("JobSet.jobset.x-k8s.io/research/j", "LocalQueue.kueue.x-k8s.io/research/gpus"),
+        ("Widget.example.com/shop/gear", "WebhookGate.gkenap/widgets/widgets"),
+        ("Widget.example.com/shop/gear", "Namespace/shop"),
+    ],
+)
+def test_order(tmp_path, later, earlier):
+    assert earlier in before(bundle(tmp_path, apply_manifests=[inline(*USERS)]), later)
+
+
+def test_kueues_pod_webhooks_see_only_namespaces_with_queues(tmp_path):
+    made = bundle(tmp_path, apply_manifests=[inline(deployment("in", "team-default"), deployment("out", "default"))])
+    assert KUEUE_GATE in before(made, "Deployment.apps/team-default/in")
+    assert KUEUE_GATE not in before(made, "Deployment.apps/default/out") | before(made, JOBSET)
+
+
+def test_an_old_kueue_is_unchanged_and_other_add_ons_wait_for_its_webhooks(tmp_path):
+    (tmp_path / "queues.yaml").write_text(yaml.safe_dump_all(own_queues("v1beta1")))
+    made = bundle(
+        tmp_path, kueue={"version": "v0.10.0", "config_path": "queues.yaml"}, nvidia_gpu_operator={"install": True}
+    )
+    assert "resources" not in body(made, KUEUE)["spec"]["template"]["spec"]["containers"][0]
+    assert KUEUE in before(made, JOBSET) or JOBSET in before(
+        made, "MutatingWebhookConfiguration.admissionregistration.k8s.io/kueue"
+    )
+    assert {KUEUE_GATE, "ResourceQuota/gpu-operator/critical-pods"} <= before(
+        made, "Release.helm.sh/gpu-operator/gpu-operator"
+    )
+
+
+def test_webhooks_that_would_see_their_own_or_each_others_pods_are_registered_after_them(tmp_path):
+    made = bundle(
+        tmp_path,
+        apply_manifests=[inline(*operator("a", "", "pods"), *operator("b", "*", "*"), deployment("app", "default"))],
+    )
+    registered = "ValidatingWebhookConfiguration.admissionregistration.k8s.io/"
+    assert "Deployment.apps/a/a" in before(made, registered + "a")
+    assert {"Deployment.apps/a/a", "Deployment.apps/b/b"} <= before(made, registered + "b")
+    assert {"WebhookGate.gkenap/a/a", "WebhookGate.gkenap/b/b"} <= before(made, "Deployment.apps/default/app")
+    assert all(gate.probes for gate in made.order.gates.values())
+
+
+def test_order_and_identity_do_not_depend_on_files_or_positions(tmp_path):
+    expected = bundle(tmp_path, apply_manifests=[inline(*USERS)]).order
+    for seed in range(5):
+        shuffled = random.Random(seed).sample(USERS, len(USERS))
+        found = bundle(tmp_path, apply_manifests=[inline(*shuffled[n::3]) for n in range(3)]).order
+        assert (found.needs, found.stages) == (expected.needs, expected.stages)
+        assert all(gate.revision == expected.gates[key].revision for key, gate in found.gates.items())
+
+
+def test_explicit_dependencies(tmp_path):
+    one, two, three = (obj("v1", "ConfigMap", name) for name in ("one", "two", "three"))
+    made = bundle(
+        tmp_path,
+        apply_manifests=[
+            inline(one, depends_on=["second", "Kueue"]),
+            inline(two, three, name="second", depends_on=["configmap/three"]),
+        ],
+    )
+    assert {"ConfigMap/default/two", KUEUE} <= before(made, "ConfigMap/default/one")
+    assert before(made, "ConfigMap/default/two") == {"ConfigMap/default/three"}
+
+
+@pytest.mark.parametrize(
+    ("entries", "expected"),
+    [
+        (
+            [inline(obj("v1", "ConfigMap", "a")), inline(obj("v1", "ConfigMap", "a", "default"))],
+            "apply_manifests[1].content:1: ConfigMap/default/a is also defined at apply_manifests[0].content:1",
+        ),
+        (
+            [inline(*own_queues("v1beta1")), inline(own_queues("v1beta2")[1])],
+            "ClusterQueue.kueue.x-k8s.io/gpus is also defined",
+        ),
+        ([inline(obj("v1", "Namespace", "kueue-system"))], "set kueue.install to false"),
+        (
+            [
+                inline(obj("v1", "Secret", "a"), name="a", depends_on=["b"]),
+                inline(obj("v1", "Secret", "b"), name="b", depends_on=["a"]),
+            ],
+            "Secret/default/a (apply_manifests[0].content:1) needs Secret/default/b (apply_manifests[1].content:1)",
+        ),
+        ([inline(obj("v1", "Secret", "a"), depends_on=["kuueue"])], "did you mean kueue?"),
+        ([inline(widget_crd(), WIDGET | {"apiVersion": "example.com/v2"})], "its CRD in this stack serves v1"),
+        ([{"name": "nothing"}], "exactly one of `source` and `content`"),
+    ],
+    ids=["default-namespace", "other-version", "add-on", "cycle", "unknown-dependency", "unserved-version", "empty"],
+)
+def test_refusals(tmp_path, entries, expected):
+    assert expected in refusal(bundle, tmp_path, apply_manifests=entries)
+
+
+def test_a_daemon_set_that_would_crowd_out_jobs_needs_a_reserve(tmp_path):
+    agent = deployment("agent", "default", "DaemonSet")
+    agent["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"cpu": 1}}
+    assert "{cpu_millis: 1000, memory_mib: 0}" in refusal(bundle, tmp_path, apply_manifests=[inline(agent)])
+    reserved = limits(("g2-standard-4", 1), daemonset_reserve={"cpu_millis": 1000})
+    made = bundle(tmp_path, apply_manifests=[inline(agent)], cluster_autoscaling=reserved)
+    flavors = body(made, "ClusterQueue.kueue.x-k8s.io/default")["spec"]["resourceGroups"][0]["flavors"]
+    assert flavors[1]["resources"][0] == {"name": "cpu", "nominalQuota": "1920m"}
+
+
+def test_entry_settings(tmp_path):
+    (tmp_path / "App Config.yaml.tftpl").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: '${name}'}}")
+    made = bundle(
+        tmp_path,
+        apply_manifests=[
+            {"source": "App Config.yaml.tftpl", "template_vars": {"name": "a"}, "namespace": "shop"},
+            inline(
+                deployment("web", None),
+                obj("v1", "Namespace", "shop"),
+                name="explicit",
+                namespace="shop",
+                wait_for_rollout=False,
+            ),
+            inline(obj("v1", "Secret", "s", stringData={"key": "hunter2"})),
+            {"source": "missing.yaml", "enable": False},
+        ],
+    )
+    names = ("ConfigMap/shop/a", "Namespace/shop", "Secret/default/s")
+    assert [body(made, name)["metadata"]["labels"]["gkenap/source"][:11] for name in names] == [
+        "App-Config",
+        "explicit",
+        "gkenap-raw-",
+    ]
+    assert body(made, "Deployment.apps/shop/web")["metadata"]["annotations"]["pulumi.com/skipAwait"] == "true"
+    assert "hunter2" not in json.dumps([redacted(item) for item in made.in_order()])
+
+
+def test_fields_that_the_cluster_writes_are_left_out_and_crds_are_awaited_and_kept(tmp_path):
+    role = obj(
+        "rbac.authorization.k8s.io/v1", "ClusterRole", "all", aggregationRule={"clusterRoleSelectors": []}, rules=[]
+    )
+    made = bundle(
+        tmp_path, apply_manifests=[inline(role, widget_crd() | {"status": {}}, *operator("w", ca_bundle="Cg=="))]
+    )
+    crd = body(made, "CustomResourceDefinition.apiextensions.k8s.io/widgets.example.com")
+    assert "status" not in crd
+    assert crd["metadata"]["annotations"]["pulumi.com/waitFor"] == "condition=Established"
+    assert "rules" not in body(made, "ClusterRole.rbac.authorization.k8s.io/all")
+    assert "caBundle" not in json.dumps(body(made, "ValidatingWebhookConfiguration.admissionregistration.k8s.io/w"))
+    kept = {key.name for key, item in made.items.items() if is_kept(item) and key.kind != "CustomResourceDefinition"}
+    assert kept == {"kueue-system", "jobset-system"}
+
+
+def test_kueue_is_sized_waits_for_whole_gangs_and_restarts_on_a_config_change(tmp_path):
+    usual, patient = bundle(tmp_path), bundle(tmp_path, kueue={"gang_timeout": "2h"})
+    config = yaml.safe_load(body(usual, "ConfigMap/kueue-system/kueue")["data"]["controller_manager_config.yaml"])
+    assert config["waitForPodsReady"].items() >= {"timeout": "1800s", "blockAdmission": False}.items()
+    template = body(usual, KUEUE)["spec"]["template"]
+    assert template["spec"]["containers"][0]["resources"]["limits"]["memory"] == "4Gi"
+    assert template != body(patient, KUEUE)["spec"]["template"]
+    assert body(usual, JOBSET) == body(patient, JOBSET)
+
+
+def test_a_class_creates_pools_never_falls_back_to_e2_and_does_not_migrate(tmp_path):
+    rules = [
+        {"machine_type": "a3-highgpu-8g", "reservation": "projects/p/reservations/r", "zones": ["us-central1-a"]},
+        {"machine_type": "a3-highgpu-8g", "capacity": "spot"},
+    ]
+    spec = body(
+        bundle(tmp_path, compute_classes={"c": {"max_count": 8, "priorities": rules}}),
+        "ComputeClass.cloud.google.com/c",
+    )["spec"]
+    machine = {
+        "machineType": "a3-highgpu-8g",
+        "gpu": {"type": "nvidia-h100-80gb", "count": 8, "driverVersion": "default"},
+    }
+    reservations = {"affinity": "Specific", "specific": [{"name": "r", "project": "p", "zones": ["us-central1-a"]}]}
+    assert spec == {
+        "priorities": [
+            machine | {"spot": False, "reservations": reservations, "storage": {"localSSDCount": 16}},
+            machine | {"spot": True},
+        ],
+        "nodePoolAutoCreation": {"enabled": True},
+        "whenUnsatisfiable": "DoNotScaleUp",
+        "activeMigration": {"optimizeRulePriority": False},
+    }
+
+
+def test_the_operator_can_own_the_device_plugin_only_with_a_driver_installer(tmp_path):
+    keys = {
+        "cluster_autoscaling": limits(),
+        "compute_classes": {"c": {"max_count": 1, "priorities": [{"machine_type": "g2-standard-4"}]}},
+        "nvidia_gpu_operator": {
+            "install": True,
+            "values": {"devicePlugin": {"enabled": True}, "toolkit": {"enabled": True}},
+        },
+    }
+    assert "nothing else here installs a driver" in refusal(bundle, tmp_path, **keys)
+    made = bundle(
+        tmp_path, **keys, apply_manifests=[inline(deployment("nvidia-driver-installer", "kube-system", "DaemonSet"))]
+    )
+    rule = body(made, "ComputeClass.cloud.google.com/c")["spec"]["priorities"][0]
+    assert (rule["nodeLabels"], rule["gpu"]["driverVersion"]) == (
+        {"gke-no-default-nvidia-gpu-device-plugin": "true"},
+        "autoinstall-disabled",
+    )

@@ -1,0 +1,180 @@
+"""Whatever Kueue may admit at once fits on machines that NAP may create.
+
+The quotas are read from the generated objects, and the Pods are packed with the sandbox's model of a node, which shares
+no code with the planner.
+"""
+
+import random
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+from kubernetes.utils.quantity import parse_quantity
+
+from gkenap.errors import Refused
+from gkenap.install.classes import compute_class
+from gkenap.install.queues import queue_objects
+from gkenap.jobs.jobset import build_jobset
+from gkenap.jobs.preflight import preflight
+from gkenap.jobs.spec import Job
+from sandbox import machines
+from tests.stacks import limits, plan
+
+ACCELERATED = [
+    "g2-standard-4",
+    "g2-standard-32",
+    "g2-standard-48",
+    "a2-highgpu-2g",
+    "a3-highgpu-8g",
+    "ct6e-standard-8t",
+]
+GENERAL = [
+    "e2-standard-2",
+    "n2-highcpu-8",
+    "n2-highmem-2",
+    "n2-standard-8",
+    "n1-standard-2",
+    "c3-standard-22",
+    "n2d-highmem-16",
+]
+RULES = [
+    [{"machine_type": "g2-standard-4", "capacity": "spot"}, {"machine_type": "g2-standard-16"}],
+    [{"machine_type": "g2-standard-8"}, {"machine_type": "a2-highgpu-1g", "capacity": "spot"}],
+    [{"machine_type": "g2-standard-24"}, {"machine_type": "g2-standard-4"}],
+    [{"machine_family": "c3", "min_cores": 8}, {"machine_type": "n2-standard-4"}],
+]
+
+
+def random_plan(rng):
+    listed = [
+        (name, rng.randint(1, 5) * (machines.find(name).accelerators or 1))
+        for name in rng.sample(ACCELERATED + GENERAL, 3)
+    ]
+    caps = {"autoprovisioning_cpu_max": rng.randint(200, 1500), "autoprovisioning_memory_max": rng.randint(1500, 9000)}
+    teams = {
+        f"t{n}": rng.choice([{"share": rng.randint(0, 4)}, {"borrow": False}, {"quotas": {listed[0][0]: 0}}])
+        for n in range(rng.randint(0, 4))
+    }
+    return plan(
+        cluster={"system_pool": {"max_nodes": rng.randint(1, 5)}},
+        cluster_autoscaling=limits(*listed, **dict(rng.sample(sorted(caps.items()), rng.randint(0, 2)))),
+        compute_classes={
+            f"c{n}": {"max_count": 2 * rng.randint(1, 4), "priorities": rng.choice(RULES)}
+            for n in range(rng.randint(0, 2))
+        },
+        node_pools={
+            f"p{n}": {"machine_type": rng.choice(ACCELERATED + GENERAL), "max_nodes": rng.randint(1, 3)}
+            for n in range(rng.randint(0, 1))
+        },
+        teams=teams,
+    )
+
+
+def random_job(rng, profile):
+    flavor = rng.choice(list(profile.flavors.values()))
+    hardware = {"class": {"compute_class": flavor.name}, "pool": {"node_pool": flavor.name}}.get(flavor.kind)
+    hardware = hardware or {
+        "compute_type": rng.choice(flavor.machines or GENERAL),
+        "gke_nap_provisioning": rng.choice([None, "spot"]),
+    }
+    size = rng.choice([{}, {}, {"cpu": rng.choice([0.5, 1, 3, 5])}, {"memory": f"{rng.randint(1, 20)}Gi"}])
+    return Job(name="job", image="image", command="true", num_nodes=rng.choice([1, 1, 2]), **hardware, **size)
+
+
+def admitted_pods(rng, planned):
+    """Jobs that pass the pre-flight, admitted until the cohort's nominal quota is spent."""
+    free = Counter()
+    for body in queue_objects(planned.profile):
+        for flavor in (each for group in body.get("spec", {}).get("resourceGroups", []) for each in group["flavors"]):
+            free.update(
+                {
+                    (flavor["name"], entry["name"]): parse_quantity(entry["nominalQuota"])
+                    for entry in flavor["resources"]
+                }
+            )
+    pods = []
+    for _ in range(120):
+        with suppress(Refused):
+            placement = preflight(
+                random_job(rng, planned.profile), planned.profile, rng.choice(list(planned.profile.teams.values()))
+            )
+            spec = build_jobset(placement, planned.profile, "image")["spec"]["replicatedJobs"][0]["template"]["spec"]
+            pod, flavor = spec["template"]["spec"], placement.hardware.flavor.name
+            request = {
+                name: parse_quantity(amount) for name, amount in pod["containers"][0]["resources"]["requests"].items()
+            }
+            charge = {(flavor, name): amount * spec["parallelism"] for name, amount in (request | {"pods": 1}).items()}
+            if all(amount <= free[key] for key, amount in charge.items() if key in free):
+                free.subtract({key: amount for key, amount in charge.items() if key in free})
+                pods += [(pod["nodeSelector"], request)] * spec["parallelism"]
+    return pods
+
+
+def room_on(machine):
+    millis, memory = machine.allocatable()
+    return {
+        "cpu": parse_quantity(f"{millis}m"),
+        "memory": memory,
+        "nvidia.com/gpu": machine.accelerators,
+        "google.com/tpu": machine.accelerators,
+    }
+
+
+def holds(room, request):
+    return all(amount <= room[name] for name, amount in request.items())
+
+
+def pack(rng, planned, pods):
+    """First fit, largest first. In a class, Google has stock for the priorities in a random order."""
+    choices = {}
+    for each in planned.classes:
+        rules = compute_class(each, gke_runs_gpus=True)["spec"]["priorities"]
+        found = [
+            m
+            for rule in rules
+            for m in machines.creatable(rule.get("machineType", ""), rule.get("machineFamily", ""))
+            if m.vcpus >= rule.get("minCores", 0)
+        ]
+        choices[each.name] = rng.sample(found, len(found))
+    nodes = []
+    for selector, request in sorted(pods, key=lambda pod: (-pod[1]["cpu"], -pod[1]["memory"])):
+        room = next((room for where, _, room in nodes if where == selector and holds(room, request)), None)
+        if room is None:
+            candidates = choices.get(selector.get("cloud.google.com/compute-class")) or [
+                machines.find(selector["node.kubernetes.io/instance-type"])
+            ]
+            machine = next(each for each in candidates if holds(room_on(each), request))
+            nodes.append((selector, machine, room := room_on(machine)))
+        for name, amount in request.items():
+            room[name] -= amount
+    return nodes
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_admitted_jobs_fit_within_the_limits(seed):
+    rng, checked = random.Random(seed), 0
+    while checked < 10:
+        try:
+            planned = random_plan(rng)
+        except Refused:
+            continue
+        pods = admitted_pods(rng, planned)
+        checked += bool(pods)
+        used, in_pools = Counter(), Counter()
+        for selector, machine, _ in pack(rng, planned, pods):
+            if name := selector.get("cloud.google.com/gke-nodepool"):
+                in_pools[name] += 1
+            else:
+                used.update(machine.against_limits())
+        config = planned.config
+        for settings in (config.cluster.system_pool, *config.node_pools.values()):
+            used.update(
+                {
+                    name: n * settings.max_nodes
+                    for name, n in machines.find(settings.machine_type).against_limits().items()
+                }
+            )
+        assert all(nodes <= config.node_pools[name].max_nodes for name, nodes in in_pools.items())
+        assert {name: amount for name, amount in used.items() if amount > planned.profile.limits[name] + 1e-6} == {}, (
+            config
+        )

@@ -1,0 +1,353 @@
+"""`job submit --dry-run` and `plan`, through the command line."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gkenap.cli import main
+from gkenap.jobs.jobset import literal
+from tests.objects import own_queues
+from tests.stacks import config, limits, plan
+
+pytestmark = pytest.mark.usefixtures("small_mirror")
+
+PROFILE = plan(
+    cluster_autoscaling=limits(
+        ("a3-highgpu-8g", 32),
+        ("g2-standard-4", 4),
+        ("a4-highgpu-8g", 8),
+        ("ct6e-standard-4t", 32),
+        ("n2-standard-32", 2),
+    ),
+    compute_classes={
+        "cheap": {
+            "max_count": 2,
+            "priorities": [{"machine_type": "g2-standard-8", "capacity": "spot"}, {"machine_type": "g2-standard-16"}],
+        }
+    },
+    teams={"vision": {"share": 3}, "speech": {"borrowing_limits": {"a3-highgpu-8g": 8}}},
+    nccl_gib_plugin={"install": True},
+).profile
+BASE = "--name job --image image --team vision"
+
+
+@pytest.fixture
+def submit(tmp_path):
+    (tmp_path / "profile.json").write_text(json.dumps(PROFILE.to_dict()))
+
+    def run(flags, *more, status=0, base=BASE + " --command true"):
+        arguments = [
+            "job",
+            "submit",
+            "--dry-run",
+            "--profile",
+            str(tmp_path / "profile.json"),
+            *f"{base} {flags}".split(),
+            *more,
+        ]
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        if status:
+            assert result.stdout == ""
+        return result.stderr if status else yaml.safe_load(result.stdout)
+
+    return run
+
+
+def job_spec(jobset):
+    return jobset["spec"]["replicatedJobs"][0]["template"]["spec"]
+
+
+def pod(jobset):
+    return job_spec(jobset)["template"]["spec"]
+
+
+def container(jobset):
+    return pod(jobset)["containers"][0]
+
+
+def google(mapping):
+    return {key.removeprefix("cloud.google.com/"): value for key, value in mapping.items()}
+
+
+@pytest.mark.parametrize(
+    ("flags", "selects", "tolerates"),
+    [
+        ("", {}, {}),
+        ("--gke-nap-provisioning on-demand", {"gke-provisioning": "standard"}, {}),
+        (
+            "--gke-nap-provisioning Spot",
+            {"gke-provisioning": "spot", "gke-spot": "true"},
+            {"gke-provisioning": "spot", "gke-spot": "true"},
+        ),
+        (
+            "--gke-nap-provisioning reservation --gke-nap-reservation projects/p/reservations/r/reservationBlocks/b/reservationSubBlocks/s",
+            {
+                "reservation-name": "r",
+                "reservation-affinity": "specific",
+                "reservation-project": "p",
+                "reservation-blocks": "b",
+                "reservation-subblocks": "s",
+            },
+            {"reservation-name": "r"},
+        ),
+        (
+            "--gke-nap-provisioning flex-start --time-limit 1h",
+            {"gke-flex-start": "true", "gke-max-run-duration-seconds": "5400"},
+            {"gke-flex-start": "true"},
+        ),
+    ],
+)
+def test_capacity_types(submit, flags, selects, tolerates):
+    spec = pod(submit(f"--cluster ml --location us-central1 --compute-type H100-8 {flags}"))
+    machine = {
+        "node.kubernetes.io/instance-type": "a3-highgpu-8g",
+        "machine-family": "a3",
+        "gke-accelerator": "nvidia-h100-80gb",
+    }
+    assert google(spec["nodeSelector"]) == machine | {"gke-gpu-driver-version": "default"} | selects
+    tolerated = google({each["key"]: each["value"] for each in spec["tolerations"]})
+    assert tolerated == {"nvidia.com/gpu": "present", "gkenap/flavor": "a3-highgpu-8g"} | tolerates
+
+
+def test_a_class_job_selects_only_its_class_and_fits_every_priority(submit):
+    jobset = submit("--compute-class cheap")
+    assert pod(jobset)["nodeSelector"] == {"cloud.google.com/compute-class": "cheap"}
+    assert container(jobset)["resources"]["requests"]["cpu"] == "6910m"
+    assert jobset["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "cheap"
+
+
+@pytest.mark.parametrize(
+    ("flags", "topology", "hosts", "slices"),
+    [
+        ("--compute-type v6e-4", "2x2", 1, 1),
+        ("--compute-type v6e-8", "2x4", 2, 1),
+        ("--compute-type v6e-16 --num-slices 2", "4x4", 4, 2),
+        ("--compute-type ct6e-standard-4t --num-nodes 8", "4x8", 8, 1),
+        ("--compute-type ct6e-standard-4t --topology 4X4", "4x4", 4, 1),
+    ],
+)
+def test_tpu_slices(submit, flags, topology, hosts, slices):
+    jobset = submit(flags)
+    assert pod(jobset)["nodeSelector"]["cloud.google.com/gke-tpu-topology"] == topology
+    assert (job_spec(jobset)["parallelism"], jobset["spec"]["replicatedJobs"][0]["replicas"]) == (hosts, slices)
+    assert ("alpha.jobset.sigs.k8s.io/exclusive-topology" in jobset["metadata"]["annotations"]) == (hosts > 1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "machine", "cpu"),
+    [
+        ("--compute-type g2-4 --cpu 1.5", "g2-standard-4", "1500m"),
+        ("--compute-type n2-standard-32 --cpu 5 --memory 1Gi", "n2-standard-32", "7812m"),
+        ("--compute-type n2-highmem-32 --cpu 2", "n2-highmem-4", "3320m"),
+        ("--cpu 1", "e2-standard-2", "1330m"),
+    ],
+)
+def test_jobs_smaller_than_a_node(submit, flags, machine, cpu):
+    jobset = submit(flags)
+    assert pod(jobset)["nodeSelector"]["node.kubernetes.io/instance-type"] == machine
+    assert container(jobset)["resources"]["requests"]["cpu"] == cpu
+
+
+def test_a_training_pod_is_wired_and_unprivileged(submit):
+    jobset = submit(
+        "--compute-type b200-8 --gke-nap-provisioning spot --mount gs://data/set:/data --mount scratch:/scratch:RW --env MASTER_PORT=1"
+    )
+    env = {each["name"]: each.get("value") for each in container(jobset)["env"]}
+    assert (
+        env.items()
+        >= {
+            "PET_NPROC_PER_NODE": "8",
+            "MASTER_ADDR": "job-main-0-0.job",
+            "MASTER_PORT": "1",
+            "PET_MASTER_PORT": "1",
+        }.items()
+    )
+    mounts = {each["mountPath"]: each["readOnly"] for each in container(jobset)["volumeMounts"]}
+    assert mounts == {
+        "/dev/shm": False,
+        "/data": True,
+        "/scratch": False,
+        "/usr/local/gib": True,
+        "/usr/local/nvidia": True,
+    }
+    assert pod(jobset)["volumes"][1]["csi"]["volumeAttributes"] == {
+        "bucketName": "data",
+        "mountOptions": "implicit-dirs,only-dir=set",
+    }
+    assert container(jobset)["securityContext"] == {"privileged": False, "allowPrivilegeEscalation": False}
+    assert len(container(submit("--compute-type h100-8"))["volumeMounts"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (
+            "--compute-type h100-8 --num-nodes 64",
+            "64 x 8 nvidia.com/gpu = 512 nvidia.com/gpu, but the cluster can have 32",
+        ),
+        ("--compute-type h100-8 --num-nodes 64 --team speech", "fix: use --num-nodes 2,"),
+        (
+            "--compute-type h100-8 --num-nodes 3 --team speech",
+            "8 nvidia.com/gpu of its own + 8 nvidia.com/gpu borrowed",
+        ),
+        ("--compute-type v6e-64", "use --compute-type ct6e-standard-4t --topology 4x8"),
+        ("--compute-type v6e-16 --num-nodes 3", "a 4x4 slice has 4 hosts"),
+        ("--compute-type ct6e-standard-4t --topology 3x3", "3x3 is not a slice"),
+        ("--compute-type a100-40gb-1", "no limit for nvidia-tesla-a100"),
+        ("--compute-type g2-standard-8", "add --compute-class cheap"),
+        ("--compute-type h100", "did you mean h100-"),
+        ("--compute-type b200-8", "not sold as on-demand\n  fix: use spot or reservation or flex-start"),
+        ("--compute-type g2-4 --cpu 4", "use --cpu 2920m or less"),
+        ("--compute-type g2-4 --memory 16", "give a unit"),
+        ("--compute-type n2-standard-128", "the allowance for CPU-only jobs is"),
+        ("--compute-class cheap --gke-nap-provisioning spot", "the class decides"),
+        ("--compute-type g2-4 --num-nodes -1", "is -1"),
+        ("--compute-type g2-4 --gke-nap-provisioning reservation", "--gke-nap-reservation: goes with"),
+        (
+            "--compute-type g2-4 --gke-nap-reservation projects/p/zones/us-east1-b/reservations/r",
+            "only in us-central1-a",
+        ),
+        ("--compute-type g2-4 --time-limit 7", "give a unit"),
+        ("--compute-type g2-4 --priority urgent", "use one of: high, low, normal"),
+        ("--compute-type g2-4 --team vison", "did you mean vision?"),
+        ("--compute-type g2-4 --cluster other", "the Profile is for ml"),
+        ("--compute-type g2-4 --mount /etc:/etc", "is not a mount"),
+        ("--compute-type g2-4 --name My_Job", "use my-job"),
+        ("--compute-type g2-4 stray", "put the whole command in quotes"),
+    ],
+)
+def test_refusals(submit, flags, expected):
+    assert expected in submit(flags, status=2)
+
+
+@pytest.mark.parametrize("team", ["vision", "speech"])
+@pytest.mark.parametrize(
+    "hardware",
+    ["--compute-type h100-8", "--compute-type g2-4", "--compute-class cheap", "--compute-type e2-standard-8"],
+)
+def test_the_nearest_request_runs_and_is_the_largest_that_does(submit, team, hardware):
+    nodes = int(re.search(r"use --num-nodes (\d+)", submit(f"{hardware} --team {team} --num-nodes 999", status=2))[1])
+    assert job_spec(submit(f"{hardware} --team {team} --num-nodes {nodes}"))["parallelism"] == nodes
+    submit(f"{hardware} --team {team} --num-nodes {nodes + 1}", status=2)
+
+
+def test_all_problems_come_at_once_and_secrets_and_control_codes_are_not_echoed(submit):
+    message = submit(
+        "--compute-type h100-8 --num-nodes 9 --secret TOKEN=hunter2",
+        "--name",
+        "\x1b[2Jx",
+        status=2,
+        base="--team vision",
+    )
+    assert re.findall(r"refused: (\S+):", message) == ["--name", "--image", "--command", "--secret", "--num-nodes"]
+    assert "hunter2" not in message
+    assert "\x1b" not in message
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from(["$", "(", ")", "$(", "RANK", "lr", "x", " "]), max_size=10).map("".join))
+def test_the_kubelets_expansion_gives_back_what_was_typed(text):
+    variables = {"RANK": "0", "lr": "1"}
+
+    def expand(match):
+        return "$" if match[0] == "$$" else variables.get(match[1], match[0])
+
+    assert re.sub(r"\$\$|\$\(([^)]*)\)", expand, literal(text, variables)) == text
+
+
+def test_a_job_file_and_the_flags_that_override_it(submit, tmp_path):
+    file = tmp_path / "job.yaml"
+    file.write_bytes(
+        b'\xef\xbb\xbfname: from-file\r\nCompute-Type: g2-4\r\nnum_nodes: "2"\r\nimage: image\r\nteam: speech\r\ncommand: [sleep, 60]\r\nenv: {A: on, B: 1e-3, C: 010}\r\n'
+    )
+    jobset = submit(f"--file {file} --env A=flag --compute-class cheap", base="")
+    assert (jobset["metadata"]["name"], jobset["metadata"]["namespace"], job_spec(jobset)["parallelism"]) == (
+        "from-file",
+        "team-speech",
+        2,
+    )
+    assert container(jobset)["command"] == ["sleep", "60"]
+    assert [each["value"] for each in container(jobset)["env"][-3:]] == ["flag", "1e-3", "010"]
+    file.write_text("nme: x\nrestarts: many\n")
+    assert re.findall(r"did you mean name|must be a whole number", submit(f"--file {file}", status=2)) == [
+        "did you mean name",
+        "must be a whole number",
+    ]
+
+
+def test_the_cluster_and_team_can_be_remembered(submit, tmp_path):
+    for pair in (["profile", str(tmp_path / "profile.json")], ["team", "speech"]):
+        assert CliRunner().invoke(main, ["job", "config", "set", *pair]).exit_code == 0
+    arguments = ["job", "submit", "--dry-run", "--name=x", "--image=x", "--compute-type=g2-4", "--", "true"]
+    assert "namespace: team-speech" in CliRunner().invoke(main, arguments).stdout
+    CliRunner().invoke(main, ["job", "config", "clear"])
+    assert "kubeconfig" in CliRunner().invoke(main, arguments).stderr
+
+
+def test_a_dry_run_loads_no_slow_library(submit, tmp_path):
+    script = "import sys; from gkenap.cli import main; main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
+    flags = [
+        "job",
+        "submit",
+        "--dry-run",
+        "--profile",
+        str(tmp_path / "profile.json"),
+        *BASE.split(),
+        "--compute-type=g2-4",
+        "--command=true",
+    ]
+    loaded = subprocess.run(
+        [sys.executable, "-c", script, *flags], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "gkenap.jobs.jobset" in loaded
+    assert {"pulumi", "pydantic", "kubernetes", "rich", "urllib3"}.isdisjoint(loaded)
+
+
+def write_stack(folder, **keys):
+    named = {"gcp:project" if key == "project" else f"gkenap:{key}": value for key, value in config(**keys).items()}
+    (folder / "Pulumi.x.yaml").write_text(yaml.safe_dump({"config": named}))
+    return str(folder / "Pulumi.x.yaml")
+
+
+def test_plan_in_its_three_forms(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_stack(
+        tmp_path, cluster_autoscaling=limits(("a4-highgpu-8g", 16)), apply_manifests=[{"content": {"secure": "v1:x"}}]
+    )
+    text = CliRunner().invoke(main, ["plan", "x"]).stdout
+    assert "3 x 4 (system pool) + 2 x 224 (a4-highgpu-8g) + 97 (CPU-only jobs)" in text
+    assert re.search(r"2 x a4-highgpu-8g +unknown", text)
+    kinds = [each["kind"] for each in yaml.safe_load_all(CliRunner().invoke(main, ["plan", "x", "--manifests"]).stdout)]
+    assert kinds.index("CustomResourceDefinition") < kinds.index("Deployment") < kinds.index("ClusterQueue")
+    monkeypatch.setenv("GKENAP_MIRROR", "/nowhere")
+    assert json.loads(CliRunner().invoke(main, ["plan", "x", "--json"]).stdout)["limits"]["nvidia-b200"] == 16
+    assert CliRunner().invoke(main, ["plan", "y"]).exit_code == 2
+
+
+def test_the_users_own_queues_are_compared_with_the_limits_and_take_jobs(submit, tmp_path):
+    (tmp_path / "queues.yaml").write_text(yaml.safe_dump_all(own_queues(gpus=8)))
+    stack = write_stack(
+        tmp_path,
+        cluster_autoscaling=limits(("g2-standard-4", 4), ("a3-highgpu-8g", 8)),
+        kueue={"config_path": "queues.yaml"},
+    )
+    assert "promise 8 nvidia-l4, more than the NAP limit of 4" in CliRunner().invoke(main, ["plan", stack]).stdout
+    (tmp_path / "profile.json").write_text(CliRunner().invoke(main, ["plan", stack, "--json"]).stdout)
+    jobset = submit("--team research --compute-type g2-4")
+    assert (jobset["metadata"]["namespace"], jobset["metadata"]["labels"]["kueue.x-k8s.io/queue-name"]) == (
+        "research",
+        "gpus",
+    )
+    assert container(jobset)["resources"]["requests"] == {"nvidia.com/gpu": "1"}
+    assert "the cluster can have 4" in submit("--team research --compute-type g2-4 --num-nodes 5", status=2)
+    assert "the flavors that suit a3-highgpu-8g have at most 0" in submit(
+        "--team research --compute-type h100-8", status=2
+    )

@@ -36,6 +36,7 @@ class Sandbox:
     kubeconfig: Path
     ca_bundle: str
     nap: Nap
+    google_api: GoogleApi
 
     def __init__(self, work_dir: Path, controller_delay: float = 0) -> None:
         self.work_dir = work_dir.resolve()
@@ -86,9 +87,9 @@ class Sandbox:
         cloud = self._serve(self._private("cloud"), lambda path, body: self._cloud.handle(path.lstrip("/"), body))
         self.kubeconfig = plane.write_kubeconfig(self.work_dir / "kubeconfig", plane.admin_token)
         self.env = workstation.prepare(self.work_dir, self._authority, cloud.url, self.kubeconfig, plane.admin_token)
-        google_api = GoogleApi()
-        self._stack.callback(google_api.close)
-        self.env |= google_api.env
+        self.google_api = GoogleApi(lambda: self.nap.cluster)
+        self._stack.callback(self.google_api.close)
+        self.env |= self.google_api.env
 
     def _keep_log(self) -> None:
         self.logs.mkdir(exist_ok=True)

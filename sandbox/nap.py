@@ -50,6 +50,10 @@ class Nap:
             watch.listen(lambda *_: self._changed.set())
         in_background(self._run)
 
+    @property
+    def cluster(self) -> Cluster:
+        return self._cluster
+
     def fail(self, cause: str, machine_type: str | None = None, capacity: str | None = None) -> None:
         """Makes new machines fail to start, until `restore`."""
         if cause not in CAUSES or capacity not in (None, *_CAPACITIES):

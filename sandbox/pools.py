@@ -10,7 +10,7 @@ from sandbox.api import Json, dig
 from sandbox.fit import Room, taint
 from sandbox.machines import Machine
 
-_EFFECTS = {"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
+EFFECTS = {"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def pool_from_inputs(inputs: Json, cluster_zones: tuple[str, ...]) -> Pool:
     if machine is None:
         raise ValueError(f"Error 400: Invalid machine type {config['machineType']!r}")
     labels, hosts = dict(config.get("labels", {})), 1
-    taints = [taint(t["key"], t.get("value", ""), _EFFECTS[t["effect"]]) for t in config.get("taints", ())]
+    taints = [taint(t["key"], t.get("value", ""), EFFECTS[t["effect"]]) for t in config.get("taints", ())]
     for gpu in config.get("guestAccelerators", ()):
         machine = replace(machine, accelerator=gpu["type"], accelerators=gpu["count"])
         driver = dig(gpu, "gpuDriverInstallationConfig.gpuDriverVersion", "default")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+from gkenap import labels
 from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
 from gkenap.diagnosis.fields import (
     Json,
@@ -22,12 +23,15 @@ from gkenap.diagnosis.fields import (
     text,
     when,
 )
+from gkenap.diagnosis.pods import selector
 from gkenap.errors import Refused
 
 Step = Literal["triggered", "failed", "declined"]
 
 _STEPS: dict[str, Step] = {"TriggeredScaleUp": "triggered", "FailedScaleUp": "failed", "NotTriggerScaleUp": "declined"}
 _UNHELPABLE_UNTIL = "cloud.google.com/cluster_autoscaler_unhelpable_until"
+# The autoscaler gives up on a node after 15 minutes.
+_LONGEST_SCALE_UP = timedelta(minutes=20)
 _LONGEST_BACKOFF = timedelta(minutes=30)
 # A lasting reason is logged again about every five minutes, sometimes split over several entries.
 _ONE_ROUND = timedelta(minutes=6)
@@ -47,11 +51,15 @@ class Story:
     now: datetime
     unhelpable: bool
     """The autoscaler's own mark on the Pod, which it keeps up to date."""
+    flex_start: bool
+    """Such a request can stay open for days."""
 
     @property
     def scaling_up(self) -> Remark | None:
         last = self.remarks[-1] if self.remarks else None
-        return last if last and last.step == "triggered" and not self.unhelpable else None
+        if not last or last.step != "triggered" or self.unhelpable:
+            return None
+        return last if self.flex_start or self.now - last.time <= _LONGEST_SCALE_UP else None
 
     @property
     def refusals(self) -> list[str]:
@@ -77,6 +85,11 @@ class Story:
             return []
         return list(dict.fromkeys(one.text for one in failed if failed[-1].time - one.time < _ONE_ROUND))
 
+    @property
+    def unexplained(self) -> bool:
+        """It declined, and not because an attempt had failed."""
+        return self.declined and not self.failures and not self.in_backoff
+
     def said(self, pattern: str) -> list[str]:
         return [refusal for refusal in self.refusals if re.search(pattern, refusal)]
 
@@ -95,7 +108,9 @@ def story_of(evidence: Evidence, pod: Json) -> Story:
     # A restarted job's Pods have the same controller as those before them.
     remarks = [remark for remark in _logged(evidence.logs, pod) if remark.time >= created(pod)] + remarks
     unhelpable = text(pod, "metadata", "annotations", _UNHELPABLE_UNTIL) == "Inf"
-    return Story(sorted(remarks, key=lambda remark: remark.time), evidence.now, unhelpable)
+    rules = each(evidence.find("ComputeClass", selector(pod).get(labels.COMPUTE_CLASS, "")), "spec", "priorities")
+    flex_start = labels.FLEX_START in selector(pod) or any("flexStart" in rule for rule in rules)
+    return Story(sorted(remarks, key=lambda remark: remark.time), evidence.now, unhelpable, flex_start)
 
 
 def _logged(entries: list[Json], pod: Json) -> Iterator[Remark]:

@@ -23,7 +23,7 @@ class Evidence:
     objects: list[Json] = field(default_factory=list)
     """Kubernetes objects, events among them."""
     searched: set[str] = field(default_factory=set)
-    """Kinds that were looked for. Only for these does an object's absence mean that it does not exist."""
+    """What was listed, as `Kind` or `Kind/namespace`. Only there does absence mean that an object does not exist."""
     skipped: dict[str, str] = field(default_factory=dict)
     """Why each source that is missing could not be read."""
     subject: Json = field(default_factory=dict)
@@ -43,8 +43,11 @@ class Evidence:
     def find(self, kind: str, name: str, namespace: str = "") -> Json:
         return self._by_name.get((kind, namespace, name), {})
 
+    def covers(self, kind: str, namespace: str = "") -> bool:
+        return kind in self.searched or f"{kind}/{namespace}" in self.searched
+
     def lacks(self, kind: str, name: str, namespace: str = "") -> bool:
-        return kind in self.searched and not self.find(kind, name, namespace)
+        return self.covers(kind, namespace) and not self.find(kind, name, namespace)
 
     def events_of(self, body: Json) -> list[Json]:
         """Without those of an earlier object of the same name."""
@@ -74,6 +77,12 @@ class Evidence:
     @property
     def limits_source(self) -> str:
         return "the cluster's live settings" if self.cluster else "the Profile, since the live settings were not read"
+
+    @property
+    def gcloud_target(self) -> tuple[str, str]:
+        """The cluster's name and its --location flag, for a command to paste."""
+        location = text(self.cluster, "location") or text(self.cluster, "zone") or "LOCATION"
+        return text(self.cluster, "name") or "CLUSTER", f"--location={location}"
 
     def pool(self, name: str) -> Json:
         return next((pool for pool in each(self.cluster, "nodePools") if pool.get("name") == name), {})

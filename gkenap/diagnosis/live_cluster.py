@@ -38,7 +38,7 @@ def collect_cluster(session: Session) -> Evidence:
         partial(reader.items, "ComputeClass", CLASSES_API),
         partial(reader.items, "Node", "v1"),
         partial(_live_pods, reader),
-        *(partial(_local_queues, reader, namespace) for namespace in namespaces),
+        *(partial(reader.items, "LocalQueue", reader.kueue, namespace) for namespace in namespaces),
         *reader.from_google(),
     ]
     reader.together(tasks)
@@ -48,13 +48,6 @@ def collect_cluster(session: Session) -> Evidence:
 def _cluster_queues(reader: Reader) -> None:
     if any(dig(queue, "metadata", "deletionTimestamp") for queue in reader.items("ClusterQueue", reader.kueue)):
         reader.items("Workload", reader.kueue)
-
-
-def _local_queues(reader: Reader, namespace: str) -> None:
-    url = path(reader.kueue, "localqueues", namespace)
-    if reader.kueue and (queues := reader.attempt(f"queues in {namespace}", lambda: reader.api.items(url))) is not None:
-        reader.keep(*queues)
-        reader.searched(f"LocalQueue/{namespace}")
 
 
 def _live_pods(reader: Reader) -> None:

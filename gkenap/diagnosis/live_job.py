@@ -10,11 +10,11 @@ from gkenap import labels
 from gkenap.cluster.api import ApiError, Json, path
 from gkenap.cluster.google import Google, quoted
 from gkenap.cluster.session import Session
-from gkenap.diagnosis.fields import created, each, label, name_of, namespace_of, text, uid_of
+from gkenap.diagnosis.fields import created, each, label, name_of, namespace_of, uid_of
 from gkenap.diagnosis.judge import Diagnosis, diagnose
-from gkenap.diagnosis.pods import node_of, phase, statuses
+from gkenap.diagnosis.pods import node_of
 from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
-from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, owner_uids, snapshot_of
+from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, owner_uids, representatives, snapshot_of
 from gkenap.errors import Problem, Refused
 from gkenap.jobs.reading import jobset_path, require_job
 
@@ -74,18 +74,12 @@ def _inspect(reader: Reader, subject: Json) -> Diagnosis:
 
 
 def _events(reader: Reader, s: Snapshot) -> Iterator[Task]:
-    # Of a thousand Pods in one state, one speaks for all.
-    kinds = {_state(pod): pod for pod in reversed(s.pods)}
-    pods = [*distinct_waiting(s.pods)[:_MOST_ONE_BY_ONE], *islice(kinds.values(), _MOST_ONE_BY_ONE)]
+    pods = representatives(s.pods)
     queries = [f"involvedObject.uid={uid_of(body)}" for body in (s.subject, s.workload, *pods) if body]
     if s.state == "Pending" and len(s.pods) < s.expected:
         queries.append("involvedObject.kind=Job,reason=FailedCreate")
     for query in dict.fromkeys(queries):
         yield partial(reader.items, "Event", "v1", s.namespace, fieldSelector=query)
-
-
-def _state(pod: Json) -> tuple[object, ...]:
-    return phase(pod), bool(node_of(pod)), *(text(status, "state", "waiting", "reason") for status in statuses(pod))
 
 
 def _queue(reader: Reader, s: Snapshot) -> Iterator[Task]:

@@ -79,9 +79,12 @@ class Reader:
         """With a `source`, it is a part of the kind that proves nothing about the rest."""
         plural = kind.lower() + ("es" if kind.endswith("s") else "s")
         url = path(api_version, plural, namespace)
-        found = self.attempt(source or f"{kind} objects", lambda: self.api.items(url, **query) if api_version else [])
+        found = self.attempt(
+            source or f"{kind} objects" + (namespace and f" in {namespace}"),
+            lambda: self.api.items(url, **query) if api_version else [],
+        )
         if found is not None and not source:
-            self.searched(kind)
+            self.searched(f"{kind}/{namespace}" if namespace else kind)
         self.keep(*found or [])
         return found or []
 

@@ -28,6 +28,7 @@ from gkenap.diagnosis.redaction import redacted
 from gkenap.errors import Failed, Problem, Refused, suggest
 from gkenap.profile import parse_profile
 from gkenap.sources import files
+from gkenap.sources.json_reader import read_json
 from gkenap.sources.scalars import KUBECTL
 from gkenap.sources.yaml_reader import read_yaml, too_deep
 
@@ -73,6 +74,11 @@ def _documents(file: Path) -> list[Any]:
     except RecursionError:
         raise too_deep(str(file)) from None
     except ValueError:
+        pass
+    try:
+        # Several commands' JSON, one after the other.
+        return [parsed.value for parsed in read_json(content, str(file))]
+    except ValueError:
         return [parsed.value for parsed in read_yaml(content, str(file), KUBECTL)]
 
 
@@ -90,7 +96,7 @@ def _add(evidence: Evidence, document: object, origin: str) -> bool:
         for item in each(document, "items"):
             # The API server leaves the kind out of a typed list's items.
             _add_object(evidence, item | {"kind": text(item, "kind") or kind.removesuffix("List")}, origin)
-            evidence.searched.add(evidence.objects[-1]["kind"])
+            evidence.searched.update(_covered(evidence.objects[-1]))
     elif kind and "metadata" in document:
         _add_object(evidence, document, origin)
     elif "jsonPayload" in document or "logName" in document:
@@ -109,6 +115,14 @@ def _add(evidence: Evidence, document: object, origin: str) -> bool:
     else:
         return False
     return True
+
+
+def _covered(item: Json) -> list[str]:
+    """A list says nothing of other namespaces, unless it has GKE's own Pods, which suggests --all-namespaces."""
+    kind, namespace = item["kind"], namespace_of(item)
+    if not namespace or (kind, namespace) == ("Pod", "kube-system"):
+        return [kind]
+    return [f"{kind}/{namespace}"]
 
 
 def _add_object(evidence: Evidence, body: Json, origin: str) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
 from gkenap import labels
 from gkenap.catalog.allocatable import allocatable_cpu, allocatable_memory, usable
@@ -81,22 +82,24 @@ def _selected(s: Snapshot) -> list[Machine]:
 def _matching(
     evidence: Evidence, name: str = "", family: str = "", accelerator: str = "", count: int = 0
 ) -> list[Machine]:
-    known = evidence.profile.all_machines if evidence.profile else catalog()
     if name:
-        machine = known.get(name)
+        machine = (evidence.profile.all_machines if evidence.profile else catalog()).get(name)
         if machine and accelerator and machine.family == "n1":
             machine = replace(machine, accelerator=accelerator, accelerator_count=count)
         return [machine] if machine and accelerator in ("", machine.accelerator) else []
-    return [
+    return list(_creatable(family, accelerator)) if family or accelerator else []
+
+
+@cache
+def _creatable(family: str, accelerator: str) -> tuple[Machine, ...]:
+    return tuple(
         machine
-        for machine in known.values()
-        if (family or accelerator)
-        and machine.nap == "yes"
-        and accelerator in ("", machine.accelerator)
-        and family in ("", machine.family)
-    ]
+        for machine in catalog().values()
+        if machine.nap == "yes" and accelerator in ("", machine.accelerator) and family in ("", machine.family)
+    )
 
 
+@cache
 def allocatable(machine: Machine) -> Resources:
     devices = {machine.device: machine.accelerator_count} if machine.device else {}
     return {"cpu": allocatable_cpu(machine), "memory": allocatable_memory(machine), **devices}

@@ -26,6 +26,8 @@ from gkenap.diagnosis.fields import (
 from gkenap.jobs.status import State, current_pods, expected_pods, job_status
 from gkenap.quantities import Resources, describe_duration
 
+_MOST_REPRESENTATIVES = 8
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -160,6 +162,16 @@ def distinct_waiting(pods: list[Json]) -> list[Json]:
     for pod in filter(pod_facts.awaits_node, pods):
         first.setdefault(text(owner(pod), "name"), pod)
     return list(first.values())
+
+
+def representatives(pods: list[Json]) -> list[Json]:
+    """The Pods whose events are worth reading: of a thousand in one state, one speaks for all."""
+    by_state = {
+        (pod_facts.phase(pod), *(text(one, "state", "waiting", "reason") for one in pod_facts.statuses(pod))): pod
+        for pod in reversed(pods)
+        if pod_facts.node_of(pod)
+    }
+    return [*distinct_waiting(pods)[:_MOST_REPRESENTATIVES], *list(by_state.values())[:_MOST_REPRESENTATIVES]]
 
 
 def _serves(workload: Json, subject: Json) -> bool:

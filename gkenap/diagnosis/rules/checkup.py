@@ -64,9 +64,7 @@ def queues_missing(s: Snapshot) -> Found | None:
         for queue in team.queues:
             if evidence.lacks("ClusterQueue", queue.cluster_queue):
                 missing.append(f"ClusterQueue {queue.cluster_queue}")
-            if f"LocalQueue/{team.namespace}" in evidence.searched and not evidence.find(
-                "LocalQueue", queue.name, team.namespace
-            ):
+            if evidence.lacks("LocalQueue", queue.name, team.namespace):
                 missing.append(f"LocalQueue {team.namespace}/{queue.name}")
     return Found(f"Missing: {some(missing)}.", fix=_RESTORE) if missing else None
 

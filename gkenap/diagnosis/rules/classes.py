@@ -87,7 +87,7 @@ def class_unsupported(s: Snapshot) -> Found | None:
     version = s.evidence.version
     if not (s.stuck and s.class_name and version and is_older(version, FIRST_WITH_CLASSES)):
         return None
-    fix = f"Upgrade it: `gcloud container clusters upgrade {text(s.evidence.cluster, 'name')} --master`."
+    fix = f"Upgrade it: `gcloud container clusters upgrade {' '.join(s.evidence.gcloud_target)} --master`."
     return Found(f"ComputeClasses need GKE {FIRST_WITH_CLASSES}, and the cluster runs {version}.", fix=fix)
 
 
@@ -118,7 +118,7 @@ def class_pool_unmarked(s: Snapshot) -> Found | None:
             ),
         }
         if missing:
-            cluster = f"--cluster={text(s.evidence.cluster, 'name')} --location={text(s.evidence.cluster, 'location')}"
+            cluster = "--cluster=" + " ".join(s.evidence.gcloud_target)
             update = f"gcloud container node-pools update {text(pool, 'name')} {cluster}"
             commands = " and ".join(f"`{update} {flag}`" for flag in missing.values())
             summary = f"Node pool {text(pool, 'name')} lacks the {' and the '.join(missing)} {mark}."
@@ -134,11 +134,12 @@ def class_auto_creation_off(s: Snapshot) -> Found | None:
         return None
     reported = [quote(one) for one in health_problems(s.compute_class) if text(one, "reason").startswith("NapDisabled")]
     reported += s.story.said(r"ccc\.autoprovisioning\.disabled")
-    if not reported and not s.evidence.cluster:
+    # Without the list of pools, only the autoscaler can tell that none of them would do.
+    if not (reported or s.evidence.cluster or s.story.unexplained):
         return None
     patch = """--type=merge -p '{"spec":{"nodePoolAutoCreation":{"enabled":true}}}'"""
     evidence = ["spec.nodePoolAutoCreation.enabled is not true; it is off by default, even with NAP on", *reported]
-    summary = f"ComputeClass {s.class_name} may not create node pools, and no pool belongs to it."
+    summary = f"ComputeClass {s.class_name} may not create node pools, and has none that can take it."
     return Found(summary, evidence, f"Run `kubectl patch computeclass {s.class_name} {patch}`.")
 
 

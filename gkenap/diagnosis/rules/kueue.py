@@ -91,9 +91,9 @@ def on_hold(s: Snapshot) -> Found | None:
 
 @cause("Kueue", "fault", "platform admin", "Kueue has made no Workload for it.")
 def no_workload(s: Snapshot) -> Found | None:
-    if s.state != "Queued" or s.workload or "Workload" not in s.evidence.searched:
-        return None
     groups, priority = len(each(s.jobset, "spec", "replicatedJobs")), label(s.subject, labels.PRIORITY)
+    if s.state != "Queued" or s.workload or not (s.evidence.covers("Workload", s.namespace) or groups > _MOST_POD_SETS):
+        return None
     evidence = [f"It was created {s.ago(created(s.subject))} ago, for queue {s.queue}; Kueue takes seconds at most"]
     fix = (
         "Only Kueue's log says why: `kubectl -n kueue-system logs deployment/kueue-controller-manager`. "
@@ -220,7 +220,7 @@ def waiting_for_quota(s: Snapshot) -> Found | None:
     if not (busy := _busy(s)):
         return None
     what = some(dict.fromkeys(flavor for _, flavor in busy))
-    fix = "Wait, cancel a job that holds the quota, or submit it with a higher --priority."
+    fix = "Wait, or cancel a job that holds it. A higher --priority preempts only within the team's guaranteed quota."
     return Found(f"It waits for quota of {what}, which other jobs hold.", list(_queue_facts(s)), fix)
 
 
@@ -246,7 +246,7 @@ def in_line(s: Snapshot) -> Found | None:
 def _queue_facts(s: Snapshot) -> Iterator[str]:
     busy = _busy(s)
     # Kueue also lists each flavor that the job never asked for.
-    yield ", ".join(re.findall(r"insufficient unused quota for [^,]*(?:, \S+ more needed)?", s.kueue_says))
+    yield from re.findall(r"insufficient unused quota for [^,]*(?:, \S+ more needed)?", s.kueue_says)
     for summary in s.evidence.all("PendingWorkloadsSummary"):
         for item in each(summary, "items"):
             if name_of(item) == name_of(s.workload):

@@ -33,7 +33,8 @@ def _pools(s: Snapshot) -> list[str]:
 
 @cause("NAP", "fault", "job owner", "It does not tolerate a taint that its node would have.")
 def missing_toleration(s: Snapshot) -> Found | None:
-    if not s.stuck or not (taints := dict(_untolerated(s))):
+    # The autoscaler tries only pools whose taints the Pod tolerates.
+    if not s.stuck or s.story.failures or not (taints := dict(_untolerated(s))):
         return None
     needed = ", ".join(f'{{key: {key}, value: "{value}", effect: NoSchedule}}' for key, value in taints.items())
     summary = f"The node that it asks for would be tainted {some(taints)}, which it does not tolerate."
@@ -92,7 +93,7 @@ def nap_off(s: Snapshot) -> Found | None:
     fixed = s.evidence.cluster and not any(
         dig(p, "autoscaling", "enabled") for p in each(s.evidence.cluster, "nodePools")
     )
-    if not said and not (s.evidence.nap is False and (fixed or _unexplained(s))):
+    if not said and not (s.evidence.nap is False and (fixed or s.story.unexplained)):
         return None
     fix = "Set `cluster_autoscaling.enabled: true` and run `pulumi up`, or add a pool that fits to `node_pools`."
     evidence = said or [f"According to {s.evidence.limits_source}", *s.story.refusals]
@@ -132,14 +133,10 @@ def _fitting(s: Snapshot, room: Callable[[Machine], Resources]) -> list[Machine]
     return [machine for machine in sizing.candidates(s) if not sizing.shortfalls(s.requests, room(machine))]
 
 
-def _unexplained(s: Snapshot) -> bool:
-    return s.story.declined and not s.story.failures and not s.story.in_backoff
-
-
 def _rooms(s: Snapshot) -> Iterator[tuple[Callable[[Machine], Resources], str]]:
     """What DaemonSets take is an estimate, so it counts only once the autoscaler has declined without a reason."""
     yield sizing.allocatable, "allocatable"
-    if _unexplained(s):
+    if s.story.unexplained:
         yield lambda machine: sizing.beside_daemonsets(s.evidence, machine), "left beside DaemonSets, by estimate"
 
 
@@ -218,8 +215,7 @@ def _gcloud_limits(s: Snapshot, over: dict[str, tuple[float, float, int]]) -> st
         f"--max-{name}={most}" if name in sizing.UNITS else f"--max-accelerator=type={name},count={most}"
         for name, most in limits.items()
     ]
-    cluster = s.evidence.cluster
-    where = f"{text(cluster, 'name')} --location={text(cluster, 'location') or text(cluster, 'zone')}"
+    where = " ".join(s.evidence.gcloud_target)
     return f"gcloud container clusters update {where} --enable-autoprovisioning {' '.join(flags)}"
 
 
@@ -228,7 +224,7 @@ def too_large(s: Snapshot) -> Found | None:
     if not s.stuck or not (machines := sizing.candidates(s)):
         return None
     for room, how in _rooms(s):
-        if not _fitting(s, room):
+        if all(sizing.shortfalls(s.requests, room(machine)) for machine in reversed(machines)):
             best = min(reversed(machines), key=lambda one: len(sizing.shortfalls(s.requests, room(one))))
             free = sizing.beside_daemonsets(s.evidence, best)
             most = " and ".join(describe_amount(name, amount) for name, amount in free.items())

@@ -12,7 +12,10 @@ def scaling_up(s: Snapshot) -> Found | None:
         return None
     earlier = [f"Before that: {remark.text}" for remark in s.story.remarks if remark.step == "failed"][-1:]
     summary = f"The autoscaler asked for a node {s.ago(attempt.time)} ago."
-    return Found(summary, [attempt.text, *earlier], "Wait. A node usually takes a few minutes.", "a node is on its way")
+    fix = "Wait. " + (
+        "Flex-start machines come when Google has them." if s.story.flex_start else "It takes some minutes."
+    )
+    return Found(summary, [attempt.text, *earlier], fix, "a node is on its way")
 
 
 @cause("Pod", "wait", "nobody", "All its Pods have nodes, and their containers are starting.")
@@ -34,7 +37,10 @@ def unknown(s: Snapshot) -> Found:
     if s.waiting:
         scheduler = message(condition(s.waiting, "PodScheduled", "False"))
         evidence += [scheduler and f"The scheduler: {scheduler}", *s.story.refusals]
-        evidence.append("" if s.story.remarks else "There is no word from the autoscaler about it")
+        latest = [f"{s.ago(remark.time)} ago: {remark.text}" for remark in s.story.remarks if remark.step != "declined"]
+        evidence += latest[-1:] if s.story.remarks else ["There is no word from the autoscaler about it"]
+    elif s.state == "Queued":
+        evidence.append("Its Workload is not in the evidence")
     elif s.state == "Pending":
         evidence.append(f"The evidence has {len(s.pods)} of its {s.expected} Pods")
     fix = "Inspect it again in a minute. Any source listed as skipped may hold the answer."

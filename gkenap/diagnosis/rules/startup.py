@@ -1,6 +1,5 @@
 """Pods that have a node, or nearly, and still do not start."""
 
-import re
 from datetime import timedelta
 
 from gkenap import labels
@@ -24,7 +23,6 @@ from gkenap.diagnosis.snapshot import Snapshot
 
 DRIVER_INSTALL_TIME = timedelta(minutes=10)
 _PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
-_VOLUME_OBJECTIONS = re.compile("persistentvolumeclaim|volume node affinity conflict", re.IGNORECASE)
 
 
 def _held(s: Snapshot, *reasons: str) -> tuple[Json, Json] | None:
@@ -62,8 +60,10 @@ def container_config(s: Snapshot) -> Found | None:
 
 @cause("Pod", "fault", "job owner", "A volume is missing, unbound, in another zone, or will not mount.")
 def volume(s: Snapshot) -> Found | None:
-    objection = message(condition(s.stuck, "PodScheduled", "False"))
-    evidence = [objection] if _VOLUME_OBJECTIONS.search(objection) else []
+    objection = message(condition(s.waiting, "PodScheduled", "False"))
+    # A new node can mend a volume's zone, but not a missing claim.
+    blocked = "persistentvolumeclaim" in objection.lower() or (s.stuck and "volume node affinity conflict" in objection)
+    evidence = [objection] if blocked else []
     for pod in s.pods if s.state == "Pending" else ():
         # Volumes are mounted before any container is, so one that got further shows that the event is stale.
         reasons = {text(status, "state", "waiting", "reason") for status in statuses(pod)}

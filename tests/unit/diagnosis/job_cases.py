@@ -1,0 +1,238 @@
+"""For each cause in the job, Kueue and Pod layers: words that it must say, evidence that shows it, and near misses."""
+
+from gkenap import labels
+from tests.unit.diagnosis import builders as b
+from tests.unit.diagnosis.builders import GPU, L4, PROFILE, cond, jobset, queued, waiting, world
+
+ASSIGN = "couldn't assign flavors to pod set workers: "
+BUSY = f"insufficient unused quota for {GPU} in flavor l4, 1 more needed"
+TOO_BIG = (
+    f"insufficient quota for {GPU} in flavor {{}}, previously considered podsets requests (0) "
+    "+ current podset request (9) > maximum capacity (4)"
+)
+MISMATCH = "flavor h100 doesn't match node affinity"
+WEBHOOK = 'Internal error occurred: failed calling webhook "mpod.kb.io": failed to call webhook: '
+WEBHOOK_ERRORS = {
+    "webhook-no-endpoints": 'no endpoints available for service "kueue-webhook-service"',
+    "webhook-no-agent": "No agent available",
+    "webhook-refused": "dial tcp 10.96.15.9:443: connect: connection refused",
+    "webhook-timeout": "context deadline exceeded",
+    "webhook-broken": "x509: certificate signed by unknown authority",
+}
+CRASHED = cond("Failed", True, "ReachedMaxRestarts", "jobset failed due to reaching max number of restarts")
+BY_RULE = cond("Failed", True, "FailJobSetFailurePolicyAction")
+DISRUPTED = cond("DisruptionTarget", True, "TerminationByKubelet")
+PREEMPTED = cond("Evicted", True, "Preempted", "Preempted to accommodate a workload (UID: uid-wl-big, JobUID: x)")
+BACKOFF = "1 in backoff after failed scale-up"
+STOCKOUT = b.failed_scale_up("GCE out of resources")
+
+
+def fatal(*reasons):
+    return {"rules": [{"action": "FailJobSet", "onJobFailureReasons": list(reasons)}]}
+
+
+def deactivated(reason):
+    return queued("", cond("Evicted", True, reason), active=False)
+
+
+def checked(state):
+    checks = {"admissionChecks": [{"name": "queued-provisioning", "state": state, "message": "no stock"}]}
+    return [jobset(suspend=True), b.workload(cond("QuotaReserved"), status=checks)]
+
+
+def local_queue(active=True, name="default", **spec):
+    return b.thing("LocalQueue", name, "ns", cond("Active", active, "Stopped"), clusterQueue="vision", **spec)
+
+
+ENDINGS = {
+    "succeeded": ("ran to the end", world(jobset(cond("Completed"))), world(jobset(cond("Completed", False)))),
+    "time-limit": (
+        "time limit reached",
+        [
+            world(jobset(BY_RULE, failurePolicy=fatal("DeadlineExceeded"))),
+            world(deactivated("DeactivatedDueToMaximumExecutionTimeExceeded")),
+        ],
+        world(jobset(BY_RULE, failurePolicy=fatal("DeadlineExceeded", "PodFailurePolicy"))),
+    ),
+    "evicted": (
+        "ephemeral",
+        world(b.placed(phase="Failed", status={"reason": "Evicted", "message": "low on ephemeral-storage"})),
+        world(b.placed(phase="Failed", status={"reason": "Terminated"})),
+    ),
+    "node-lost": ("rank 0 lost its node", world(b.exited(143, "Error", DISRUPTED)), world(b.exited(143))),
+    "out-of-memory": (
+        "rank 0 ran out of memory",
+        world(jobset(CRASHED), b.exited(137, "OOMKilled"), b.exited(1, rank=1)),
+        [world(b.exited(137)), world(jobset(CRASHED), b.exited(137, "OOMKilled"), b.exited(1, rank=1, age=6))],
+    ),
+    "rank-failed": (
+        "rank 1 exited with 3",
+        [
+            world(jobset(CRASHED), b.exited(1), b.exited(3, rank=1, age=6)),
+            world(jobset(CRASHED), b.exited(143), b.exited(3, rank=1)),
+        ],
+        [world(b.exited(0)), world(queued(BUSY, PREEMPTED), b.exited(143)), world(jobset(CRASHED))],
+    ),
+}
+
+KUEUE = {
+    "kueue-down": (
+        "Kueue",
+        [world(queued(BUSY), b.controller("kueue", 0)), world(queued(BUSY), searched=["Deployment"], profile=PROFILE)],
+        [world(queued(BUSY), b.controller("kueue", 1)), world(jobset(), b.placed(), b.controller("kueue", 0))],
+    ),
+    "jobset-down": (
+        "JobSet is down",
+        world(jobset(), b.controller("jobset", 0)),
+        world(jobset(), waiting(), b.controller("jobset", 0)),
+    ),
+    **{
+        name: (
+            "mpod.kb.io",
+            world(jobset(), b.refused(WEBHOOK + error)),
+            [world(jobset(), b.refused(WEBHOOK + other)) for other in WEBHOOK_ERRORS.values() if other != error],
+        )
+        for name, error in WEBHOOK_ERRORS.items()
+    },
+    "check-rejected": (
+        "rejected",
+        [world(checked("Rejected")), world(deactivated("DeactivatedDueToAdmissionCheck"))],
+        world(checked("Retry")),
+    ),
+    "gave-up": (
+        "gang_retries",
+        world(deactivated("DeactivatedDueToRequeuingLimitExceeded")),
+        world(deactivated("Deactivated")),
+    ),
+    "on-hold": (
+        "on hold",
+        [world(deactivated("Deactivated")), world(jobset(suspend=True, queue=""))],
+        world(queued(BUSY, active=True)),
+    ),
+    "no-workload": (
+        "no Workload",
+        world(jobset(suspend=True), b.workload(job="other")),
+        [world(jobset(suspend=True)), world(queued(""))],
+    ),
+    "queue-missing": (
+        "does not exist",
+        [
+            world(queued("LocalQueue default doesn't exist")),
+            world(queued(""), local_queue(name="other")),
+            world(queued(""), local_queue(), searched=["ClusterQueue"]),
+        ],
+        world(queued("LocalQueue default doesn't exist"), local_queue()),
+    ),
+    "queue-inactive": (
+        "admits nothing",
+        [world(queued(""), local_queue(False, stopPolicy="Hold")), world(queued("ClusterQueue vision is inactive"))],
+        world(queued("ClusterQueue vision is inactive"), local_queue()),
+    ),
+    "uncovered-resource": (
+        "no quota for example.com/fpga",
+        world(queued(ASSIGN + "resource example.com/fpga unavailable in ClusterQueue")),
+        world(queued(ASSIGN + BUSY)),
+    ),
+    "never-fits": (
+        "can never start",
+        [world(queued(ASSIGN + TOO_BIG.format("l4"))), world(queued(f"{BUSY}, {TOO_BIG.format('l4')}"))],
+        world(queued(f"{BUSY}, {TOO_BIG.format('small')}")),
+    ),
+    "no-flavor": ("no flavor", world(queued(ASSIGN + MISMATCH)), world(queued(f"{MISMATCH}, {BUSY}"))),
+    "preempted": (
+        "preempted by ns/big",
+        world(queued(BUSY, PREEMPTED), b.holder("big")),
+        world(queued(BUSY, PREEMPTED | {"status": "False"})),
+    ),
+    "gang-timeout": (
+        "Requeued 2 times",
+        world(queued("", cond("Evicted", True, "PodsReadyTimeout"), status={"requeueState": {"count": 2}})),
+        world(queued(BUSY, cond("Evicted", False, "QuotaReserved"))),
+    ),
+    "check-pending": (
+        "no stock",
+        world(checked("Pending")),
+        [world(checked("Ready")), world(queued(BUSY, status=checked("Pending")[1]["status"] | {"conditions": []}))],
+    ),
+    "waiting-for-quota": (
+        "Held by ns/big\n",
+        world(
+            queued(f"{MISMATCH}, {BUSY}"),
+            b.holder("big"),
+            b.holder("far", "h100"),
+            b.holder("old", "l4", cond("Finished")),
+        ),
+        world(queued(TOO_BIG.format("l4"))),
+    ),
+    "inadmissible": (
+        "ClusterQueue selector",
+        world(queued("Workload namespace doesn't match ClusterQueue selector")),
+        world(queued("LocalQueue default doesn't exist"), local_queue()),
+    ),
+    "in-line": ("waiting for its turn", world(jobset(suspend=True), b.workload()), world(queued(BUSY))),
+    "pods-refused": (
+        "ResourceFlavor",
+        world(jobset(), b.refused("GKE Warden rejected the request [denied by ccc-node-affinity-selector-limitation]")),
+        [
+            world(jobset(), waiting(), b.refused("exceeded quota")),
+            world(jobset(), b.refused("exceeded quota", name="train-workers-0-workers-0")),
+            world(jobset(), b.workload(cond("Admitted")), b.refused("exceeded quota", age=9)),
+            world(jobset(pods=2), waiting(), b.refused("leader pod not yet scheduled, not creating follower pod")),
+        ],
+    ),
+}
+
+MOUNT = b.event("FailedMount", 'MountVolume.SetUp failed for volume "keys" : secret "keys" not found', age=3)
+PODS = {
+    "image-pull": (
+        "app:1",
+        world(b.held("ImagePullBackOff")),
+        world(b.placed(), b.event("Failed", "Failed to pull image")),
+    ),
+    "container-config": (
+        "not found",
+        world(b.held("CreateContainerConfigError", "secret not found")),
+        world(b.held("ContainerCreating")),
+    ),
+    "volume": (
+        "not found",
+        [world(b.held("ContainerCreating"), MOUNT), world(waiting(scheduler='persistentvolumeclaim "data" not found'))],
+        [world(b.placed(), MOUNT), world(b.held("ContainerCreating"), MOUNT, b.event("Pulling", "Pulling image"))],
+    ),
+    "no-gpu-driver": (
+        "gke-gpu-driver-version",
+        world(b.gpu_pod(), b.triggered(), b.node("g2-standard-4", more_labels=L4)),
+        [
+            world(b.gpu_pod(), b.node("g2-standard-4", more_labels=L4, gpus=1)),
+            world(b.gpu_pod(), b.node("a2-highgpu-1g", more_labels={labels.ACCELERATOR: "nvidia-tesla-a100"})),
+        ],
+    ),
+    "gated": ("example.com/gate", world(b.pod(schedulingGates=[{"name": "example.com/gate"}])), world(b.pod())),
+    "scaling-up": (
+        "on its way",
+        [world(waiting(), STOCKOUT, b.triggered()), world(waiting({labels.FLEX_START: "true"}), b.triggered(25))],
+        [
+            world(waiting(), b.triggered(3), STOCKOUT),
+            world(waiting(), b.triggered(25)),
+            world(waiting(annotations={"cloud.google.com/cluster_autoscaler_unhelpable_until": "Inf"}), b.triggered()),
+        ],
+    ),
+    "starting": (
+        "starting",
+        world(jobset(), b.held("ContainerCreating")),
+        world(jobset(pods=2), b.held("ContainerCreating")),
+    ),
+    "running": ("running", world(jobset(), b.placed(), STOCKOUT), world(jobset(pods=2), b.placed())),
+    "unknown": (
+        "Insufficient cpu",
+        [world(waiting()), world(waiting(), logs=b.logged_refusal("no.scale.up.nap.pod.zonal.resources.exceeded"))],
+        world(waiting(), STOCKOUT),
+    ),
+    "gang-partial": (
+        "1 of 2 Pods",
+        world(jobset(pods=2), b.placed(rank=1), waiting()),
+        world(jobset(pods=2), waiting(rank=1), waiting()),
+    ),
+}
+
+CASES = ENDINGS | KUEUE | PODS

@@ -122,6 +122,9 @@ def test_jobs_that_end_or_cannot_start(bench):
     bench.submit("unmounted", mount=["secret://absent:/keys"], **small)
     bench.submit("unclaimed", mount=["absent:/data"], **small)
     bench.submit("warden", lambda _, pod: pod["nodeSelector"].update({labels.SPOT: "true"}), compute_class="l4-cheap")
+    preparing = [{"name": "prepare", "image": "busybox", "command": ["sleep", "600"]}]
+    bench.submit("preparing", lambda _, pod: pod.update(initContainers=preparing), **small)
+    bench.expect("preparing", "starting")
     bench.expect("done", "succeeded")
     bench.expect("crash", "rank-failed", saying='"state": "Failed"')
     bench.expect("hungry", "out-of-memory")
@@ -132,6 +135,7 @@ def test_jobs_that_end_or_cannot_start(bench):
     bench.expect("unclaimed", "volume", saying="persistentvolumeclaim")
     bench.expect("warden", "pods-refused", saying="ResourceFlavor")
     assert bench.reasons() == {
+        "preparing": "starting",
         "done": "",
         "crash": "rank 1 exited with 3",
         "hungry": "rank 0 ran out of memory",
@@ -168,17 +172,24 @@ def test_machines_that_compute_engine_does_not_deliver(bench):
     assert bench.reasons()["quota"] == "Compute Engine quota exceeded"
     assert "autoscaler-delayed" in bench.doctor()
 
-    workload = ("workload", bench.workload("queued")["metadata"]["name"], "-n", NAMESPACE, "--subresource=status")
-    bench.patch(
-        *workload,
-        kind="json",
-        change=[{"op": "replace", "path": "/status/admissionChecks/0/state", "value": "Rejected"}],
-    )
-    bench.expect("queued", "check-rejected")
-
+    # Once the stock is back, an open request would get nodes, and hold them for some time.
+    bench.box.kubectl("delete", "jobset", "queued", "-n", NAMESPACE)
+    bench.box.until(lambda: not bench.box.get("provisioningrequests", "-n", NAMESPACE)["items"])
     bench.nap.withhold_gpu_drivers(True)
     bench.nap.restore()
     bench.expect("quota", "no-gpu-driver")
+
+
+def test_queued_provisioning_that_fails_for_good(bench):
+    config = ("provisioningrequestconfig", "queued-provisioning")
+    original = bench.box.get(*config)["spec"]["retryStrategy"]
+    try:
+        bench.patch(*config, change={"spec": {"retryStrategy": {"backoffLimitCount": 0}}})
+        bench.nap.fail("quota", "g2-standard-12")
+        bench.submit("queued", compute_type="g2-standard-12")
+        bench.expect("queued", "check-rejected", saying="GCE quota exceeded")
+    finally:
+        bench.patch(*config, change={"spec": {"retryStrategy": original}})
 
 
 def test_limits(bench):
@@ -284,7 +295,7 @@ def test_a_strict_queue_that_is_then_deleted(bench):
         metadata = {"name": "strict"} | ({"namespace": NAMESPACE} if kind == "LocalQueue" else {})
         bench.create({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata, "spec": spec})
 
-    quotas = [{"name": "cpu", "nominalQuota": "1"}, {"name": "memory", "nominalQuota": "9Gi"}]
+    quotas = [{"name": "cpu", "nominalQuota": "2"}, {"name": "memory", "nominalQuota": "9Gi"}]
     group = {"coveredResources": ["cpu", "memory"], "flavors": [{"name": labels.GENERAL_FLAVOR, "resources": quotas}]}
     vision = bench.rig.profile.teams["vision"]
     expecting = replace(vision, queues=[replace(vision.queues[0], name="strict", cluster_queue="strict")])
@@ -293,7 +304,7 @@ def test_a_strict_queue_that_is_then_deleted(bench):
         queue("ClusterQueue", queueingStrategy="StrictFIFO", namespaceSelector={}, resourceGroups=[group])
         queue("LocalQueue", clusterQueue="strict")
         for name, cause in {"one": "running", "two": "waiting-for-quota", "three": "in-line"}.items():
-            bench.submit(name, labelled(QUEUE="strict"), compute_type="e2-standard-2", cpu="1")
+            bench.submit(name, labelled(QUEUE="strict"), compute_type="e2-standard-2")
             bench.expect(name, cause)
         bench.box.kubectl("delete", "clusterqueue", "strict", "--wait=false")
         found = bench.doctor("queues-terminating", "quota-drift")

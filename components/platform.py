@@ -1,13 +1,14 @@
 """The whole platform as one component."""
 
 import json
+import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import pulumi
 
-from gkenap.cluster.kubeconfig import gke_kubeconfig
+from gkenap.cluster.kubeconfig import AUTH_PLUGIN, AUTH_PLUGIN_HINT, gke_kubeconfig
 from gkenap.components.cluster import Cluster
 from gkenap.components.existing import look_up_cluster
 from gkenap.components.installation import Installation
@@ -38,6 +39,8 @@ class Platform(pulumi.ComponentResource):
         downloads.save()
         for note in plan.notes:
             pulumi.log.info(note, self)
+        if mode != "kubeconfig" and not shutil.which(AUTH_PLUGIN):
+            pulumi.log.warn(f"{AUTH_PLUGIN} is not on PATH, so `up` will stop at the cluster: {AUTH_PLUGIN_HINT}", self)
 
         cloud: list[pulumi.Resource] = []
         if mode == "kubeconfig":

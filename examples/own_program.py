@@ -5,7 +5,10 @@ from pathlib import Path
 import pulumi
 import pulumi_kubernetes as kubernetes
 
-from gkenap.components import Cluster, Installation, Network, TeamAccess
+from gkenap.components.cluster import Cluster
+from gkenap.components.installation import Installation
+from gkenap.components.network import Network
+from gkenap.components.team_access import TeamAccess
 from gkenap.config.load import Stack, parse_config
 from gkenap.install.bundle import make_bundle
 from gkenap.plan.build import LOCK_FILE, make_plan

@@ -40,6 +40,7 @@ class Pool:
     hosts: int = 1  # above 1, a TPU slice: it comes and goes whole
     auto: bool = False
     priority: int | None = None  # the ComputeClass rule that it serves
+    huge_pages: int = 0  # of 2 MiB
 
     def provisioned(self) -> "Pool":
         """Named as NAP would name it. Equal pools get equal names."""
@@ -83,7 +84,8 @@ class Pool:
         return +Counter(
             {
                 "cpu": cpu,
-                "memory": memory,
+                "memory": memory - self.huge_pages * 2**21,
+                "hugepages-2Mi": self.huge_pages * 2**21,
                 "pods": 110,
                 "ephemeral-storage": self.storage()[1],
                 gke.TPU if self.machine.is_tpu else gke.GPU: self.machine.accelerators,
@@ -155,7 +157,8 @@ def pool_from_inputs(inputs: Json, cluster_zones: tuple[str, ...]) -> Pool:
         minimum = scaling.get("totalMinNodeCount") or scaling.get("minNodeCount", 0) * len(zones)
         maximum = scaling.get("totalMaxNodeCount") or scaling.get("maxNodeCount", 0) * len(zones)
     disk = config.get("diskSizeGb", 100)
-    return Pool(machine, zones, capacity, labels, tuple(taints), disk, inputs["name"], initial, minimum, maximum, hosts)
+    pool = Pool(machine, zones, capacity, labels, tuple(taints), disk, inputs["name"], initial, minimum, maximum, hosts)
+    return replace(pool, huge_pages=dig(config, "linuxNodeConfig.hugepagesConfig.hugepageSize2m", 0))
 
 
 def reservation_labels(path: str) -> dict[str, str]:

@@ -164,6 +164,7 @@ EVERYTHING = config(
             "topology": "4x4",
             "priorities": [{"machine_type": "ct6e-standard-4t", "capacity": "spot"}],
         },
+        "max": {"max_count": 4, "priorities": [{"machine_type": "a4x-maxgpu-4g-metal", "reservation": "r"}]},
         "rdma": {
             "max_count": 8,
             "rdma": True,

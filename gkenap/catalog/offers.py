@@ -47,6 +47,7 @@ _FIRST_VERSION = {
 # The accelerators that the NCCL gIB plugin serves, and the RDMA NICs on each of their machines.
 RDMA_NICS = {"nvidia-h200-141gb": 8, "nvidia-b200": 8, "nvidia-gb200": 4}
 ASAPD_ACCELERATOR = "nvidia-gb300"
+ASAPD_HUGE_PAGES = 4096
 
 _RESERVATION = re.compile(
     r"(?:(?:.*/)?projects/(?P<project>[a-z0-9.:-]+)/(?:zones/(?P<zone>[a-z0-9-]+)/)?reservations/)?"

@@ -87,18 +87,18 @@ class Session:
             self._versions[group] = found["preferredVersion"]["groupVersion"] if found else None
         return self._versions[group]
 
-    def team(self, *, offline: bool = False) -> Team:
+    def team(self, name: str | None = None, *, offline: bool = False) -> Team:
         """The one team that a command acts for."""
-        teams = self.teams(offline=offline)
+        teams = self.teams(name, offline=offline)
         if len(teams) != 1:
             rule = "is required, since there are several" if teams else "there is no team: no namespace has a queue"
             raise Refused(Problem("--team", rule, suggest("", [team.name for team in teams])))
         return teams[0]
 
-    def teams(self, *, offline: bool = False) -> list[Team]:
+    def teams(self, name: str | None = None, *, offline: bool = False) -> list[Team]:
         """The chosen team; else those that the user is a member of; else all."""
         teams = self.profile.teams
-        if name := (self.target.team or "").lower():
+        if name := (name or self.target.team or "").lower():
             if name not in teams:
                 raise Refused(Problem("--team", f"{name} is not a team of this cluster", suggest(name, teams)))
             return [teams[name]]

@@ -23,6 +23,7 @@ def survey(api: Api, before: Mapping[str, Any], now: Mapping[str, Any]) -> list[
         *_version_problems(api, now["needs_version"]),
         *_unknown_kinds(discovery, now["kinds"]),
         *_foreign_objects(api, discovery, new, now["owner"]),
+        *_stranded_versions(api, before.get("crds", {}), now["crds"]),
         *removal_problems(api, set(before.get("holders", [])) - set(now["holders"]), now["owner"]),
     ]
 
@@ -47,6 +48,24 @@ def _unknown_kinds(discovery: Discovery, kinds: Sequence[str]) -> Iterator[Probl
                 f"{kind} in {api_version}",
                 "is not served by the cluster, and no CRD in this stack defines it",
                 "check the spelling, add its CRD, or name what installs it in the entry's depends_on",
+            )
+
+
+def _stranded_versions(
+    api: Api, before: Mapping[str, Sequence[str]], now: Mapping[str, Sequence[str]]
+) -> Iterator[Problem]:
+    """The API server would refuse such a CRD in the middle of an upgrade, with the controller half replaced."""
+    for name, versions in now.items():
+        url = path("apiextensions.k8s.io/v1", "customresourcedefinitions", name=name)
+        live = api.find(url) if before.get(name) != versions else None
+        if dropped := [
+            each for each in (live or {}).get("status", {}).get("storedVersions", []) if each not in versions
+        ]:
+            yield Problem(
+                f"CRD {name}",
+                f"may still have objects stored as {', '.join(dropped)}, which the new release no longer has",
+                "upgrade through a release that has both versions and migrate the objects; or, if there are none, "
+                f"run `kubectl delete crd {name}`",
             )
 
 

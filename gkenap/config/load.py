@@ -17,7 +17,7 @@ from gkenap.sources.settings_yaml import load_settings
 NAMESPACE = "gkenap:"
 PROJECT_KEY = "gcp:project"
 HIDDEN = "(secret)"
-# What Pulumi makes of a bare date in a stack file.
+# What Pulumi makes of a bare date in a stack file; `pulumi config set` also writes it back that way.
 _GO_DATE = re.compile(r'"(\d{4}-\d\d-\d\d) 00:00:00 \+0000 UTC"')
 # The keys whose values may be Pulumi secrets. The rest ends up in the Profile, which is public to the teams.
 SECRET_HOLDERS = ("apply_manifests", "kueue", "nvidia_gpu_operator")
@@ -81,6 +81,7 @@ def parse_config(data: Mapping[str, Any], secret_keys: frozenset[str] = frozense
 
 
 def _decoded(value: Any) -> Any:
+    value = json.dumps(value) if isinstance(value, dict | list) else value
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             return json.loads(_GO_DATE.sub(r'"\1"', value))

@@ -2,7 +2,7 @@
 
 from gkenap import labels
 from gkenap.catalog.machines import GPU, TPU
-from gkenap.catalog.offers import parse_reservation
+from gkenap.catalog.offers import ASAPD_ACCELERATOR, ASAPD_HUGE_PAGES, parse_reservation
 from gkenap.install.objects import Json, new_object
 from gkenap.plan.classes import PlannedClass, Rule
 from gkenap.quantities import parse_duration
@@ -49,6 +49,8 @@ def _priority(planned: PlannedClass, rule: Rule, gke_runs_gpus: bool) -> Json:
         driver = "default" if gke_runs_gpus else "autoinstall-disabled"
         priority["gpu"] = {"type": machine.accelerator, "count": machine.accelerator_count, "driverVersion": driver}
         priority["nodeLabels"] = None if gke_runs_gpus else {labels.NO_GKE_DEVICE_PLUGIN: "true"}
+    if machine.accelerator == ASAPD_ACCELERATOR:
+        priority["nodeSystemConfig"] = {"linuxNodeConfig": {"hugepageConfig": {"hugepage_size2m": ASAPD_HUGE_PAGES}}}
     storage = {
         "bootDiskType": settings.disk_type,
         "bootDiskSize": settings.disk_size_gb,

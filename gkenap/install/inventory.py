@@ -6,7 +6,7 @@ from gkenap import labels
 from gkenap.catalog.offers import version_numbers
 from gkenap.config.model import StackConfig
 from gkenap.install.bundle import BUILT_IN_NAMESPACES, Bundle, is_kept
-from gkenap.install.objects import HELM_RELEASE, KUEUE_GROUP, NAMESPACE
+from gkenap.install.objects import CRD, HELM_RELEASE, KUEUE_GROUP, NAMESPACE, each
 from gkenap.plan.build import Plan
 
 _HOLDERS = (NAMESPACE, (KUEUE_GROUP, "LocalQueue"), (KUEUE_GROUP, "ClusterQueue"))
@@ -30,6 +30,11 @@ def inventory(plan: Plan, bundle: Bundle) -> dict[str, Any]:
             if not (item.key.type == NAMESPACE and item.key.name in BUILT_IN_NAMESPACES)
         ],
         "kinds": sorted({f"{item.body['apiVersion']} {item.key.kind}" for item in unprovided}),
+        "crds": {
+            key.name: [str(version.get("name")) for version in each(item.body, "spec", "versions")]
+            for key, item in bundle.items.items()
+            if key.type == CRD
+        },
         "holders": [
             "/".join([item.key.kind, item.key.namespace, item.key.name])
             for item in items

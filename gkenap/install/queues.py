@@ -67,7 +67,12 @@ def _queue_spec(profile: Profile, team: Team, queue: Queue) -> Json:
     spec: Json = {
         "cohortName": COHORT,
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": team.namespace}},
-        "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
+        "preemption": {
+            "reclaimWithinCohort": "Any",
+            "withinClusterQueue": "LowerPriority",
+            # Without it, a job larger than its team's guarantee could preempt nothing. It never takes a guarantee.
+            "borrowWithinCohort": {"policy": "LowerPriority"},
+        },
         "resourceGroups": [_group({name: quota.guaranteed for name, quota in queue.quotas.items()}, borrowing)],
     }
     if any(profile.flavors[name].queued for name in queue.quotas):

@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -134,10 +134,7 @@ class Jobs:
                 raise
 
     def _place(self, job: Job, *, offline: bool) -> Placement:
-        session = self.session
-        if job.team:
-            session.target = replace(session.target, team=job.team)
-        return preflight(job, session.profile, session.team(offline=offline))
+        return preflight(job, self.session.profile, self.session.team(job.team, offline=offline))
 
     def _check_queue(self, placement: Placement) -> None:
         """Kueue accepts a job for a missing or stopped queue, and then holds it for ever."""

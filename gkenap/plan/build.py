@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from gkenap import labels
 from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import GPU, Machine
+from gkenap.catalog.offers import ASAPD_ACCELERATOR
 from gkenap.config.load import Stack
 from gkenap.config.model import StackConfig, SystemPool
 from gkenap.errors import refuse_if
@@ -190,6 +191,8 @@ def _check_addons(
     context.problems += addons.addon_problems(config, machines)
     if not generated and "kueue" not in addons.addon_versions(config) and any(flavor.queued for flavor in flavors):
         context.refuse("kueue.install", "is false, but queued provisioning works through Kueue", "install Kueue")
+    if config.asapd_lite.install and any(each.machine.accelerator == ASAPD_ACCELERATOR for each in listed):
+        context.notes.append("ASAPD-Lite needs huge pages, which A4X Max nodes get only in a static pool or a class.")
     if not addons.operator_owns_device_plugin(config):
         return
     context.require_version("1.33.2-gke.1111000", "the operator's device plugin", "nvidia_gpu_operator.values")

@@ -93,6 +93,10 @@ def _nodes(context: Context, limit: Limit, machine: Machine, where: str) -> int:
         )
     if limit.queued_provisioning and not (machine.accelerator and "flex-start" in offers.sold_as(machine)):
         context.refuse(f"{where}.queued_provisioning", f"{machine.name} is not sold that way", "remove it")
+    settings = context.config.cluster_autoscaling
+    disk = settings.autoprovisioning_disk_type
+    if "autoprovisioning_disk_type" in settings.model_fields_set and disk not in offers.boot_disks(machine):
+        context.notes.append(f"{machine.name} cannot boot from {disk}, so NAP gives it its family's default disk.")
     each = machine.accelerator_count or 1
     unit = f"{machine.name} machines, which have {each} accelerators each"
     # A wrong count still stands for a machine, so that the checks of the caps report in the same run.

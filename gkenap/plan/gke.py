@@ -12,7 +12,6 @@ from gkenap.plan.cluster import security_group, uses_queued_nap
 from gkenap.plan.pools import Pool
 
 Args = dict[str, Any]
-_ASAPD_HUGE_PAGES = 4096
 
 
 def cluster_args(plan: Plan, account: object) -> Args:
@@ -102,7 +101,8 @@ def system_pool_args(plan: Plan, account: object) -> Args:
     return {
         "name": labels.SYSTEM_POOL,
         "node_locations": _system_zones(plan) or None,
-        "initial_node_count": 1,
+        # For each zone; GKE gives a regional cluster three if it names none.
+        "initial_node_count": max(1, settings.min_nodes // (len(_system_zones(plan)) or 3)),
         "autoscaling": {"total_min_node_count": settings.min_nodes, "total_max_node_count": settings.max_nodes},
         "management": {"auto_repair": True, "auto_upgrade": True},
         "node_config": {
@@ -141,7 +141,7 @@ def static_pool_args(plan: Plan, pool: Pool, account: object) -> Args:
         node_config["guest_accelerators"] = [gpu]
         node_config["labels"] |= {labels.NO_GKE_DEVICE_PLUGIN: "true"} if by_operator else {}
     if machine.accelerator == offers.ASAPD_ACCELERATOR:
-        node_config["linux_node_config"] = {"hugepages_config": {"hugepage_size2m": _ASAPD_HUGE_PAGES}}
+        node_config["linux_node_config"] = {"hugepages_config": {"hugepage_size2m": offers.ASAPD_HUGE_PAGES}}
         node_config["shielded_instance_config"] = {"enable_secure_boot": False, "enable_integrity_monitoring": False}
     multi_host = bool(pool.topology) and tpu.hosts(machine, pool.topology) > 1
     placement = {

@@ -9,7 +9,7 @@ import yaml
 
 from gkenap import labels
 from gkenap.cluster.api import Api
-from tests.e2e.bench import NAMESPACE, SCRATCH, Bench
+from tests.e2e.provocation import NAMESPACE, SCRATCH, Bench
 
 GPU = "nvidia.com/gpu"
 L4 = {labels.ACCELERATOR: "nvidia-l4"}

@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
-
 from gkenap.cluster.session import Target
 from gkenap.errors import Failed
 from gkenap.jobs.client import Jobs

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from gkenap.errors import Failed
-from gkenap.install import bundle, order
+from gkenap.install import bundle, normalize, order
 from gkenap.install.objects import key_of
 from sandbox.program import ROOT, project_stack
 from tests.e2e.rig import L4, MINIMAL, OFF
@@ -62,6 +62,9 @@ def test_the_same_install_fails_without(rig, monkeypatch, without):
         return replace(full, needs={key: through[key] for key in items}, stages=stages, gates={})
 
     monkeypatch.setattr(bundle, "install_order", weakened)
+    if without == "any order":
+        # After the first failure Pulumi starts nothing more, so a controller may wait for parts that never come.
+        monkeypatch.setattr(normalize, "_provider_annotations", lambda *_: {"pulumi.com/skipAwait": "true"})
     rig.box.controller_delay, rig.box.webhook_lag = (15, 0) if without == "any order" else (0, 30)
     with pytest.raises(Failed, match=r"failed calling webhook|no matches for kind"):
         rig.stack().up()

@@ -74,7 +74,7 @@ def test_jobs_run_in_the_users_own_queues(rig):
     assert "at most 2 nvidia.com/gpu" in rig.submit("large", "--num-nodes", "3", team=None, status=2).stderr
 
 
-def test_an_old_kueue_installs_as_released(rig):
+def test_an_old_kueue_installs_as_released_and_an_upgrade_that_would_strand_objects_is_refused(rig):
     rig.stack(
         kueue={"version": "v0.10.0", "config_path": rig.write("none.yaml", obj("v1", "Namespace", "research"))},
         jobset={"install": False},
@@ -82,15 +82,19 @@ def test_an_old_kueue_installs_as_released(rig):
     controller = rig.box.get("deployment", "kueue-controller-manager", "-n", "kueue-system")
     manager = controller["spec"]["template"]["spec"]["containers"][0]
     assert (manager["image"].rpartition(":")[2], manager["resources"]["limits"]["memory"]) == ("v0.10.0", "512Mi")
+    with pytest.raises(Failed, match=r"CRD cohorts\.kueue\.x-k8s\.io: may still have objects stored as v1alpha1"):
+        rig.stack().up()
+    assert rig.box.get("deployment", "kueue-controller-manager", "-n", "kueue-system")["spec"] == controller["spec"]
 
 
 def test_the_gpu_add_ons_reach_the_right_nodes(rig):
-    machines = {"a3-ultragpu-8g": 8, "a4x-highgpu-4g": 4, "a4x-maxgpu-4g-metal": 4}
+    machines = {"a3-ultragpu-8g": 8, "a4x-highgpu-4g": 4}
     limits = [{"autoprovisioning_machine_type": name, "autoprovisioning_max_count": n} for name, n in machines.items()]
     stack = rig.stack(
         **OFF,
         cluster_autoscaling={"limits": [L4, *limits]},
         nvidia_gpu_operator={"install": True, "chart": CHART, "values": {"dcgm": {"enabled": True}}},
+        node_pools={"max": {"machine_type": "a4x-maxgpu-4g-metal", "nodes": 1, "reservation": "ours"}},
         nccl_gib_plugin={"install": True},
         asapd_lite={"install": True},
     )
@@ -100,6 +104,8 @@ def test_the_gpu_add_ons_reach_the_right_nodes(rig):
     rig.box.nap.idle_seconds = 600
     taint = [{"key": "cloud.google.com/compute-class", "value": "any", "effect": "NoSchedule"}]
     nodes = {rig.box.nap.add_node(name, taints=taint): name for name in ("g2-standard-4", *machines)}
+    (in_pool,) = rig.box.get("nodes", "--selector=gkenap/pool=max")["items"]
+    nodes[in_pool["metadata"]["name"]] = "a4x-maxgpu-4g-metal"
 
     def placed():
         found = {}

@@ -82,6 +82,16 @@ def test_a_higher_priority_preempts_within_the_team(cluster):
     }
 
 
+def test_a_priority_also_counts_beyond_the_guarantee_but_never_against_another_teams(cluster):
+    cluster.submit("low", "--priority", "low")
+    cluster.reach("low", "Running")
+    cluster.submit("high", "--num-nodes", "4", "--priority", "high")
+    cluster.reach("high", "Running")
+    cluster.submit("owed", "--priority", "low", team="speech")
+    cluster.reach("owed", "Running")
+    await_refusal_of_quota(cluster, "high")
+
+
 def test_a_member_has_the_teams_jobs_and_no_others(cluster):
     cluster.submit("theirs", team="speech")
     member = {"token": cluster.vision}

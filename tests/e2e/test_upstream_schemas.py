@@ -56,7 +56,7 @@ def test_every_kind_of_class_and_queue_passes_the_real_crds(cluster, tmp_path):
             for item in made.in_order()
             if item.key.kind in ("ComputeClass", "ClusterQueue", "Cohort", "ResourceFlavor")
         ]
-    assert sum(body["kind"] == "ComputeClass" for body in bodies) == 5
+    assert sum(body["kind"] == "ComputeClass" for body in bodies) == 6
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": bodies})
     cluster.box.kubectl(
         "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-", input=listed

@@ -1,0 +1,18 @@
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.busy import busy
+from bench.engine import install, scale
+from bench.startup import startup
+
+PARTS = {part.__name__: part for part in (startup, install, scale, busy)}
+
+print("| Work | gkenap | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+for name in sys.argv[1:] or PARTS:
+    with TemporaryDirectory(prefix="gkenap-bench-") as scratch:
+        for row in PARTS[name](Path(scratch)):
+            ratio = row.ours / row.baseline
+            verdict = f"{row.target:g}" + (", missed" if ratio > row.target else "")
+            figures = " | ".join(f"{figure:.4g} {row.unit}" for figure in (row.ours, row.baseline))
+            print(f"| {row.work} | {figures} | {ratio:.2f} | {verdict} |", flush=True)

@@ -1,0 +1,86 @@
+"""`list` and `inspect` among 1,000 jobs and 5,000 Pods, against kubectl."""
+
+import json
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from bench.measure import Row, cost, interleaved
+from bench.startup import GKENAP
+from gkenap import labels
+from gkenap.cluster.api import path
+from gkenap.cluster.session import Target
+from gkenap.config.load import Stack, parse_config
+from gkenap.install.bundle import make_bundle
+from gkenap.jobs.client import Jobs
+from gkenap.jobs.spec import Job
+from gkenap.plan.build import make_plan
+from gkenap.profile import Connection
+from gkenap.sources.download import Downloads
+from sandbox import Sandbox
+
+_JOBS, _NODES, _NAMESPACE = 1000, 5, "team-default"
+
+
+def busy(folder: Path) -> Iterator[Row]:
+    with Sandbox(folder / "box") as box:
+        _fill(box, folder)
+        get = ["kubectl", "get", "--namespace", _NAMESPACE, "--output=json"]
+        one_job = ["jobsets/job7", "deployments/none", "--ignore-not-found"]
+        listed, raw_list, inspected, raw_one, raw_own, raw_shared = interleaved(
+            3,
+            partial(cost, [GKENAP, "job", "list"], box.env),
+            partial(cost, [*get, "jobsets,workloads,pods,events"], box.env),
+            partial(cost, [GKENAP, "job", "inspect", "job7"], box.env),
+            partial(cost, [*get, *one_job], box.env),
+            partial(cost, [*get, "jobs,pods", f"--selector={labels.JOBSET}=job7"], box.env),
+            partial(cost, [*get, "localqueues,clusterqueues,resourceflavors,computeclasses,nodes,events"], box.env),
+        )
+    yield Row("list, against kubectl", listed.wall, raw_list.wall, "s", 2)
+    yield Row("inspect, against kubectl", inspected.wall, raw_one.wall + raw_own.wall + raw_shared.wall, "s", 2)
+
+
+def _fill(box: Sandbox, folder: Path) -> None:
+    """With no controller or scheduler at work on them, so that the readers have the machine to themselves."""
+    limit = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovisioning_max_count": _JOBS * _NODES}
+    config = parse_config(
+        {"cluster": {"name": "busy", "context": "sandbox"}, "cluster_autoscaling": {"limits": [limit]}}
+    )
+    plan = make_plan(config)
+    with mock.patch.dict(os.environ, box.env):
+        bundle = make_bundle(Stack("busy", config, folder), plan, Downloads(folder / "lock"))
+    for item in bundle.in_order():
+        if item.key.kind == "CustomResourceDefinition":
+            item.body["spec"].pop("conversion", None)
+        elif item.from_addon:
+            continue
+        box.until(partial(box.kubectl, "create", "-f", "-", input=json.dumps(item.body)))
+    jobs = Jobs(Target(profile=replace(plan.profile, connection=Connection(kubeconfig=str(box.kubeconfig)))))
+    api = jobs.session.api
+
+    def create(number: int) -> None:
+        name = f"job{number}"
+        manifest = jobs.check(
+            Job(name=name, compute_type="g2-4", num_nodes=_NODES, image="image", command="true")
+        ).manifest
+        uid = api.call("POST", path(manifest["apiVersion"], "jobsets", _NAMESPACE), manifest)["metadata"]["uid"]
+        template = manifest["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]
+        workload: dict[str, Any] = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload"}
+        workload["metadata"] = {"name": name, "labels": {labels.JOB_UID: uid}}
+        workload["spec"] = {
+            "queueName": "default",
+            "podSets": [{"name": "main", "count": _NODES, "template": template}],
+        }
+        api.call("POST", path(workload["apiVersion"], "workloads", _NAMESPACE), workload)
+        for rank in range(_NODES):
+            metadata = {"name": f"{name}-{rank}", "labels": {labels.JOBSET: name}}
+            pod = {"metadata": metadata, "spec": template["spec"] | {"schedulerName": "none"}}
+            api.call("POST", path("v1", "pods", _NAMESPACE), pod)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(create, range(_JOBS)))

@@ -1,5 +1,6 @@
 """`up` and previews with the real Pulumi engine, and how they grow with the stack."""
 
+import json
 import os
 import subprocess
 import sys
@@ -23,6 +24,18 @@ _OURS = (
     _OPEN + "from sandbox.program import project_stack; stack = project_stack(folder, folder / 'stack.yaml', 'bench')\n"
 )
 _EMPTY = _OPEN + "stack = auto.create_or_select_stack('empty', 'empty', lambda: None)\n"
+_CRDS_ALONE = (
+    _OPEN
+    + """
+import json, pulumi, pulumi_kubernetes
+def program():
+    provider = pulumi.ResourceOptions(provider=pulumi_kubernetes.Provider("cluster"))
+    for crd in json.loads((folder / "crds.json").read_text()):
+        kind = "kubernetes:apiextensions.k8s.io/v1:CustomResourceDefinition"
+        pulumi.CustomResource(kind, crd["metadata"]["name"], crd, provider)
+stack = auto.create_or_select_stack("floor", "floor", program)
+"""
+)
 
 
 def _run(program: str, call: str, folder: Path, box: Sandbox) -> Cost:
@@ -70,6 +83,8 @@ def _by_hand(box: Sandbox, project: Path) -> float:
     box.seed_cluster("sandbox", "us-central1-a", {"cpu": 64, "memory": 256})
     planned = subprocess.check_output([GKENAP, "plan", project / "stack.yaml", "--manifests"], env=os.environ | box.env)
     bodies = list(yaml.load_all(planned, yaml.CSafeLoader))
+    crds = [body for body in bodies if body["kind"] == "CustomResourceDefinition"]
+    (project / "crds.json").write_text(json.dumps(crds))
     is_release = [body["metadata"]["labels"]["gkenap/source"] in ("kueue", "jobset") for body in bodies]
     first, rest = (
         yaml.dump_all(
@@ -86,22 +101,32 @@ def _by_hand(box: Sandbox, project: Path) -> float:
     return time.monotonic() - started
 
 
+def _up_and_preview(program: str, project: Path, folder: Path) -> tuple[float, float, float]:
+    """Seconds for `up` in a fresh sandbox, for a preview after it, and for an empty program's preview."""
+    with Sandbox(folder) as box:
+        up = _run(program, "stack.up()", project, box)
+        preview, empty = interleaved(
+            1,
+            partial(_run, program, "stack.preview(expect_no_changes=True)", project, box),
+            partial(_run, _EMPTY, "stack.preview()", project, box),
+        )
+    return up.wall, preview.wall, empty.wall
+
+
 def install(folder: Path) -> Iterator[Row]:
-    ours, by_hand = [], []
+    rounds = []
     for attempt in range(3):
         project = _project(folder / f"project{attempt}")
         with Sandbox(folder / f"hand{attempt}") as box:
-            by_hand.append(_by_hand(box, project))
-        with Sandbox(folder / f"ours{attempt}") as box:
-            ours.append(_run(_OURS, "stack.up()", project, box).wall)
-            if attempt == 2:
-                preview, empty = interleaved(
-                    3,
-                    partial(_run, _OURS, "stack.preview(expect_no_changes=True)", project, box),
-                    partial(_run, _EMPTY, "stack.preview()", project, box),
-                )
-    yield Row("up, against kubectl", median(ours), median(by_hand), "s", 2)
-    yield Row("preview with no changes, against an empty program", preview.wall, empty.wall, "s", 5)
+            by_hand = _by_hand(box, project)
+        ours = _up_and_preview(_OURS, project, folder / f"ours{attempt}")
+        floor = _up_and_preview(_CRDS_ALONE, project, folder / f"floor{attempt}")
+        rounds.append((by_hand, *ours, *floor[:2]))
+    by_hand, up, preview, empty, floor_up, floor_preview = map(median, zip(*rounds, strict=True))
+    yield Row("up, against kubectl", up, by_hand, "s", 2)
+    yield Row("its floor: Pulumi with the 12 CRDs alone", floor_up, by_hand, "s", 2)
+    yield Row("preview with no changes, against an empty program", preview, empty, "s", 5)
+    yield Row("its floor: Pulumi with the 12 CRDs alone", floor_preview, empty, "s", 5)
 
 
 def scale(folder: Path) -> Iterator[Row]:

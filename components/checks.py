@@ -63,7 +63,7 @@ class _Check(dynamic.ResourceProvider):
 
 class SurveyProvider(_Check):
     def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
-        """Runs in previews too, so a refusal comes before anything is changed. A new cluster is not known until `up`."""
+        """Runs in previews too, so a refusal comes before any change. A new cluster is not known until `up`."""
         if not isinstance(_news["connection"], dict) or _inputs(_olds) == _inputs(_news):
             return dynamic.CheckResult(_news, [])
         from gkenap.cluster.survey import survey

@@ -11,6 +11,7 @@ from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.install.graph import Graph
 from gkenap.install.objects import (
     CONTROLLERS,
+    CRD,
     HELM_RELEASE,
     NAMESPACE,
     PROBE_POD,
@@ -53,6 +54,7 @@ def install_order(items: Mapping[Key, Item], extra_probes: Sequence[Item] = ()) 
     for server in webhook_servers(index):
         if gate := _add_webhook(graph, index, server, extra_probes):
             gates[_gate_key(server)] = gate
+    _put_large_crds_late(graph, items)
     return Order(graph.needs, _stages(graph, items), gates)
 
 
@@ -96,6 +98,17 @@ def _put_controllers_first(graph: Graph, index: Index) -> None:
         namespaces = [needed for key in managed for needed in index.foundations(key) if needed.type == NAMESPACE]
         if managed:
             graph.add_where_possible([*managed, *namespaces], controller)
+
+
+def _put_large_crds_late(graph: Graph, items: Mapping[Key, Item]) -> None:
+    """For speed alone: Pulumi rewrites its whole state at each step, and the add-ons' CRDs are most of its size."""
+    own = [key for key, item in items.items() if item.from_addon]
+    crds = [key for key in own if key.type == CRD]
+    quick = [
+        key for key in own if not any(each.type in (CRD, HELM_RELEASE, *CONTROLLERS) for each in graph.closure([key]))
+    ]
+    for crd in crds:
+        graph.add(crd, quick)
 
 
 def _gate_key(server: WebhookServer) -> Key:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pulumi
 from pulumi import dynamic
 
-from gkenap.errors import GkenapError
+from gkenap.errors import GkenapError, Problem, Refused
 from gkenap.profile import ClusterInfo, Connection
 
 if TYPE_CHECKING:
@@ -109,6 +109,10 @@ class GuardProvider(_Check):
         from gkenap.cluster.occupants import vacate_for_destroy
 
         with _message_only():
+            # Without a preview, Pulumi would delete all that is in a protected cluster before it refused.
+            if _props["protected"]:
+                fix = "run `pulumi config set --path cluster.deletion_protection false`, then `pulumi up`, then destroy"
+                raise Refused(Problem("cluster.deletion_protection", "is true, so nothing was deleted", fix))
             vacate_for_destroy(lambda: _api(_props), _props["holders"], _props["owner"], _props["whole_cluster"])
 
 

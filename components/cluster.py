@@ -105,8 +105,9 @@ class Cluster(pulumi.ComponentResource):
                 depends_on=first,
                 # GKE's own flag is read only at the cluster's turn, when all that is in it has been deleted.
                 protect=plan.config.cluster.deletion_protection,
-                # It describes the removed default pool, and a change to it would replace the cluster.
-                ignore_changes=["nodeConfig"],
+                # The first describes the removed default pool, and a change to it would replace the cluster.
+                # GKE sets the second by itself when the IP endpoints are off.
+                ignore_changes=["nodeConfig", "privateClusterConfig.enablePrivateEndpoint"],
                 delete_before_replace=True,
             ),
         )

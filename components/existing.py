@@ -30,6 +30,7 @@ def look_up_cluster(config: StackConfig, parent: pulumi.Resource | None = None) 
     live = LiveCluster(
         nap=bool(scaling.get("enabled")),
         limits={each["resource_type"]: int(each["maximum"]) for each in scaling.get("resource_limits") or []},
+        disk_gib=int(_first(scaling.get("auto_provisioning_defaults")).get("disk_size") or 0),
         version=found.master_version or "",
         pools=[
             (pool["name"], _first(pool.get("node_configs")).get("machine_type", ""), _largest_size(pool))

@@ -65,7 +65,13 @@ class Installation(pulumi.ComponentResource):
                 self.resources[key] = self._resource(bundle.items[key], needs)
         needed = {key for keys in order.needs.values() for key in keys}
         last = [resource for key, resource in self.resources.items() if key not in needed]
-        guarded = {"holders": stock["holders"], "owner": stock["owner"], "whole_cluster": mode_of(plan.config) == "new"}
+        own_cluster = mode_of(plan.config) == "new"
+        guarded = {
+            "holders": stock["holders"],
+            "owner": stock["owner"],
+            "whole_cluster": own_cluster,
+            "protected": own_cluster and plan.config.cluster.deletion_protection,
+        }
         Guard(name, access | guarded, pulumi.ResourceOptions(parent=self, depends_on=last))
         self.register_outputs({})
 

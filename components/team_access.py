@@ -19,8 +19,9 @@ class TeamAccess(pulumi.ComponentResource):
         child = pulumi.ResourceOptions(parent=self, depends_on=[cluster])
         info, teams = plan.profile.cluster, plan.own_namespaces
         # It lets them connect. What they may then do is up to RBAC.
-        for member in sorted({member for team in teams.values() for member in team.members}):
-            grant_in_project(f"{name}-{member}", info, "roles/container.clusterViewer", member, child)
+        members = {member.lower(): member for team in teams.values() for member in team.members}
+        for key, member in sorted(members.items()):
+            grant_in_project(f"{name}-{key}", info, "roles/container.clusterViewer", member, child)
         for key, settings in plan.config.teams.items():
             team = teams[key]
             for bucket, access in sorted(

@@ -64,6 +64,8 @@ class Flavor:
     topology: str = ""
     queued: bool = False
     rdma_nics: int = 0
+    boot_disk_gib: int = 0
+    """The smallest that its nodes may have; 0 if that is not known."""
 
 
 @dataclass(frozen=True)

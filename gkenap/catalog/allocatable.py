@@ -14,6 +14,7 @@ _MEMORY_RESERVED = ((4000, 0.25), (8000, 0.20), (16000, 0.10), (128000, 0.06), (
 _SHARED_CORE_MILLIS = 940
 _EVICTION_MIB = 100
 _GIB = 2**30
+_LOCAL_SSD_GIB = 375
 # A published 100 GiB boot disk has a filesystem of 98831908 KiB.
 _FILESYSTEM_SHARE = 98831908 * 1024 / (100 * _GIB)
 
@@ -46,6 +47,14 @@ def allocatable_disk(boot_disk_gib: int) -> int:
     """Ephemeral storage on the boot disk, in bytes."""
     reserved_gib = min(boot_disk_gib * 0.5, 6 + boot_disk_gib * 0.35, 100)
     return int(boot_disk_gib * _GIB * _FILESYSTEM_SHARE * 0.9 - reserved_gib * _GIB)
+
+
+def scratch_gib(machine: Machine, boot_disk_gib: int) -> int:
+    """Ephemeral storage for a Pod: on the machine's own SSDs if it has any, and else on the boot disk."""
+    if machine.local_ssds:
+        reserved_gib = min(25 + 25 * machine.local_ssds, 100)
+        return int(machine.local_ssds * _LOCAL_SSD_GIB * _FILESYSTEM_SHARE * 0.9 - reserved_gib)
+    return allocatable_disk(boot_disk_gib) // _GIB
 
 
 def usable(machine: Machine, daemonset_reserve: Resources) -> Resources:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from gkenap.cluster.session import Target
 
 
-@click.command()
+# What follows the program's name is the program's, even if the `--` before it was forgotten.
+@click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--file", "-f", type=click.Path(path_type=Path), help="A YAML job file. Flags override it.")
 @click.option("--name", "-n", help="The job's name, unique in the team.")
 @click.option("--compute-type", help="A machine type, or a shorthand such as h100-8, l4-1 or v6e-16.")

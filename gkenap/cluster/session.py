@@ -104,7 +104,11 @@ class Session:
             return [teams[name]]
         if len(teams) < 2 or offline:
             return list(teams.values())
-        own = [team for team in teams.values() if any(m.partition(":")[2] in self._identities for m in team.members)]
+        own = [
+            team
+            for team in teams.values()
+            if any(m.partition(":")[2].lower() in self._identities for m in team.members)
+        ]
         return own or list(teams.values())
 
     @cached_property

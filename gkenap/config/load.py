@@ -48,10 +48,10 @@ def load_stack(stack: str | Path) -> Stack:
     keys = load_settings(path).get("config")
     if not isinstance(keys, dict):
         raise Refused(Problem(str(path), "has no `config:` mapping", "see docs/config.md for the shortest stack file"))
-    # Pulumi puts a bare key in the project's namespace.
-    named = {key if ":" in str(key) else f"{NAMESPACE}{key}": value for key, value in keys.items()}
+    named = {_qualified(key): value for key, value in keys.items()}
     if len(named) < len(keys):
         raise Refused(Problem(str(path), f"sets a key both with and without `{NAMESPACE}`", "keep one"))
+    named = _project_defaults(path.with_name("Pulumi.yaml")) | named
     shown = {key: _without_secrets(value) for key, value in named.items()}
     secret_keys = [key for key in named if shown[key] != named[key]]
     # A key that is one secret, whole, cannot be read here; the plan goes on without it.
@@ -59,10 +59,24 @@ def load_stack(stack: str | Path) -> Stack:
     return from_pulumi_keys(path.stem.removeprefix("Pulumi."), shown, path.resolve().parent, secret_keys)
 
 
+def _qualified(key: str) -> str:
+    """Pulumi puts a bare key in the project's namespace."""
+    return key if ":" in key else NAMESPACE + key
+
+
+def _project_defaults(file: Path) -> dict[str, Any]:
+    """What Pulumi.yaml gives to every stack that does not set the key itself."""
+    declared = load_settings(file).get("config") if file.is_file() else None
+    return {
+        _qualified(key): entry.get("value", entry.get("default")) if isinstance(entry, dict) else entry
+        for key, entry in (declared if isinstance(declared, dict) else {}).items()
+    }
+
+
 def from_pulumi_keys(name: str, keys: Mapping[str, Any], folder: Path, secret_keys: Sequence[str] = ()) -> Stack:
     """`keys` are as in a stack file, or as a program gets them: with maps and lists in JSON."""
     data = {key.removeprefix(NAMESPACE): _decoded(value) for key, value in keys.items() if key.startswith(NAMESPACE)}
-    if PROJECT_KEY in keys:
+    if keys.get(PROJECT_KEY):
         data["project"] = keys[PROJECT_KEY]
     secret = frozenset(key.removeprefix(NAMESPACE) for key in secret_keys if key.startswith(NAMESPACE))
     misplaced = [key for key in secret_keys if key == PROJECT_KEY] + sorted(secret.difference(SECRET_HOLDERS))

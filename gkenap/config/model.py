@@ -10,7 +10,9 @@ from gkenap.config.values import (
     Count,
     Dollars,
     Duration,
+    Email,
     GkeVersion,
+    Label,
     Location,
     Maximum,
     Member,
@@ -82,7 +84,7 @@ class Cluster(Section):
         Annotated[Word, matching(r"gke-security-groups@\S+", "must be gke-security-groups@DOMAIN")] | None
     ) = None
     """The Google group that holds the teams' groups. By default `gke-security-groups@` and their domain."""
-    labels: dict[Word, Word] = {}
+    labels: dict[Label, Label] = {}
     """Google Cloud labels on the cluster."""
 
 
@@ -128,7 +130,7 @@ class Autoscaling(Section):
     """Must stay true, since the cluster is on a release channel."""
     autoprovisioning_auto_repair: bool | None = None
     """On, unless queued provisioning needs it off."""
-    service_account_email: Text | None = None
+    service_account_email: Email | None = None
     """The nodes' account. A least-privilege one is made if it is left out."""
     oauth_scopes: list[Text] = []
     """The nodes' scopes. Empty means `cloud-platform`, which leaves the decision to IAM."""

@@ -77,7 +77,8 @@ def _parsed_by(parse: Callable[[str], object]) -> AfterValidator:
 
 def _member(value: str) -> str:
     kinds = {"user": "user", "group": "group", "serviceaccount": "serviceAccount"}
-    kind, _, email = value.partition(":")
+    kind, _, email = value.strip().partition(":")
+    kind = kind.lower()
     if kind not in kinds or not re.fullmatch(r"[^@\s:]+@[^@\s]+\.[^@\s]+", email.strip()):
         likely = get_close_matches(kind, kinds, n=1)
         raise ValueError(
@@ -104,12 +105,14 @@ Namespace = Annotated[
 ]
 Location = Annotated[Word, matching(r"[a-z]+-[a-z]+\d+(-[a-z0-9]+)?", "must be a region or zone, as us-central1")]
 Zone = Annotated[Word, matching(r"[a-z]+-[a-z]+\d+-[a-z0-9]+", "must be a zone, as us-central1-a")]
+Label = Annotated[Word, matching(r"[\w-]{0,63}", "must be up to 63 letters, digits, hyphens and underscores")]
+Email = Annotated[Word, matching(r"([^@\s]+@[^@\s]+)?", "must be an email address")]
 Count = Annotated[int, Field(ge=1, le=100_000), not_bool]
 Amount = Annotated[int, Field(ge=0, le=100_000_000), not_bool]
 Maximum = Annotated[int, Field(ge=1, le=100_000_000), not_bool]
 Dollars = Annotated[float, Field(gt=0), not_bool]
 Duration = Annotated[Text, _parsed_by(parse_duration)]
-Member = Annotated[Word, AfterValidator(_member)]
+Member = Annotated[Text, AfterValidator(_member)]
 ReservationPath = Annotated[Text, _parsed_by(parse_reservation)]
 Sha256 = Annotated[Word, matching(r"[0-9a-f]{64}", "must be 64 hexadecimal digits")]
 ReleaseVersion = Annotated[

@@ -10,7 +10,19 @@ from gkenap.install.controllers import JOBSET_PROBE, release_items
 from gkenap.install.entries import entry_items, node_problems
 from gkenap.install.gpu_addons import gpu_addon_items
 from gkenap.install.normalize import applied_form, by_identity, scoped
-from gkenap.install.objects import CRD, HELM_RELEASE, KUEUE_GROUP, NAMESPACE, SECRET, Item, Json, Key, dig, each, key_of
+from gkenap.install.objects import (
+    CRD,
+    HELM_RELEASE,
+    KUEUE_GROUP,
+    NAMESPACE,
+    SECRET,
+    Item,
+    Json,
+    Key,
+    defined_type,
+    each,
+    key_of,
+)
 from gkenap.install.order import Order, install_order
 from gkenap.install.queues import queue_objects
 from gkenap.install.teams import profile_objects, team_objects
@@ -50,7 +62,7 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
     releases = [item for addon in ("kueue", "jobset") for item in release_items(plan, addon, downloads, with_queues)]
     items = by_identity(scoped([*releases, *own]))
     served = {
-        (dig(item.body, "spec", "group"), dig(item.body, "spec", "names", "kind")): [
+        defined_type(item.body): [
             str(version.get("name")) for version in each(item.body, "spec", "versions") if version.get("served")
         ]
         for key, item in items.items()
@@ -76,7 +88,7 @@ def _version_problems(items: Iterable[Item], served: dict[tuple[str, str], list[
 
 def _generated(plan: Plan) -> Iterator[Item]:
     def items(source: str, origin: str, bodies: Iterable[Json]) -> Iterator[Item]:
-        return (Item(body, origin, source) for body in bodies)
+        return (Item(body, origin, source, generated=True) for body in bodies)
 
     gke_runs_gpus = not operator_owns_device_plugin(plan.config)
     classes = (compute_class(planned, gke_runs_gpus=gke_runs_gpus) for planned in plan.classes)

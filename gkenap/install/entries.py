@@ -21,6 +21,12 @@ from gkenap.sources.template import render
 
 # What the allowance for GKE's own DaemonSets has to spare.
 _SPARE = {"cpu": 100, "memory": 256}
+_ON_JOBS_NODES = (
+    "kubernetes.io/os",
+    "kubernetes.io/arch",
+    "cloud.google.com/gke-accelerator",
+    "cloud.google.com/gke-gpu",
+)
 
 
 def entry_items(stack: Stack, downloads: Downloads) -> list[Item]:
@@ -78,6 +84,17 @@ def _documents(stack: Stack, entry: Manifest, downloads: Downloads, where: str) 
     return parse_manifest(text, origin)
 
 
+def _meets_jobs(pod: object) -> bool:
+    """False for a DaemonSet that picks nodes by a label that jobs' nodes may lack. `inspect` sees it if they do not."""
+    required = dig(pod, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    tests = [test for term in each(required, "nodeSelectorTerms") for test in each(term, "matchExpressions")]
+    keys = [test.get("key") for test in tests if test.get("operator") in ("In", "Exists")]
+    selector = dig(pod, "nodeSelector")
+    return all(
+        str(key).startswith(_ON_JOBS_NODES) for key in [*keys, *(selector if isinstance(selector, dict) else [])]
+    )
+
+
 def node_problems(plan: Plan, items: Sequence[Item]) -> Iterator[Problem]:
     """The user's DaemonSets must leave jobs the room that the quotas promise, and bring a driver if GKE does not."""
     daemon_sets = [item for item in items if item.key.type == ("apps", "DaemonSet") and not item.from_addon]
@@ -90,8 +107,7 @@ def node_problems(plan: Plan, items: Sequence[Item]) -> Iterator[Problem]:
     requested: Counter[str] = Counter()
     for item in daemon_sets:
         pod = dig(item.body, "spec", "template", "spec")
-        # One that picks its nodes may never meet a job; `doctor` and `inspect` see it if it does.
-        for container in [] if dig(pod, "nodeSelector") or dig(pod, "affinity") else each(pod, "containers"):
+        for container in each(pod, "containers") if _meets_jobs(pod) else []:
             try:
                 sizes = [parse_resources(dig(container, "resources", part)) for part in ("limits", "requests")]
             except (ValueError, AttributeError):
@@ -102,7 +118,7 @@ def node_problems(plan: Plan, items: Sequence[Item]) -> Iterator[Problem]:
     if any(requested[name] > reserve[name] + spare for name, spare in _SPARE.items()):
         yield Problem(
             "cluster_autoscaling.daemonset_reserve",
-            f"is too small: your DaemonSets take {requested['cpu']}m CPU and {requested['memory']} MiB of every node, "
+            f"is too small: your DaemonSets take {requested['cpu']}m CPU and {requested['memory']} MiB of a node, "
             "so a job that takes a whole machine would never fit",
             f"set it to {{cpu_millis: {requested['cpu']}, memory_mib: {requested['memory']}}}",
         )

@@ -13,6 +13,7 @@ from gkenap.install.objects import (
     Item,
     Json,
     Key,
+    defined_type,
     dig,
     each,
     label_value,
@@ -45,11 +46,7 @@ _PLACEHOLDER_BUNDLES = (None, "", "\n", "Cg==", "XG4=")
 
 def scoped(items: Sequence[Item]) -> list[Item]:
     """Without a namespace where the kind has none, and in `default` where it needs one and has none."""
-    declared = {
-        (dig(item.body, "spec", "group"), dig(item.body, "spec", "names", "kind")): dig(item.body, "spec", "scope")
-        for item in items
-        if item.key.type == CRD and isinstance(dig(item.body, "spec", "names", "kind"), str)
-    }
+    declared = {defined_type(item.body): dig(item.body, "spec", "scope") for item in items if item.key.type == CRD}
     result = []
     for item in items:
         key = item.key
@@ -71,6 +68,7 @@ def by_identity(items: Sequence[Item]) -> dict[Key, Item]:
             continue
         addon = first.source if first.from_addon else ""
         fix = f"remove yours, or set {addon}.install to false" if addon else "keep one of them"
+        fix = "the stack generates that one: remove yours, or give it another name" if first.generated else fix
         problem = Problem(item.origin, f"{item.key} is also defined at {first.origin}", fix)
         # A whole release listed again is one mistake, not eighty.
         problems.setdefault((addon, item.source) if addon else (item.origin, str(item.key)), problem)

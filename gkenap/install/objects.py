@@ -46,6 +46,8 @@ class Item:
     depends_on: tuple[str, ...] = ()
     wait: bool = True
     from_addon: bool = False
+    generated: bool = False
+    """Made from the stack's config, not read from a manifest."""
     secret: bool = False
     """It was made from secret config, so its whole content is secret."""
 
@@ -82,6 +84,11 @@ def each(data: Any, *path: str) -> list[Json]:
 def strings(data: Any, *path: str) -> list[str]:
     found = dig(data, *path)
     return [entry for entry in found if isinstance(entry, str)] if isinstance(found, list) else []
+
+
+def defined_type(crd: Json) -> tuple[str, str]:
+    """The group and kind that a CRD defines."""
+    return str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))
 
 
 def pod_templates(body: Json) -> Iterator[Json]:

@@ -16,6 +16,7 @@ from gkenap.install.objects import (
     Item,
     Json,
     Key,
+    defined_type,
     dig,
     each,
     pod_templates,
@@ -45,7 +46,7 @@ class Index:
         self.controllers: dict[str, list[Key]] = defaultdict(list)
         for key, item in items.items():
             if key.type == CRD:
-                self.crds[str(dig(item.body, "spec", "group")), str(dig(item.body, "spec", "names", "kind"))] = key
+                self.crds[defined_type(item.body)] = key
             elif key.type in (("", "ResourceQuota"), ("", "LimitRange")):
                 self.pod_rules[key.namespace].append(key)
             elif key.type in CONTROLLERS:

@@ -11,6 +11,11 @@ from gkenap.plan.build import Plan
 from gkenap.profile import Profile
 
 _RBAC = f"{RBAC_GROUP}/v1"
+# Kueue leaves alone a JobSet that names no queue, and fills one in only where there is a queue called `default`.
+_MUST_BE_QUEUED = {
+    "expression": f"variables.labels[?'{labels.QUEUE}'].orValue('') != '' && object.spec.?suspend.orValue(false)",
+    "message": f"a team's JobSet must go through a queue: give it the label {labels.QUEUE}",
+}
 
 
 def team_objects(plan: Plan) -> Iterator[Json]:
@@ -26,7 +31,10 @@ def team_objects(plan: Plan) -> Iterator[Json]:
             yield _binding("RoleBinding", "gkenap-team-member", team.namespace, _subjects(team.members))
     yield from shipped("jobs") if teams else []
     if members := {member for team in teams for member in team.members}:
-        yield from shipped("teams")
+        for body in shipped("teams"):
+            if body["kind"] == "ValidatingAdmissionPolicy" and plan.profile.queueing != "off":
+                body["spec"]["validations"].append(_MUST_BE_QUEUED)
+            yield body
         yield _binding("ClusterRoleBinding", "gkenap-cluster-reader", "", _subjects(members))
 
 
@@ -37,10 +45,13 @@ def profile_objects(profile: Profile) -> Iterator[Json]:
 
 
 def _subjects(members: Iterable[str]) -> list[Json]:
+    # RBAC minds letter case, and Google reports an address as the account has it.
+    parts = [member.split(":", 1) for member in members]
+    spellings = {(kind, spelling) for kind, email in parts for spelling in (email, email.lower())}
     # To GKE, a Google service account is a user.
     return [
         {"apiGroup": RBAC_GROUP, "kind": "Group" if kind_of_member == "group" else "User", "name": email}
-        for kind_of_member, _, email in (member.partition(":") for member in sorted(members))
+        for kind_of_member, email in sorted(spellings)
     ]
 
 

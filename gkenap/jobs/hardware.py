@@ -1,20 +1,21 @@
 """From a request to the hardware that could serve it: which flavor, how many Pods, and how large."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 from gkenap import labels
 from gkenap.catalog import offers, tpu
-from gkenap.catalog.allocatable import suits_allowance, usable
+from gkenap.catalog.allocatable import suits_allowance
 from gkenap.catalog.machines import TPU, Machine
 from gkenap.catalog.shorthands import SHORTHANDS, Meaning, meanings
 from gkenap.errors import Problem, Refused, refuse_if, suggest
+from gkenap.jobs.sizing import pod_size
 from gkenap.jobs.spec import Job
 from gkenap.profile import Flavor, Profile
-from gkenap.quantities import Resources, describe_amount, parse_amount, to_quantity
+from gkenap.quantities import Resources
 
-_DEFAULT_SERIES = "e2-standard-32"
-_SMALLEST_SHARE = 64
+# Where --cpu or --memory alone is looked for, before the listed CPU machines: the largest of each series.
+_DEFAULT_SERIES = ("e2-standard-32", "n2-standard-128", "n2-highmem-128")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Hardware:
     capacity: str | None
     request: Resources
     """Of each Pod."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
     @property
     def pods(self) -> int:
@@ -50,11 +51,15 @@ def options(job: Job, profile: Profile) -> list[tuple[Flavor, Meaning]]:
 
 
 def _meanings(job: Job, profile: Profile) -> list[Meaning]:
-    named = job.compute_class or job.node_pool
-    text = job.compute_type or (_DEFAULT_SERIES if (job.cpu or job.memory) and not named else None)
-    if not text:
-        refuse_if([] if named else [Problem("--compute-type", "is required", what_there_is(profile))])
+    text = job.compute_type
+    if not text and (job.compute_class or job.node_pool):
         return []
+    if not text and (job.cpu or job.memory):
+        listed = [flavor.machines[0] for flavor in profile.flavors.values() if flavor.kind in ("machine", "pool")]
+        machines = [profile.all_machines[name] for name in [*_DEFAULT_SERIES, *listed]]
+        return [Meaning(machine) for machine in machines if not machine.accelerator and machine.arch == "amd64"]
+    if not text:
+        raise Refused(Problem("--compute-type", "is required", what_there_is(profile)))
     if found := meanings(text, profile.all_machines):
         return found
     known = [*SHORTHANDS, *profile.all_machines]
@@ -126,16 +131,13 @@ def hardware_for(job: Job, profile: Profile, flavor: Flavor, meaning: Meaning) -
     problems: list[Problem] = []
     nodes, topology = _shape(job, flavor, meaning, problems)
     capacity = job.capacity or (flavor.capacities[0] if flavor.capacities and flavor.kind != "class" else None)
-    whole = flavor.default_request if flavor.kind == "class" and not job.compute_type else None
-    request = whole or usable(meaning.machine, profile.daemonset_reserve)
-    hardware = Hardware(flavor, meaning.machine, nodes, job.num_slices, topology, capacity, request)
-    problems += _capacity_problems(job, profile, hardware)
+    problems += _capacity_problems(job, profile, flavor, meaning.machine)
     try:
-        hardware = _sized(job, profile, hardware)
+        size = pod_size(job, profile, flavor, meaning.machine)
     except Refused as refused:
-        problems += refused.problems
+        raise Refused(*problems, *refused.problems) from None
     refuse_if(problems)
-    return hardware
+    return Hardware(flavor, size.machine, nodes, job.num_slices, topology, capacity, size.request, size.notes)
 
 
 def _shape(job: Job, flavor: Flavor, meaning: Meaning, problems: list[Problem]) -> tuple[int, str]:
@@ -169,8 +171,8 @@ def _shape(job: Job, flavor: Flavor, meaning: Meaning, problems: list[Problem]) 
     return hosts, topology
 
 
-def _capacity_problems(job: Job, profile: Profile, hardware: Hardware) -> Iterator[Problem]:
-    flavor, machine, option = hardware.flavor, hardware.machine, "--gke-nap-provisioning"
+def _capacity_problems(job: Job, profile: Profile, flavor: Flavor, machine: Machine) -> Iterator[Problem]:
+    option = "--gke-nap-provisioning"
     if flavor.kind == "class" and (job.capacity or job.placement_policy):
         rule = f"the class decides the capacity ({', then '.join(flavor.capacities)}) and placement; GKE rejects both"
         yield Problem(option if job.capacity else "--placement-policy", rule, "leave it out")
@@ -196,64 +198,3 @@ def _capacity_problems(job: Job, profile: Profile, hardware: Hardware) -> Iterat
         yield Problem(
             "--compute-type", f"{machine.name} needs GKE {needed}, and the cluster has {version}", "use another family"
         )
-
-
-def _sized(job: Job, profile: Profile, hardware: Hardware) -> Hardware:
-    """Kueue counts requests and NAP counts machines, so a request must stand for the machines that it can cause."""
-    asked = {name: parse_amount(name, value) for name, value in (("cpu", job.cpu), ("memory", job.memory)) if value}
-    if not asked:
-        return hardware
-    flavor, machine, reserve = hardware.flavor, hardware.machine, profile.daemonset_reserve
-
-    def holds(room: Resources) -> bool:
-        return all(amount <= room[name] for name, amount in asked.items())
-
-    candidates = [machine]
-    if flavor.kind == "class" and not job.compute_type:
-        alike = [profile.all_machines[name] for name in flavor.machines]
-        candidates = [each for each in alike if each.accelerator_count == machine.accelerator_count]
-    elif flavor.kind == "general":
-        series = [m for m in _series(machine, profile) if m.vcpus <= machine.vcpus and suits_allowance(m, reserve)]
-        candidates = series or candidates
-    chosen = next((each for each in candidates if holds(usable(each, reserve))), None)
-    if not chosen:
-        raise Refused(*_too_large(asked, max(candidates, key=lambda each: each.vcpus), profile))
-    room = usable(chosen, reserve)
-    if machine.accelerator or flavor.kind == "class":
-        # Here accelerators or Pods are counted, one machine each, so the request can be exact.
-        return replace(hardware, request={name: min(room[name], n) for name, n in hardware.request.items()} | asked)
-    if flavor.kind == "general":
-        note = f"{chosen.name} is the smallest of its series that holds the request; the job takes it whole."
-        return replace(hardware, machine=chosen, request=room, notes=[note])
-    parts = 1
-    # Halves, quarters and so on always pack. Only one capacity type is divided, as each has machines of its own.
-    while (hardware.capacity in (None, "on-demand") or flavor.kind == "pool") and parts < _SMALLEST_SHARE:
-        if not holds({name: amount // (2 * parts) for name, amount in room.items()}):
-            break
-        parts *= 2
-    note = f"The request is rounded up to {'the whole' if parts == 1 else f'1/{parts}'} of {chosen.name}."
-    return replace(hardware, request={name: amount // parts for name, amount in room.items()}, notes=[note])
-
-
-def _series(machine: Machine, profile: Profile) -> list[Machine]:
-    """The sizes of n2-standard, say, the smallest first."""
-
-    def shape(each: Machine) -> list[str]:
-        return [part for part in each.name.split("-") if not part.isdigit()]
-
-    return sorted(
-        (each for each in profile.all_machines.values() if shape(each) == shape(machine)), key=lambda m: m.vcpus
-    )
-
-
-def _too_large(asked: Resources, machine: Machine, profile: Profile) -> Iterator[Problem]:
-    room = usable(machine, profile.daemonset_reserve)
-    for name, amount in asked.items():
-        if amount > room[name]:
-            rule = (
-                f"{describe_amount(name, amount)} do not fit {machine.describe()}: "
-                f"{describe_amount(name, room[name])} are left once GKE and the DaemonSets have theirs"
-            )
-            yield Problem(
-                f"--{name}", rule, f"use --{name} {to_quantity(name, room[name])} or less, or a larger machine"
-            )

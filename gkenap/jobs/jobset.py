@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from gkenap import labels
+from gkenap.catalog.allocatable import scratch_gib
 from gkenap.catalog.machines import GPU, TPU
 from gkenap.catalog.offers import RDMA_NICS
 from gkenap.jobs.preflight import REPLICATED_JOB, Placement
@@ -89,6 +90,13 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
         for path, target in labels.GIB_HOST_PATHS.items():
             volumes.append(({"hostPath": {"path": path, "type": "DirectoryOrCreate"}}, target, True))
     container = _container(placement, image)
+    # Over its own limit, a Pod has crashed. A full node's eviction would count as preemption, and restart for ever.
+    # Only our own Kueue is known to overlook this resource.
+    if hardware.flavor.boot_disk_gib and profile.queueing != "custom" and profile.addons.get("kueue") != "":
+        machines = [profile.all_machines[name] for name in hardware.flavor.machines] or [hardware.machine]
+        scratch = min(scratch_gib(machine, hardware.flavor.boot_disk_gib) for machine in machines)
+        container["resources"]["limits"]["ephemeral-storage"] = f"{scratch}Gi"
+        container["resources"]["requests"] |= {"ephemeral-storage": "0"}
     container["volumeMounts"] = [
         {"name": f"volume-{index}", "mountPath": target, "readOnly": read_only}
         for index, (_, target, read_only) in enumerate(volumes)

@@ -27,6 +27,7 @@ from gkenap.sources.source import load_source
 
 LOCK_FILE = "gkenap.lock"
 _MOST_FLAVORS_IN_A_QUEUE = 64
+_QUOTA_KEYS = {"share", "quotas", "borrow", "borrowing_limits"}
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,11 @@ def _flavors(
         if not pool.compute_class
     ]
     _check_flavor_names(context, flavors)
-    return flavors
+    disks = {pool.name: pool.settings.disk_size_gb for pool in pools}
+    for planned in classes:
+        sizes = [(rule.pool or rule).settings.disk_size_gb or context.disk_gib for rule in planned.rules]
+        disks[planned.name] = min(sizes)
+    return [replace(flavor, boot_disk_gib=disks.get(flavor.name, context.disk_gib)) for flavor in flavors]
 
 
 def _check_flavor_names(context: Context, flavors: Sequence[Flavor]) -> None:
@@ -191,6 +196,18 @@ def _check_addons(
     context.problems += addons.addon_problems(config, machines)
     if not generated and "kueue" not in addons.addon_versions(config) and any(flavor.queued for flavor in flavors):
         context.refuse("kueue.install", "is false, but queued provisioning works through Kueue", "install Kueue")
+    if not generated and any(team.model_fields_set & _QUOTA_KEYS for team in config.teams.values()):
+        context.notes.append("The teams' shares, quotas and borrowing have no effect, since no queues are generated.")
+    if config.kueue.existing and any(flavor.rdma_nics for flavor in flavors):
+        context.notes.append(
+            f"From 0.18, Kueue admits RDMA jobs only if its resources.deviceClassMappings maps "
+            f"{labels.RDMA_DEVICE_CLASS} to {labels.RDMA_RESOURCE}; add that to the existing Kueue's configuration."
+        )
+    if config.nvidia_gpu_operator.install and not addons.operator_owns_device_plugin(config):
+        context.notes.append(
+            "GKE keeps the driver and the device plugin, so the GPU operator has no toolkit. Jobs do not need it, "
+            "but the operator's validator, feature discovery and DCGM exporter may not start without it."
+        )
     if config.asapd_lite.install and any(each.machine.accelerator == ASAPD_ACCELERATOR for each in listed):
         context.notes.append("ASAPD-Lite needs huge pages, which A4X Max nodes get only in a static pool or a class.")
     if not addons.operator_owns_device_plugin(config):

@@ -48,6 +48,13 @@ def check_cluster(context: Context) -> None:
         rule = "is true, but queued provisioning needs it off"
         context.refuse("cluster_autoscaling.autoprovisioning_auto_repair", rule, "remove it")
     context.require_in_region(cluster.zones, "cluster.zones")
+    if mode == "new" and not cluster.security_group and len(domains := _group_domains(config)) > 1:
+        rule = f"is required, since the teams' groups are at {' and '.join(domains)}"
+        context.refuse("cluster.security_group", rule, "set it to gke-security-groups@ and your primary domain")
+    in_three_zones = not (context.zones or cluster.system_pool.zones)
+    if mode == "new" and in_three_zones and cluster.system_pool.max_nodes < 3:
+        rule = f"is {cluster.system_pool.max_nodes}, but a regional cluster that names no zones starts a node in three"
+        context.refuse("cluster.system_pool.max_nodes", rule, "set cluster.zones, or raise it to 3")
     if mode == "new" and (group := security_group(config)):
         context.notes.append(f"GKE knows a team's groups only if they are members of {group}, which must exist.")
 
@@ -56,9 +63,13 @@ def uses_queued_nap(config: StackConfig) -> bool:
     return any(limit.queued_provisioning for limit in config.cluster_autoscaling.limits or [])
 
 
-def security_group(config: StackConfig) -> str | None:
+def _group_domains(config: StackConfig) -> list[str]:
     members = [member for team in config.teams.values() for member in team.members]
-    domains = sorted(member.partition("@")[2] for member in members if member.startswith("group:"))
+    return sorted({member.partition("@")[2].lower() for member in members if member.startswith("group:")})
+
+
+def security_group(config: StackConfig) -> str | None:
+    domains = _group_domains(config)
     return config.cluster.security_group or (f"gke-security-groups@{domains[0]}" if domains else None)
 
 

@@ -21,6 +21,7 @@ class LiveCluster:
     version: str = ""
     pools: Sequence[tuple[str, str, int]] = ()
     """Name, machine type and largest size of each pool that NAP did not create."""
+    disk_gib: int = 0
 
 
 @dataclass
@@ -63,6 +64,14 @@ class Context:
         cluster = self.config.cluster
         zonal = [cluster.location] if cluster.location and cluster.location != self.region else []
         return list(dict.fromkeys(cluster.zones)) or zonal
+
+    @property
+    def disk_gib(self) -> int:
+        """The boot disk of NAP's nodes; 0 where the cluster is someone else's and does not say."""
+        cluster = self.config.cluster
+        if cluster.existing or cluster.kubeconfig or cluster.context:
+            return self.live.disk_gib if self.live else 0
+        return self.config.cluster_autoscaling.autoprovisioning_disk_size_gb
 
     @property
     def reserve(self) -> Resources:

@@ -114,7 +114,9 @@ def _share_out(room: Mapping[str, float], wanted: Sequence[Demand]) -> list[int]
 
 
 def _allowance(context: Context, room: Mapping[str, float]) -> tuple[Resources, dict[str, float]]:
-    settings = context.config.cluster_autoscaling.cpu_allowance
+    scaling = context.config.cluster_autoscaling
+    settings = scaling.cpu_allowance
+    chosen_caps = {"cpu": scaling.autoprovisioning_cpu_max, "memory": scaling.autoprovisioning_memory_max}
     allowance: Resources = {}
     footprint: dict[str, float] = {}
     for resource, given in (("cpu", settings.cpu), ("memory", settings.memory_gib)):
@@ -122,7 +124,8 @@ def _allowance(context: Context, room: Mapping[str, float]) -> tuple[Resources, 
         amount = _DEFAULT_ALLOWANCE[resource] if given is None else given
         if resource in room:
             left = max(0, floor(room[resource] * percent / 100))
-            amount = left if given is None else min(given, left)
+            # A live limit is often another tool's near-unlimited default, and no reason to hand it all out.
+            amount = left if given is None and chosen_caps[resource] else min(amount, left)
         allowance[resource] = amount * _SCALE[resource]
         footprint[resource] = min(ceil(amount * 100 / percent), room.get(resource, float("inf")))
     if all(allowance.values()):

@@ -143,6 +143,20 @@ def test_a_member_cannot_change_quota_or_run_outside_the_queue(cluster):
     ):
         assert "gkenap-team-jobs" in create(change).stderr
 
+    default = cluster.box.get("localqueue", "default", "-n", "team-speech")
+    cluster.box.kubectl("delete", "localqueue", "default", "-n", "team-speech")
+    unqueued = jobset | {"metadata": {"name": "unqueued", "namespace": "team-speech"}}
+
+    def refused():
+        arguments = ("create", "--dry-run=server", "-f", "-")
+        return cluster.box.kubectl(*arguments, input=json.dumps(unqueued), token=cluster.speech, check=False).stderr
+
+    try:
+        assert "must go through a queue" in cluster.box.until(refused, what="Kueue to forget the default queue")
+    finally:
+        del default["metadata"]["resourceVersion"]
+        cluster.box.kubectl("create", "-f", "-", input=json.dumps(default))
+
     # With no queue label and suspend off, it is still queued behind the full quota.
     assert create(lambda job, pod: (job["metadata"].pop("labels"), job["spec"].update(suspend=False))).returncode == 0
     await_refusal_of_quota(cluster, "by-hand")

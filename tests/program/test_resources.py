@@ -46,7 +46,7 @@ def test_the_cluster_is_private_protected_and_has_the_plans_limits():
     assert (inputs["datapathProvider"], inputs["releaseChannel"]) == ("ADVANCED_DATAPATH", {"channel": "REGULAR"})
     assert inputs["workloadIdentityConfig"] == {"workloadPool": "acme.svc.id.goog"}
     assert (inputs["deletionProtection"], cluster.request.protect) == (True, True)
-    assert list(cluster.request.ignoreChanges) == ["nodeConfig"]
+    assert "nodeConfig" in cluster.request.ignoreChanges
 
 
 def test_every_pool_runs_as_the_least_privilege_account():

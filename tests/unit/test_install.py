@@ -149,13 +149,19 @@ def test_refusals(tmp_path, entries, expected):
 
 
 def test_a_daemon_set_that_would_crowd_out_jobs_needs_a_reserve(tmp_path):
-    agent = deployment("agent", "default", "DaemonSet")
+    agent = deployment("agent", "default", "DaemonSet", nodeSelector={"kubernetes.io/os": "linux"})
     agent["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"cpu": 1}}
     assert "{cpu_millis: 1000, memory_mib: 0}" in refusal(bundle, tmp_path, apply_manifests=[inline(agent)])
     reserved = limits(("g2-standard-4", 1), daemonset_reserve={"cpu_millis": 1000})
     made = bundle(tmp_path, apply_manifests=[inline(agent)], cluster_autoscaling=reserved)
     flavors = body(made, "ClusterQueue.kueue.x-k8s.io/default")["spec"]["resourceGroups"][0]["flavors"]
     assert flavors[1]["resources"][0] == {"name": "cpu", "nominalQuota": "1920m"}
+
+
+def test_a_member_is_bound_as_typed_and_in_lower_case(tmp_path):
+    made = bundle(tmp_path, teams={"a": {"members": ["User:First.Last@example.com"]}})
+    subjects = body(made, "RoleBinding.rbac.authorization.k8s.io/team-a/gkenap-team-member")["subjects"]
+    assert [each["name"] for each in subjects] == ["First.Last@example.com", "first.last@example.com"]
 
 
 def test_entry_settings(tmp_path):

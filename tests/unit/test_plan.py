@@ -119,6 +119,8 @@ def test_an_existing_clusters_live_limits_decide():
     planned = plan(live, cluster={"existing": True}, cluster_autoscaling={})
     assert planned.profile.limits == live.limits
     assert guarantees(planned, "a3-highgpu-8g") == {"default": 16}
+    boundless = LiveCluster(True, {"cpu": 1_000_000, "memory": 10_000_000})
+    assert plan(boundless, cluster={"existing": True}, cluster_autoscaling={}).limits.allowance["cpu"] == 64_000
     assert "live nvidia-l4 limit: is 0" in refusal(plan, live, cluster={"existing": True})
 
 
@@ -152,6 +154,9 @@ L4 = {"machine_type": "g2-standard-4"}
         ({"cluster": {"zones": ["europe-west4-a"]}}, "not in the cluster's region"),
         ({"cluster": {"existing": True, "release_channel": "rapid"}}, "only to a cluster that this stack creates"),
         ({"cluster": {"system_pool": {"machine_type": "e2-small"}}}, "too small"),
+        ({"cluster": {"zones": [], "system_pool": {"max_nodes": 1}}}, "starts a node in three"),
+        ({"cluster": {"labels": {"team": "ML Research"}}}, "must be up to 63 letters"),
+        ({"teams": {"a": {"members": ["group:a@example.com", "group:b@example.org"]}}}, "security_group: is required"),
         ({"project": None}, "gcp:project: is required"),
         ({"kueue": {"version": "0.10.0"}}, "generated queues need Kueue 0.15 or later"),
         ({"nccl_gib_plugin": {"install": True}}, "no machine that gIB serves"),

@@ -41,6 +41,7 @@ RULES = [
     [{"machine_type": "g2-standard-4", "capacity": "spot"}, {"machine_type": "g2-standard-16"}],
     [{"machine_type": "g2-standard-8"}, {"machine_type": "a2-highgpu-1g", "capacity": "spot"}],
     [{"machine_type": "g2-standard-24"}, {"machine_type": "g2-standard-4"}],
+    [{"machine_type": "g2-standard-16", "capacity": "spot"}, {"machine_type": "g2-standard-24"}],
     [{"machine_family": "c3", "min_cores": 8}, {"machine_type": "n2-standard-4"}],
 ]
 
@@ -77,7 +78,9 @@ def random_job(rng, profile):
         "compute_type": rng.choice(flavor.machines or GENERAL),
         "gke_nap_provisioning": rng.choice([None, "spot"]),
     }
-    size = rng.choice([{}, {}, {"cpu": rng.choice([0.5, 1, 3, 5])}, {"memory": f"{rng.randint(1, 20)}Gi"}])
+    if flavor.kind == "class" and rng.random() < 0.4:
+        hardware["compute_type"] = rng.choice(flavor.machines)
+    size = rng.choice([{}, {}, {"cpu": rng.choice([0.5, 1, 3, 5, 14])}, {"memory": f"{rng.randint(1, 20)}Gi"}])
     return Job(name="job", image="image", command="true", num_nodes=rng.choice([1, 1, 2]), **hardware, **size)
 
 
@@ -114,6 +117,7 @@ def room_on(machine):
     millis, memory = machine.allocatable()
     return {
         "cpu": parse_quantity(f"{millis}m"),
+        "ephemeral-storage": 0,
         "memory": memory,
         "nvidia.com/gpu": machine.accelerators,
         "google.com/tpu": machine.accelerators,

@@ -148,12 +148,34 @@ def test_tpu_slices(submit, flags, topology, hosts, slices):
         ("--compute-type n2-standard-32 --cpu 5 --memory 1Gi", "n2-standard-32", "7812m"),
         ("--compute-type n2-highmem-32 --cpu 2", "n2-highmem-4", "3320m"),
         ("--cpu 1", "e2-standard-2", "1330m"),
+        ("--cpu 33", "n2-standard-48", "47210m"),
     ],
 )
 def test_jobs_smaller_than_a_node(submit, flags, machine, cpu):
     jobset = submit(flags)
     assert pod(jobset)["nodeSelector"]["node.kubernetes.io/instance-type"] == machine
     assert container(jobset)["resources"]["requests"]["cpu"] == cpu
+
+
+def test_a_class_pod_never_strands_a_larger_machines_accelerators(submit, tmp_path):
+    rules = [{"machine_type": "g2-standard-16", "capacity": "spot"}, {"machine_type": "g2-standard-24"}]
+    mixed = plan(compute_classes={"mixed": {"max_count": 8, "priorities": rules}}, teams={"vision": {}})
+    (tmp_path / "profile.json").write_text(json.dumps(mixed.profile.to_dict()))
+    assert "use --cpu 11435m or less" in submit("--compute-class mixed --cpu 14", status=2)
+    assert container(submit("--compute-class mixed --compute-type g2-16"))["resources"]["requests"]["cpu"] == "11435m"
+    whole = container(submit("--compute-class mixed --compute-type g2-24 --cpu 14"))["resources"]["requests"]
+    assert (whole["cpu"], whole["nvidia.com/gpu"]) == ("14", "2")
+
+
+def test_filling_the_disk_is_a_crash_and_not_a_free_restart(submit):
+    found = [container(submit(f"--compute-type {name}"))["resources"] for name in ("g2-4", "h100-8")]
+    assert [each["limits"]["ephemeral-storage"] for each in found] == ["43Gi", "4989Gi"]
+    assert found[0]["requests"]["ephemeral-storage"] == "0"
+
+
+def test_the_programs_flags_stay_its_own_without_the_double_dash(submit):
+    jobset = submit("--compute-type g2-4 python train.py --name run --cpu 1", base=BASE)
+    assert (jobset["metadata"]["name"], container(jobset)["command"][2:]) == ("job", ["--name", "run", "--cpu", "1"])
 
 
 def test_a_training_pod_is_wired_and_unprivileged(submit):
@@ -330,6 +352,13 @@ def test_plan_in_its_three_forms(tmp_path, monkeypatch):
     monkeypatch.setenv("GKENAP_MIRROR", "/nowhere")
     assert json.loads(CliRunner().invoke(main, ["plan", "x", "--json"]).stdout)["limits"]["nvidia-b200"] == 16
     assert CliRunner().invoke(main, ["plan", "y"]).exit_code == 2
+
+
+def test_plan_reads_the_projects_defaults_as_pulumi_does(tmp_path):
+    defaults = {"teams": {"value": {"shared": {}}}, "gkenap:cluster": {"default": {"name": "unused"}}}
+    (tmp_path / "Pulumi.yaml").write_text(yaml.safe_dump({"name": "gkenap", "config": defaults}))
+    profile = json.loads(CliRunner().invoke(main, ["plan", write_stack(tmp_path), "--json"]).stdout)
+    assert (list(profile["teams"]), profile["cluster"]["name"]) == (["shared"], "ml")
 
 
 def test_the_users_own_queues_are_compared_with_the_limits_and_take_jobs(submit, tmp_path):

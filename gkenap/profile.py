@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 
 from gkenap.catalog.machines import Machine, catalog
 from gkenap.errors import Problem, Refused
@@ -127,7 +127,9 @@ def parse_profile(document: str | Mapping[str, Any], where: str) -> Profile:
     fix = "write one with `pulumi stack output profile --json`, or `gkenap plan STACK --json`"
     try:
         # Pulumi hands whole numbers back as floats.
-        data = json.loads(document if isinstance(document, str) else json.dumps(document), parse_float=_number)
+        data = json.loads(
+            document if isinstance(document, str) else json.dumps(document), parse_float=_number, parse_constant=str
+        )
         data = data.get("profile", data)
         if data["format"] > FORMAT:
             rule = f"has format {data['format']}, and this gkenap reads up to {FORMAT}"
@@ -164,4 +166,19 @@ _T = TypeVar("_T", Profile, ClusterInfo, Connection, Flavor, Machine, Quota, Que
 def _build(kind: type[_T], data: Mapping[str, Any], **parsed: Any) -> _T:
     """Unknown keys are ignored: a later release may add some without a new format."""
     known = {each.name: data[each.name] for each in fields(kind) if each.name in data}
+    for each in fields(kind):
+        if each.name in known.keys() - parsed.keys() and not _conforms(known[each.name], each.type):
+            raise TypeError(f"{each.name} of a {kind.__name__} cannot be {known[each.name]!r:.60}")
     return kind(**{**known, **parsed})
+
+
+def _conforms(value: object, annotation: Any) -> bool:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return value in arguments
+    if origin in (list, dict):
+        items = value.values() if isinstance(value, dict) else value
+        return isinstance(value, origin) and all(_conforms(item, arguments[-1]) for item in cast(Any, items))
+    if origin:
+        return any(_conforms(value, choice) for choice in arguments)
+    return isinstance(value, (int, float) if annotation is float else annotation)

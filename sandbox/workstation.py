@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import ssl
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -39,13 +40,16 @@ def prepare(work_dir: Path, authority: Authority, cloud_url: str, kubeconfig: Pa
         login, f"#!/bin/sh\nprintf '{json.dumps(credential)}' \"${{GKENAP_SANDBOX_TOKEN:-{admin_token}}}\"\n"
     )
     login.chmod(0o700)
+    # With the usual authorities too: without a mirror, the add-ons' releases are downloaded.
+    trusted, usual = work_dir / "trusted.pem", ssl.get_default_verify_paths().cafile
+    trusted.write_bytes(authority.cert.read_bytes() + (Path(usual).read_bytes() if usual else b""))
     # Our own builds come last, so that a Pulumi that the user installed is preferred.
     folders = (login.parent, Path(sys.executable).parent, tools.CONDA / "bin", os.environ.get("PATH"), tools.BIN)
     env = {
         "PATH": os.pathsep.join(str(folder) for folder in folders if folder),
         "KUBECONFIG": kubeconfig,
         "KUBECACHEDIR": work_dir / "cache" / "kubectl",
-        "SSL_CERT_FILE": authority.cert,
+        "SSL_CERT_FILE": trusted,
         "XDG_CACHE_HOME": work_dir / "cache",
         "XDG_CONFIG_HOME": work_dir / "config",
         "GKENAP_MIRROR": mirror(),

@@ -12,6 +12,7 @@ from gkenap import labels
 from gkenap.cluster.kubeconfig import context_name, gke_connection
 from gkenap.errors import Failed, Problem, Refused, suggest
 from gkenap.profile import ClusterInfo, Connection, Profile, Team, parse_profile
+from gkenap.sources.files import decode, read_bytes
 
 if TYPE_CHECKING:
     from gkenap.cluster.api import Api
@@ -123,7 +124,8 @@ class Session:
         if isinstance(target.profile, Profile):
             profile = target.profile
         elif target.profile:
-            profile = parse_profile(_read(Path(target.profile)), str(target.profile))
+            where = str(target.profile)
+            profile = parse_profile(decode(read_bytes(Path(target.profile), where), where), where)
         elif target.stack:
             profile = parse_profile(_stack_output(target.stack), f"the output of stack {target.stack}")
         else:
@@ -137,13 +139,6 @@ class Session:
             if given and known and given.lower() != known:
                 raise Refused(Problem(flag, f"is {given}, but the Profile is for {known}", "leave one of them out"))
         return profile
-
-
-def _read(file: Path) -> str:
-    try:
-        return file.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise Refused(Problem("--profile", f"cannot read {file}: {error}", "give a Profile saved as UTF-8")) from None
 
 
 def _stack_output(stack: str) -> str:

@@ -314,6 +314,20 @@ def test_the_cluster_and_team_can_be_remembered(submit, tmp_path):
     assert "kubeconfig" in CliRunner().invoke(main, arguments).stderr
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ('"vcpus": 4,', '"vcpus": NaN,', "vcpus of a Machine cannot be 'NaN'"),
+        ('"guaranteed": {"cpu": 16000', '"guaranteed": {"cpu": null', "guaranteed of a Quota"),
+        ('"format": 1', '"format": 2', "has format 2, and this gkenap reads up to 1"),
+        ('"limits"', '"limitz"', "is not a gkenap Profile"),
+    ],
+)
+def test_a_damaged_or_newer_profile_is_refused(submit, tmp_path, old, new, expected):
+    (tmp_path / "profile.json").write_text(json.dumps(PROFILE.to_dict()).replace(old, new))
+    assert expected in submit("--compute-type g2-4", status=2)
+
+
 def test_a_dry_run_loads_no_slow_library(submit, tmp_path):
     script = "import sys; from gkenap.cli import main; main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
     flags = [

@@ -18,28 +18,12 @@ from bench.startup import GKENAP
 from sandbox import Sandbox
 from sandbox.program import ROOT
 
-# Each runs in a process of its own, so that Python's imports count, as they do under `pulumi`.
-_OPEN = "import sys; from pathlib import Path; from pulumi import automation as auto; folder = Path(sys.argv[1])\n"
-_OURS = (
-    _OPEN + "from sandbox.program import project_stack; stack = project_stack(folder, folder / 'stack.yaml', 'bench')\n"
-)
-_EMPTY = _OPEN + "stack = auto.create_or_select_stack('empty', 'empty', lambda: None)\n"
-_CRDS_ALONE = (
-    _OPEN
-    + """
-import json, pulumi, pulumi_kubernetes
-def program():
-    provider = pulumi.ResourceOptions(provider=pulumi_kubernetes.Provider("cluster"))
-    for crd in json.loads((folder / "crds.json").read_text()):
-        kind = "kubernetes:apiextensions.k8s.io/v1:CustomResourceDefinition"
-        pulumi.CustomResource(kind, crd["metadata"]["name"], crd, provider)
-stack = auto.create_or_select_stack("floor", "floor", program)
-"""
-)
+_SKIP = {"PULUMI_SKIP_CHECKPOINTS": "true"}
 
 
-def _run(program: str, call: str, folder: Path, box: Sandbox) -> Cost:
-    return cost([sys.executable, "-c", program + call, folder], box.env, ROOT)
+def _run(program: str, action: str, folder: Path, box: Sandbox, env: dict[str, str] | None = None) -> Cost:
+    """In a process of its own, so that Python's imports count, as they do under `pulumi`."""
+    return cost([sys.executable, "-m", "bench.programs", program, action, folder], box.env | (env or {}), ROOT)
 
 
 def _project(folder: Path, teams: int = 0, objects: int = 0) -> Path:
@@ -83,8 +67,7 @@ def _by_hand(box: Sandbox, project: Path) -> float:
     box.seed_cluster("sandbox", "us-central1-a", {"cpu": 64, "memory": 256})
     planned = subprocess.check_output([GKENAP, "plan", project / "stack.yaml", "--manifests"], env=os.environ | box.env)
     bodies = list(yaml.load_all(planned, yaml.CSafeLoader))
-    crds = [body for body in bodies if body["kind"] == "CustomResourceDefinition"]
-    (project / "crds.json").write_text(json.dumps(crds))
+    (project / "objects.json").write_text(json.dumps(bodies))
     is_release = [body["metadata"]["labels"]["gkenap/source"] in ("kueue", "jobset") for body in bodies]
     first, rest = (
         yaml.dump_all(
@@ -101,39 +84,35 @@ def _by_hand(box: Sandbox, project: Path) -> float:
     return time.monotonic() - started
 
 
-def _up_and_preview(program: str, project: Path, folder: Path) -> tuple[float, float, float]:
-    """Seconds for `up` in a fresh sandbox, for a preview after it, and for an empty program's preview."""
-    with Sandbox(folder) as box:
-        up = _run(program, "stack.up()", project, box)
-        preview, empty = interleaved(
-            1,
-            partial(_run, program, "stack.preview(expect_no_changes=True)", project, box),
-            partial(_run, _EMPTY, "stack.preview()", project, box),
-        )
-    return up.wall, preview.wall, empty.wall
-
-
 def install(folder: Path) -> Iterator[Row]:
     rounds = []
     for attempt in range(3):
         project = _project(folder / f"project{attempt}")
         with Sandbox(folder / f"hand{attempt}") as box:
-            by_hand = _by_hand(box, project)
-        ours = _up_and_preview(_OURS, project, folder / f"ours{attempt}")
-        floor = _up_and_preview(_CRDS_ALONE, project, folder / f"floor{attempt}")
-        rounds.append((by_hand, *ours, *floor[:2]))
-    by_hand, up, preview, empty, floor_up, floor_preview = map(median, zip(*rounds, strict=True))
+            times = [_by_hand(box, project)]
+        for program in ("gkenap", "bare"):
+            with Sandbox(folder / f"{program}{attempt}") as box:
+                if program == "bare":
+                    box.seed_cluster("sandbox", "us-central1-a", {})
+                times += [_run(program, action, project, box).wall for action in ("up", "preview")]
+                _run("empty", "preview", project, box)
+                empty = _run("empty", "preview", project, box).wall
+        rounds.append([*times, empty])
+    by_hand, up, preview, bare_up, bare_preview, empty = map(median, zip(*rounds, strict=True))
     yield Row("up, against kubectl", up, by_hand, "s", 2)
-    yield Row("its floor: Pulumi with the 12 CRDs alone", floor_up, by_hand, "s", 2)
+    yield Row("its floor: the same objects in a bare Pulumi program", bare_up, by_hand, "s", 2)
     yield Row("preview with no changes, against an empty program", preview, empty, "s", 5)
-    yield Row("its floor: Pulumi with the 12 CRDs alone", floor_preview, empty, "s", 5)
+    yield Row("its floor: the same objects in a bare Pulumi program", bare_preview, empty, "s", 5)
 
 
 def scale(folder: Path) -> Iterator[Row]:
-    sizes = [_project(folder / "large", 200, 2000), _project(folder / "small", 20, 200)]
+    large, middling, small = (_project(folder / str(teams), teams, teams * 10) for teams in (200, 60, 20))
     with Sandbox(folder / "box") as box:
-        plans = interleaved(3, *(partial(cost, [GKENAP, "plan", each / "stack.yaml"], box.env) for each in sizes))
-        previews = interleaved(1, *(partial(_run, _OURS, "stack.preview()", each, box) for each in sizes))
-    for work, (large, small) in (("plan", plans), ("first preview", previews)):
-        yield Row(f"{work} of 200 teams and 2,000 objects, against a tenth", large.wall, small.wall, "s", 12)
-        yield Row(f"{work}, the same", large.peak_mb, small.peak_mb, "MB", 12)
+        plan = (partial(cost, [GKENAP, "plan", each / "stack.yaml"], box.env) for each in (large, small))
+        plans = interleaved(3, *plan)
+        previews = [_run("gkenap", "preview", each, box, _SKIP) for each in (large, small)]
+        plain = [_run("gkenap", "preview", each, box).wall for each in (middling, small)]
+    for work, (more, less) in (("plan", plans), ("first preview without checkpoints", previews)):
+        yield Row(f"{work}, 200 teams and 2,000 objects, against a tenth", more.wall, less.wall, "s", 12)
+        yield Row("the same, in memory", more.peak_mb, less.peak_mb, "MB", 12)
+    yield Row("first preview with checkpoints, 60 teams and 600 objects, against a third", plain[0], plain[1], "s", 3.6)

@@ -64,12 +64,13 @@ class Environment:
 
     def preview(self) -> dict[str, int]:
         """How many resources each action would touch. Empty when nothing would change."""
-        with self._workspace() as stack:
+        # A preview saves nothing, yet a self-managed backend would serialize the whole state at each step of it.
+        with self._workspace(PULUMI_SKIP_CHECKPOINTS=True) as stack:
             return _changes(stack.preview(on_event=self._report).change_summary)
 
     def up(self, *, delete_jobs: bool = False) -> Profile:
         """`delete_jobs` confirms removing teams or queues that still have jobs or volumes."""
-        with self._workspace(delete_jobs) as stack:
+        with self._workspace(**{CONFIRM: delete_jobs}) as stack:
             return self._profile(stack.up(on_event=self._report, show_secrets=False).outputs)
 
     def refresh(self) -> dict[str, int]:
@@ -81,7 +82,7 @@ class Environment:
             return self._profile(stack.outputs())
 
     def destroy(self, *, delete_jobs: bool = False) -> None:
-        with self._workspace(delete_jobs) as stack:
+        with self._workspace(**{CONFIRM: delete_jobs}) as stack:
             stack.destroy(on_event=self._report, show_secrets=False)
 
     def _profile(self, outputs: Mapping[str, auto.OutputValue]) -> Profile:
@@ -90,7 +91,7 @@ class Environment:
         return parse_profile(outputs["profile"].value, f"the output of stack {self.stack.name}")
 
     @contextmanager
-    def _workspace(self, delete_jobs: bool = False) -> Iterator[auto.Stack]:
+    def _workspace(self, **switches: bool) -> Iterator[auto.Stack]:
         """A scratch folder for each call: Pulumi rewrites the stack file that it is given."""
         raised: list[GkenapError] = []
         self._errors: list[str] = []
@@ -105,7 +106,11 @@ class Environment:
         if not shutil.which("pulumi"):
             raise Failed("pulumi is not on PATH: install it from https://www.pulumi.com/docs/install/")
         # The live checks run in a process of their own, which must have gkenap too.
-        env = {"PULUMI_PYTHON_CMD": sys.executable, **self._env, **({CONFIRM: "true"} if delete_jobs else {})}
+        env = {
+            "PULUMI_PYTHON_CMD": sys.executable,
+            **self._env,
+            **{name: "true" for name, on in switches.items() if on},
+        }
         with TemporaryDirectory(prefix="gkenap-") as scratch:
             project = self._write_project(Path(scratch))
             try:

@@ -1,5 +1,6 @@
 """The Pulumi program: reads the config, builds the platform, exports."""
 
+import asyncio
 from pathlib import Path
 
 import pulumi
@@ -31,3 +32,6 @@ def configured_stack(folder: Path) -> Stack:
 def build(stack: Stack) -> None:
     for name, value in Platform("gkenap", stack).outputs.items():
         pulumi.export(name, value)
+    # Lets the registrations start before the program ends. Pulumi then waits for them one by one; otherwise it
+    # rescans every pending output whenever one resolves, which is quadratic.
+    pulumi.run(lambda: asyncio.sleep(0))

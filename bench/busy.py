@@ -30,19 +30,27 @@ _JOBS, _NODES, _NAMESPACE = 1000, 5, "team-default"
 def busy(folder: Path) -> Iterator[Row]:
     with Sandbox(folder / "box") as box:
         _fill(box, folder)
+        uid = box.get("jobset", "job7", "--namespace", _NAMESPACE)["metadata"]["uid"]
+        # What `inspect` reads for a job that waits for nodes. Each scope or selector takes a call of its own.
+        queries = [
+            f"configmap/{labels.PROFILE_CONFIG_MAP} --namespace={labels.SYSTEM_NAMESPACE}",
+            "jobsets --field-selector=metadata.name=job7",
+            f"workloads --selector={labels.JOB_UID}={uid}",
+            f"jobs,pods --selector={labels.JOBSET}=job7",
+            f"events --field-selector=involvedObject.uid={uid}",
+            "computeclasses,nodes",
+            "configmap/cluster-autoscaler-status --namespace=kube-system --ignore-not-found",
+        ]
         get = ["kubectl", "get", "--namespace", _NAMESPACE, "--output=json"]
-        one_job = ["jobsets/job7", "deployments/none", "--ignore-not-found"]
-        listed, raw_list, inspected, raw_one, raw_own, raw_shared = interleaved(
+        listed, raw_list, inspected, *raw_parts = interleaved(
             3,
             partial(cost, [GKENAP, "job", "list"], box.env),
             partial(cost, [*get, "jobsets,workloads,pods,events"], box.env),
             partial(cost, [GKENAP, "job", "inspect", "job7"], box.env),
-            partial(cost, [*get, *one_job], box.env),
-            partial(cost, [*get, "jobs,pods", f"--selector={labels.JOBSET}=job7"], box.env),
-            partial(cost, [*get, "localqueues,clusterqueues,resourceflavors,computeclasses,nodes,events"], box.env),
+            *(partial(cost, [*get, *query.split()], box.env) for query in queries),
         )
     yield Row("list, against kubectl", listed.wall, raw_list.wall, "s", 2)
-    yield Row("inspect, against kubectl", inspected.wall, raw_one.wall + raw_own.wall + raw_shared.wall, "s", 2)
+    yield Row("inspect, against kubectl", inspected.wall, sum(part.wall for part in raw_parts), "s", 2)
 
 
 def _fill(box: Sandbox, folder: Path) -> None:

@@ -15,7 +15,6 @@ from sandbox import Sandbox
 from sandbox.program import ROOT, project_stack
 
 console = Console(markup=False, highlight=False, soft_wrap=True)
-JOB = ["--compute-type", "h100-8", "--image", "python:3.12"]
 COMMAND = 'sleep 3; echo "hello from rank $RANK of $WORLD_SIZE, with $NPROC_PER_NODE GPUs"'
 
 
@@ -30,7 +29,7 @@ def show(*command: str, folder: Path, status: int = 0) -> str:
 
 def progress(event: auto.EngineEvent) -> None:
     step = event.res_outputs_event
-    if step and step.metadata.type.endswith((":Cluster", ":NodePool", ":Deployment", ":WebhookGate", "Queue")):
+    if step and step.metadata.type.endswith(("cluster:Cluster", ":NodePool", ":Deployment", ":WebhookGate", "Queue")):
         kind, name = step.metadata.type.rpartition(":")[2], step.metadata.urn.rpartition("::")[2]
         console.print(f"  {step.metadata.op.value}d {kind} {name.rpartition('/')[2]}")
 
@@ -51,36 +50,20 @@ def demo(work_dir: Path, *, keep: bool) -> None:
         console.print("\n$ pulumi up --stack sandbox", style="bold")
         console.print(summary(stack.up(on_event=progress)))
         show("gkenap", "job", "config", "set", "stack", "sandbox", folder=folder)
-        show(
-            "gkenap",
-            "job",
-            "submit",
-            "--name",
-            "hello",
-            *JOB,
-            "--num-nodes",
-            "2",
-            "--command",
-            COMMAND,
-            "--wait",
-            folder=folder,
-        )
+        submit = ["gkenap", "job", "submit", "--compute-type", "h100-8", "--image", "python:3.12"]
+        console.print("\nThe stand-in for Google is out of H100s for a moment, so that there is something to explain.")
+        box.nap.fail("stockout")
+        box.nap.idle_seconds = 60
+        show(*submit, "--name", "hello", "--num-nodes", "2", "--command", COMMAND, folder=folder)
+        failures = ("events", "--all-namespaces", "--field-selector=reason=FailedScaleUp")
+        box.until(lambda: box.get(*failures)["items"], what="NAP to try")
+        show("gkenap", "job", "list", folder=folder)
+        show("gkenap", "job", "inspect", "hello", folder=folder)
+        box.nap.restore()
+        show("gkenap", "job", "wait", "hello", folder=folder)
         show("kubectl", "get", "nodes", "-L", "node.kubernetes.io/instance-type", folder=folder)
         output = show("gkenap", "job", "logs", "hello", folder=folder)
-        show(
-            "gkenap",
-            "job",
-            "submit",
-            "--name",
-            "huge",
-            *JOB,
-            "--num-nodes",
-            "64",
-            "--command",
-            "true",
-            folder=folder,
-            status=2,
-        )
+        show(*submit, "--name", "huge", "--num-nodes", "64", "--command", "true", folder=folder, status=2)
         if keep:
             console.print("\nThis shell has gkenap, kubectl and the sandbox. `exit` stops it all.", style="bold")
             subprocess.run([os.environ.get("SHELL", "sh")], cwd=folder, check=False)

@@ -23,7 +23,7 @@ def run(*command, cwd, env=None):
 
 def test_the_demo_ends_with_the_jobs_own_output():
     output = run(sys.executable, "-m", "sandbox.demo", cwd=ROOT)
-    for shown in ("hello: Pending", "hello: Running", "hello: Succeeded", "a3-highgpu-8g\n", "refused: --num-nodes"):
+    for shown in ("Pending", "Verdict (stockout)", "hello: Succeeded", "a3-highgpu-8g\n", "refused: --num-nodes"):
         assert shown in output
     assert output.endswith("[0] hello from rank 0 of 2, with 8 GPUs\n[1] hello from rank 1 of 2, with 8 GPUs\n")
 
@@ -39,7 +39,9 @@ def test_several_environments_from_one_script(rig):
     script = (sys.executable, ROOT / "examples/environments.py", "sandbox")
     assert "'nvidia-l4': 2}" in run(*script, "up", "dev", cwd=rig.folder)
     run(*script, "destroy", "dev", cwd=rig.folder)
-    rig.box.kubectl("delete", "crds,namespaces", "--selector=gkenap/stack=dev")
+    kept = ("crds,namespaces", "--selector=gkenap/stack=dev")
+    rig.box.kubectl("delete", *kept, "--wait=false")
+    rig.box.until(lambda: not rig.box.get(*kept)["items"], what="the first cluster's objects to go")
     assert "'nvidia-l4': 8}" in run(*script, "up", "staging", cwd=rig.folder)
     assert [each["inputs"]["name"] for each in rig.box.cloud_resources() if each["type"].endswith(":Cluster")] == [
         "ml-staging"

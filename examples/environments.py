@@ -9,7 +9,7 @@ L4_GPUS = {"dev": 2, "staging": 8}
 
 def show(step: Progress) -> None:
     if step.state != "started":
-        print(f"  {step.action} {step.name}: {step.state}")
+        print(f"  {step.action} {step.type.rpartition(':')[2]} {step.name}: {step.state}")
 
 
 def environment(project: str, name: str) -> Environment:

@@ -113,3 +113,17 @@ def merged(base: Mapping[str, Any], override: Mapping[str, Any]) -> Json:
         both = isinstance(value, dict) and isinstance(result.get(key), dict)
         result[key] = merged(result[key], value) if both else value
     return result
+
+
+def selects(selector: Any, labels: Any, *, complete: bool = True) -> bool:
+    """With labels that are not `complete`, a test of an unknown label passes: waiting needlessly is the safe error."""
+    match_labels = dig(selector, "matchLabels")
+    equal = match_labels.items() if isinstance(match_labels, dict) else []
+    tests = [*each(selector, "matchExpressions"), *({"key": k, "operator": "In", "values": [v]} for k, v in equal)]
+    for test in tests:
+        value = dig(labels, str(test.get("key")))
+        listed = value in strings(test, "values")
+        passes = {"In": listed, "NotIn": not listed, "Exists": value is not None, "DoesNotExist": value is None}
+        if not passes.get(str(test.get("operator")), True) and (complete or value is not None):
+            return False
+    return True

@@ -20,6 +20,7 @@ from gkenap.install.objects import (
     dig,
     each,
     pod_templates,
+    selects,
     strings,
 )
 
@@ -102,6 +103,12 @@ class Index:
         if key.type in CONTROLLERS:
             groups = self.managed_groups(key)
             yield from (crd for (group, _), crd in self.crds.items() if group in groups)
+        for selector in each(body, "aggregationRule", "clusterRoleSelectors"):
+            # Deleted together with its parts, it can be written back by the controller that aggregates them.
+            for part, item in self.items.items():
+                is_plain_role = part.type == key.type and "aggregationRule" not in item.body
+                if is_plain_role and selects(selector, dig(item.body, "metadata", "labels")):
+                    yield part
         if key.type == ("apiregistration.k8s.io", "APIService"):
             # Registered but not served, it keeps every namespace in the cluster from being deleted.
             service = service_key(dig(body, "spec", "service"))

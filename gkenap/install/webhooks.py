@@ -5,7 +5,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gkenap.install.objects import ADMISSION_GROUP, CRD, HELM_RELEASE, NAMESPACE, Json, Key, dig, each, key_of, strings
+from gkenap.install.objects import (
+    ADMISSION_GROUP,
+    CRD,
+    HELM_RELEASE,
+    NAMESPACE,
+    Json,
+    Key,
+    dig,
+    each,
+    key_of,
+    selects,
+    strings,
+)
 from gkenap.install.references import Index, service_key
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
@@ -52,7 +64,7 @@ def seen_by(server: WebhookServer, index: Index, bodies: Mapping[Key, Json], *, 
     def called(key: Key, group: str, resource: str, own_labels: Any) -> bool:
         webhooks = [hook for g in (group, "*") for r in (resource, "*") for hook in by_resource.get((g, r), [])]
         return any(
-            _selects(hook.get("objectSelector"), own_labels or {}) and _in_namespace(hook, key, index)
+            selects(hook.get("objectSelector"), own_labels or {}) and _in_namespace(hook, key, index)
             for hook in webhooks
         )
 
@@ -93,18 +105,4 @@ def _in_namespace(webhook: Json, key: Key, index: Index) -> bool:
         return True
     item = index.items.get(Key(*NAMESPACE, "", name))
     known = {**((dig(item.body, "metadata", "labels") or {}) if item else {}), _NAME_LABEL: name}
-    return _selects(webhook.get("namespaceSelector"), known, complete=item is not None)
-
-
-def _selects(selector: Any, labels: Any, *, complete: bool = True) -> bool:
-    """With labels that are not `complete`, a test of an unknown label passes: waiting needlessly is the safe error."""
-    match_labels = dig(selector, "matchLabels")
-    equal = match_labels.items() if isinstance(match_labels, dict) else []
-    tests = [*each(selector, "matchExpressions"), *({"key": k, "operator": "In", "values": [v]} for k, v in equal)]
-    for test in tests:
-        value = dig(labels, str(test.get("key")))
-        listed = value in strings(test, "values")
-        passes = {"In": listed, "NotIn": not listed, "Exists": value is not None, "DoesNotExist": value is None}
-        if not passes.get(str(test.get("operator")), True) and (complete or value is not None):
-            return False
-    return True
+    return selects(webhook.get("namespaceSelector"), known, complete=item is not None)

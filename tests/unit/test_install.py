@@ -106,6 +106,17 @@ def test_order_and_identity_do_not_depend_on_files_or_positions(tmp_path):
         assert all(gate.revision == expected.gates[key].revision for key, gate in found.gates.items())
 
 
+def test_an_aggregated_role_comes_after_its_parts_so_that_it_is_deleted_before_them(tmp_path):
+    rbac, label = "rbac.authorization.k8s.io", {"part-of": "all"}
+    roles = [
+        obj(f"{rbac}/v1", "ClusterRole", "all", aggregationRule={"clusterRoleSelectors": [{"matchLabels": label}]}),
+        obj(f"{rbac}/v1", "ClusterRole", "part", metadata={"labels": label}),
+        obj(f"{rbac}/v1", "ClusterRole", "other"),
+    ]
+    made = bundle(tmp_path, apply_manifests=[inline(*roles)])
+    assert before(made, f"ClusterRole.{rbac}/all") == {f"ClusterRole.{rbac}/part"}
+
+
 def test_explicit_dependencies(tmp_path):
     one, two, three = (obj("v1", "ConfigMap", name) for name in ("one", "two", "three"))
     made = bundle(

@@ -14,7 +14,7 @@ from gkenap.install.bundle import Bundle, is_kept, secret_fields
 from gkenap.install.inventory import cluster_identity, inventory
 from gkenap.install.objects import HELM_RELEASE, RBAC_GROUP, Item, Key
 from gkenap.plan.build import Plan
-from gkenap.plan.cluster import mode_of
+from gkenap.plan.context import mode_of
 from gkenap.profile import Connection
 
 _ONE_VERSION = ("", "apps", "batch", RBAC_GROUP, "apiextensions.k8s.io", "apiregistration.k8s.io")

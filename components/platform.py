@@ -17,7 +17,7 @@ from gkenap.components.team_access import TeamAccess
 from gkenap.config.load import Stack
 from gkenap.install.bundle import make_bundle
 from gkenap.plan.build import LOCK_FILE, plan_stack
-from gkenap.plan.cluster import mode_of
+from gkenap.plan.context import mode_of
 from gkenap.profile import Connection
 from gkenap.sources.download import Downloads
 

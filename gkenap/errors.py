@@ -1,6 +1,6 @@
 """The two ways an operation ends badly. The command line turns them into exit statuses 2 and 1."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -42,6 +42,10 @@ def refuse_if(problems: Iterable[Problem]) -> None:
     """Raise all the problems at once, if there are any."""
     if found := list(dict.fromkeys(problems)):
         raise Refused(*found)
+
+
+def first_few(names: Sequence[object], most: int) -> str:
+    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

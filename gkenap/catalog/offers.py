@@ -9,6 +9,9 @@ from gkenap.catalog.machines import Machine
 Capacity = Literal["on-demand", "spot", "reservation", "flex-start"]
 CAPACITIES: tuple[Capacity, ...] = ("on-demand", "spot", "reservation", "flex-start")
 
+FLEX_START_SECONDS = range(600, 7 * 86400 + 1)
+"""How long a flex-start node may be asked for."""
+
 # Machine types by prefix; the first match counts.
 _SOLD_AS: dict[tuple[str, ...], tuple[Capacity, ...]] = {
     ("a4x-",): ("reservation",),

@@ -41,7 +41,3 @@ def chips(topology: str) -> int:
 
 def hosts(machine: Machine, topology: str) -> int:
     return chips(topology) // machine.accelerator_count
-
-
-def topology_of(machine: Machine, chip_count: int) -> str | None:
-    return next((shape for shape in topologies(machine) if chips(shape) == chip_count), None)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gkenap import labels
 from gkenap.cluster.api import Api, ApiError, Json, path
 from gkenap.cluster.discovery import Discovery
-from gkenap.errors import Failed, Problem, refuse_if
+from gkenap.errors import Failed, Problem, first_few, refuse_if
 from gkenap.jobs.status import holds
 
 CONFIRM = "GKENAP_DELETE_JOBS"
@@ -70,9 +70,7 @@ def _workloads(api: Api) -> list[Json]:
 
 def _problems(found: list[Occupant], what: str) -> Iterator[Problem]:
     if found and not _is_set(CONFIRM):
-        names = ", ".join(map(str, found[:_SHOWN])) + (
-            f" and {len(found) - _SHOWN} more" if len(found) > _SHOWN else ""
-        )
+        names = first_few(found, _SHOWN)
         fix = f"let the jobs finish or cancel them, and move the volumes' data; or run again with {CONFIRM}=true"
         yield Problem(what, f"would delete or strand {names}", fix)
 

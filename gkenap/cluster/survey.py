@@ -9,7 +9,7 @@ from gkenap.catalog.offers import is_older
 from gkenap.cluster.api import Api, path
 from gkenap.cluster.discovery import Discovery
 from gkenap.cluster.occupants import removal_problems
-from gkenap.errors import Problem
+from gkenap.errors import Problem, first_few
 
 _SHOWN = 8
 
@@ -79,7 +79,7 @@ def _foreign_objects(api: Api, discovery: Discovery, lines: Sequence[str], owner
         if live and live["metadata"].get("labels", {}).get(labels.OWNER) != owner
     ]
     if foreign:
-        shown = ", ".join(foreign[:_SHOWN]) + (f" and {len(foreign) - _SHOWN} more" if len(foreign) > _SHOWN else "")
+        shown = first_few(foreign, _SHOWN)
         yield Problem(
             "cluster",
             f"already has {shown}, which this stack did not create and would later delete",

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from gkenap.errors import first_few
 from gkenap.install.objects import Json, dig, each, strings
 from gkenap.quantities import Resources, parse_amount
 
@@ -104,4 +105,4 @@ def quote(event: Json) -> str:
 
 def some(names: Iterable[str], most: int = 5) -> str:
     found = list(names)
-    return ", ".join(found[:most]) + (f" and {len(found) - most} more" if len(found) > most else "")
+    return first_few(found, most)

@@ -17,8 +17,9 @@ from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
 from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, owner_uids, representatives, snapshot_of
 from gkenap.errors import Problem, Refused
 from gkenap.jobs.reading import jobset_path, require_job
+from gkenap.jobs.spec import DNS_NAME
 
-_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+_NAME = re.compile(DNS_NAME)
 _JOB_UID = "batch.kubernetes.io/controller-uid"
 _MOST_ONE_BY_ONE = 8
 _UIDS_IN_A_SELECTOR = 100

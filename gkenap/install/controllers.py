@@ -13,7 +13,7 @@ from gkenap.errors import Problem, Refused
 from gkenap.install.objects import PROBE_POD, Item, Json, each, merged, new_object
 from gkenap.plan.addons import FIRST_KUEUE_WITH_V1BETA2, pins
 from gkenap.plan.build import Plan
-from gkenap.plan.cluster import mode_of
+from gkenap.plan.context import mode_of
 from gkenap.quantities import parse_duration, to_quantity
 from gkenap.sources.download import Downloads
 from gkenap.sources.kube_yaml import parse_manifest

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from gkenap import labels
 from gkenap.catalog import tpu
 from gkenap.catalog.machines import GPU, TPU
+from gkenap.catalog.offers import FLEX_START_SECONDS
 from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.jobs.hardware import Hardware, hardware_for, options
 from gkenap.jobs.selectors import node_selector, tolerations
@@ -15,7 +16,6 @@ from gkenap.quantities import Resources, describe_amount, parse_duration
 
 REPLICATED_JOB = "main"
 _MOST_QUEUED_MACHINES = 1000
-_FLEX_START_LIMIT = 7 * 86400
 # A problem with one of these leaves nothing to work the hardware out from.
 _HARDWARE_FLAGS = ("--num-", "--gke-nap-", "--cpu", "--memory", "--time-limit")
 
@@ -119,7 +119,7 @@ def _cluster_problems(job: Job, profile: Profile, hardware: Hardware) -> Iterato
     if flavor.queued and hardware.pods > _MOST_QUEUED_MACHINES:
         rule = f"is {hardware.pods}, and queued provisioning gives at most {_MOST_QUEUED_MACHINES} machines at once"
         yield Problem("--num-nodes", rule, f"use --num-nodes {_MOST_QUEUED_MACHINES}")
-    if hardware.capacity == "flex-start" and job.time_limit and parse_duration(job.time_limit) > _FLEX_START_LIMIT:
+    if hardware.capacity == "flex-start" and job.time_limit and parse_duration(job.time_limit) > FLEX_START_SECONDS[-1]:
         yield Problem("--time-limit", f"is {job.time_limit}, but flex-start nodes last 7d at most", "use 7d or less")
 
 

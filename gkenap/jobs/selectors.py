@@ -2,12 +2,11 @@
 
 from gkenap import labels
 from gkenap.catalog.machines import GPU, TPU
-from gkenap.catalog.offers import parse_reservation
+from gkenap.catalog.offers import FLEX_START_SECONDS, parse_reservation
 from gkenap.jobs.hardware import Hardware
 from gkenap.jobs.spec import Job
 from gkenap.quantities import parse_duration
 
-_FLEX_START_SECONDS = (600, 604800)
 _START_UP_SECONDS = 1800
 
 
@@ -58,7 +57,7 @@ def flex_start_seconds(job: Job) -> int | None:
     """A shorter lease is easier to get. The node's clock starts before the job's, hence the margin."""
     if not job.time_limit:
         return None
-    least, most = _FLEX_START_SECONDS
+    least, most = FLEX_START_SECONDS[0], FLEX_START_SECONDS[-1]
     return min(most, max(least, parse_duration(job.time_limit) + _START_UP_SECONDS))
 
 

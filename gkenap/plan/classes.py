@@ -14,13 +14,11 @@ from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import GPU, TPU, Machine
 from gkenap.config.model import ComputeClass, Priority
 from gkenap.errors import suggest
-from gkenap.plan.context import Context
+from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import Demand, price, require_room_for_pods, require_whole
 from gkenap.plan.pools import Pool, slice_topology
 from gkenap.profile import Flavor
 from gkenap.quantities import Resources, parse_duration
-
-_FLEX_START_SECONDS = range(600, 604801)
 
 
 @dataclass(frozen=True)
@@ -201,7 +199,7 @@ def _rule(context: Context, priority: Priority, owner: ComputeClass, pools: Sequ
     context.require_boot_disk(machines[0], priority.disk_type, f"{where}.disk_type")
     require_room_for_pods(context, machines[0], where)
     if priority.max_run_duration and (
-        capacity != "flex-start" or parse_duration(priority.max_run_duration) not in _FLEX_START_SECONDS
+        capacity != "flex-start" or parse_duration(priority.max_run_duration) not in offers.FLEX_START_SECONDS
     ):
         context.refuse(f"{where}.max_run_duration", "is for flex-start, from 10m to 7d", "change or remove it")
     for version, feature in _features(priority, machines[0], capacity):
@@ -262,8 +260,7 @@ def _pool_rule(context: Context, priority: Priority, pools: Sequence[Pool], wher
     if ours:
         pool = next((pool for pool in pools if pool.name == priority.node_pool), None)
         return Rule(priority, [pool.machine], pool.capacity, pool.zones, pool) if pool else None
-    cluster = context.config.cluster
-    if not (priority.machine_type and (cluster.existing or cluster.kubeconfig or cluster.context)):
+    if not priority.machine_type or mode_of(context.config) == "new":
         fix = "add it there; for a pool in an existing cluster, give its machine_type here"
         context.refuse(f"{where}.node_pool", f"{priority.node_pool} is not among the node_pools", fix)
         return None

@@ -1,21 +1,12 @@
 """Checks on the cluster's own settings, and what follows from them."""
 
-from typing import Literal
-
 from gkenap import labels
 from gkenap.catalog import offers
 from gkenap.config.model import StackConfig
-from gkenap.plan.context import Context
+from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import Demand, fixed_demand
 
-Mode = Literal["new", "existing", "kubeconfig"]
 _FOR_NEW_CLUSTERS = ("network", "release_channel", "deletion_protection", "security_group", "labels")
-
-
-def mode_of(config: StackConfig) -> Mode:
-    if config.cluster.kubeconfig or config.cluster.context:
-        return "kubeconfig"
-    return "existing" if config.cluster.existing else "new"
 
 
 def check_cluster(context: Context) -> None:

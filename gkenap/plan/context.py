@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from gkenap.catalog import offers
 from gkenap.catalog.machines import Machine, catalog
@@ -10,6 +11,14 @@ from gkenap.config.model import MachineType, StackConfig
 from gkenap.errors import Problem, suggest
 from gkenap.profile import region_of
 from gkenap.quantities import Resources
+
+Mode = Literal["new", "existing", "kubeconfig"]
+
+
+def mode_of(config: StackConfig) -> Mode:
+    if config.cluster.kubeconfig or config.cluster.context:
+        return "kubeconfig"
+    return "existing" if config.cluster.existing else "new"
 
 
 @dataclass(frozen=True)
@@ -68,8 +77,7 @@ class Context:
     @property
     def disk_gib(self) -> int:
         """The boot disk of NAP's nodes; 0 where the cluster is someone else's and does not say."""
-        cluster = self.config.cluster
-        if cluster.existing or cluster.kubeconfig or cluster.context:
+        if mode_of(self.config) != "new":
             return self.live.disk_gib if self.live else 0
         return self.config.cluster_autoscaling.autoprovisioning_disk_size_gb
 

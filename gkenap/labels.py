@@ -43,7 +43,6 @@ SYSTEM_NAMESPACE = "gkenap-system"
 PROFILE_CONFIG_MAP = "gkenap-profile"
 DEFAULT_QUEUE = "default"
 GENERAL_FLAVOR = "cpu-only"
-JOB_SERVICE_ACCOUNT = "jobs"
 RDMA_DEVICE_CLASS = "mrdma.google.com"
 RDMA_RESOURCE = "gkenap/rdma"
 GIB_HOST_PATHS = {"/home/kubernetes/bin/gib": "/usr/local/gib", "/home/kubernetes/bin/nvidia": "/usr/local/nvidia"}

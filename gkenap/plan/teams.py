@@ -7,7 +7,7 @@ from gkenap import labels
 from gkenap.catalog.machines import GPU, TPU
 from gkenap.config.model import Team as TeamSettings
 from gkenap.errors import suggest
-from gkenap.plan.context import Context
+from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import require_whole
 from gkenap.profile import Flavor, Queue, Quota, Team
 from gkenap.quantities import Resources
@@ -51,11 +51,17 @@ def planned_teams(context: Context, flavors: Sequence[Flavor]) -> dict[str, Team
                 Queue(queue, name if queue == labels.DEFAULT_QUEUE else f"{name}.{queue}", by_flavor)
                 for queue, by_flavor in quotas[name].items()
             ],
-            service_account=labels.JOB_SERVICE_ACCOUNT,
+            service_account=_job_account(context),
             members=sorted(set(settings.members)),
         )
         for name, settings in teams.items()
     }
+
+
+def _job_account(context: Context) -> str:
+    """To Google, accounts of one name and namespace are one identity in all of a project's clusters."""
+    cluster = context.config.cluster
+    return "jobs" if mode_of(context.config) == "kubeconfig" else f"jobs-{cluster.name}-{cluster.location}"
 
 
 def apportion(count: int, weights: Mapping[str, float]) -> dict[str, int]:

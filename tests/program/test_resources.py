@@ -74,12 +74,24 @@ def test_members_can_connect_and_jobs_reach_their_bucket():
     grants = {(each.inputs["member"], each.inputs["role"]) for each in everything() if "IAMMember" in each.type}
     assert {
         ("group:vision@example.com", "roles/container.clusterViewer"),
-        ("serviceAccount:acme.svc.id.goog[team-vision/jobs]", "roles/storage.objectViewer"),
+        ("serviceAccount:acme.svc.id.goog[team-vision/jobs-ml-us-central1]", "roles/storage.objectViewer"),
         ("serviceAccount:service-123@container-engine-robot.iam.gserviceaccount.com", "roles/compute.networkAdmin"),
     } <= grants
     assert only(everything(), "cluster:Cluster").inputs["authenticatorGroupsConfig"] == {
         "securityGroup": "gke-security-groups@example.com"
     }
+
+
+def test_one_team_in_several_clusters_of_a_project_shares_no_bucket_access():
+    def identity(**cluster):
+        teams = {"vision": {"buckets": [{"name": "data"}]}}
+        recorded = run_program(as_keys(config(cluster=cluster, teams=teams)))
+        member = only(recorded, "BucketIAMMember").inputs["member"]
+        (account,) = [each for each in recorded if each.name.startswith("gkenap:ServiceAccount/team-vision/")]
+        assert member.endswith(f"[team-vision/{account.inputs['metadata']['name']}]")
+        return member
+
+    assert len({identity(name="dev"), identity(name="prod"), identity(name="prod", location="us-central1-a")}) == 3
 
 
 def test_the_users_own_network_and_account_are_used_as_they_are():

@@ -48,7 +48,7 @@ def occupants(api: Api, holders: Collection[str], owner: str, *, whole_cluster: 
 
     if not holders and not whole_cluster:
         return []
-    jobsets = api.items(path("jobset.x-k8s.io/v1alpha2", "jobsets"))
+    jobsets = api.items(path(labels.JOBSET_API, "jobsets"))
     unfinished = [each for each in jobsets if not holds(each, "Completed") and not holds(each, "Failed")]
     claims = api.items(path("v1", "persistentvolumeclaims"))
     found = {occupant(each, each["metadata"]["namespace"]): each for each in [*unfinished, *claims] if doomed(each)}

@@ -12,7 +12,6 @@ from gkenap.diagnosis.fields import dig
 from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
 from gkenap.diagnosis.rules.checkup import TOOLS
 from gkenap.errors import Failed, Refused
-from gkenap.jobs.jobset import API_VERSION
 from gkenap.jobs.reading import jobset_path
 
 _PATIENCE_AT_LOGIN = 3
@@ -63,7 +62,7 @@ def _try_webhooks(reader: Reader, namespace: str, probes: Json) -> None:
     container = {"name": "probe", "image": "probe", "resources": {"requests": {"cpu": "1"}}}
     job = {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}}
     probe = {
-        "apiVersion": API_VERSION,
+        "apiVersion": labels.JOBSET_API,
         "kind": "JobSet",
         "metadata": {"name": "gkenap-doctor-probe", "labels": {labels.QUEUE: labels.DEFAULT_QUEUE}},
         "spec": {"replicatedJobs": [{"name": "probe", "template": job}]},

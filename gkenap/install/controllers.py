@@ -23,7 +23,7 @@ _CORE_WORKLOADS = {"pods", "deployments", "statefulsets", "jobs"}
 
 # Nothing that we install is a JobSet, but the first job is: `up` ends only once this would be accepted.
 JOBSET_PROBE = new_object(
-    "jobset.x-k8s.io/v1alpha2",
+    labels.JOBSET_API,
     "JobSet",
     "gkenap-probe",
     "default",

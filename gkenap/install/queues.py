@@ -10,23 +10,26 @@ from gkenap.install.objects import Json, new_object
 from gkenap.profile import Flavor, Profile, Queue, Team
 from gkenap.quantities import Resources, to_quantity
 
-API = "kueue.x-k8s.io/v1beta2"
 COHORT = "gkenap"
 QUEUED_PROVISIONING = "queued-provisioning"
 
 
 def queue_objects(profile: Profile) -> Iterator[Json]:
     for flavor in profile.flavors.values():
-        yield new_object(API, "ResourceFlavor", flavor.name, spec=_flavor_spec(profile, flavor))
+        yield new_object(labels.KUEUE_API, "ResourceFlavor", flavor.name, spec=_flavor_spec(profile, flavor))
     for name, value in profile.priorities.items():
-        yield new_object(API, "WorkloadPriorityClass", name, value=value)
+        yield new_object(labels.KUEUE_API, "WorkloadPriorityClass", name, value=value)
     if any(flavor.queued for flavor in profile.flavors.values()):
         yield from _admission_check()
     yield from _unclaimed_quota(profile)
     for team in profile.teams.values():
         for queue in team.queues:
-            yield new_object(API, "ClusterQueue", queue.cluster_queue, spec=_queue_spec(profile, team, queue))
-            yield new_object(API, "LocalQueue", queue.name, team.namespace, spec={"clusterQueue": queue.cluster_queue})
+            yield new_object(
+                labels.KUEUE_API, "ClusterQueue", queue.cluster_queue, spec=_queue_spec(profile, team, queue)
+            )
+            yield new_object(
+                labels.KUEUE_API, "LocalQueue", queue.name, team.namespace, spec={"clusterQueue": queue.cluster_queue}
+            )
 
 
 def _taint(key: str, value: str) -> dict[str, str]:
@@ -102,12 +105,12 @@ def _unclaimed_quota(profile: Profile) -> Iterator[Json]:
             left[name].subtract(quota.guaranteed)
     # Dividing the allowance leaves crumbs of memory and no CPU.
     if spare := {name: dict(quota) for name, quota in left.items() if quota["cpu"] > 0}:
-        yield new_object(API, "Cohort", COHORT, spec={"resourceGroups": [_group(spare, {})]})
+        yield new_object(labels.KUEUE_API, "Cohort", COHORT, spec={"resourceGroups": [_group(spare, {})]})
 
 
 def _admission_check() -> Iterator[Json]:
     config = {"provisioningClassName": "queued-provisioning.gke.io", "managedResources": ["nvidia.com/gpu", TPU]}
-    yield new_object(API, "ProvisioningRequestConfig", QUEUED_PROVISIONING, spec=config)
+    yield new_object(labels.KUEUE_API, "ProvisioningRequestConfig", QUEUED_PROVISIONING, spec=config)
     parameters = {"apiGroup": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": QUEUED_PROVISIONING}
     check = {"controllerName": "kueue.x-k8s.io/provisioning-request", "parameters": parameters}
-    yield new_object(API, "AdmissionCheck", QUEUED_PROVISIONING, spec=check)
+    yield new_object(labels.KUEUE_API, "AdmissionCheck", QUEUED_PROVISIONING, spec=check)

@@ -16,7 +16,6 @@ from gkenap.quantities import parse_duration, to_quantities
 
 Json = dict[str, Any]
 
-API_VERSION = "jobset.x-k8s.io/v1alpha2"
 CONTAINER = "main"
 _TORCH_PORT = "29500"
 _JAX_PORT = "8476"
@@ -61,7 +60,7 @@ def build_jobset(placement: Placement, profile: Profile, image: str) -> Json:
         {"name": "timeLimit", "action": "FailJobSet", "onJobFailureReasons": ["DeadlineExceeded"]},
     ]
     return {
-        "apiVersion": API_VERSION,
+        "apiVersion": labels.JOBSET_API,
         "kind": "JobSet",
         "metadata": {
             "name": job.name,

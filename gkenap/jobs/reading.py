@@ -11,7 +11,6 @@ from gkenap.cluster.api import Api, ApiError, Json, path
 from gkenap.cluster.session import Session
 from gkenap.diagnosis.reasons import event_key, short_reason
 from gkenap.errors import Problem, Refused, suggest
-from gkenap.jobs.jobset import API_VERSION
 from gkenap.jobs.spec import DNS_NAME
 from gkenap.jobs.status import JobStatus, job_status
 from gkenap.profile import Team
@@ -20,21 +19,23 @@ _MOST_NAMESPACES_ONE_BY_ONE = 4
 
 
 def jobset_path(namespace: str, name: str = "") -> str:
-    return path(API_VERSION, "jobsets", namespace, name)
+    return path(labels.JOBSET_API, "jobsets", namespace, name)
 
 
 def kueue_api(session: Session) -> str:
     """Generated queues are v1beta2; with the user's own, Kueue may be older than that."""
     if session.profile.queueing == "generated":
-        return "kueue.x-k8s.io/v1beta2"
-    return session.preferred_version("kueue.x-k8s.io") or "kueue.x-k8s.io/v1beta2"
+        return labels.KUEUE_API
+    return session.preferred_version("kueue.x-k8s.io") or labels.KUEUE_API
 
 
 def find_job(session: Session, name: str, teams: Sequence[Team] | None = None) -> tuple[Team, Json] | None:
     if not fullmatch(DNS_NAME, name):
         raise Refused(Problem("NAME", f"{name!r} is not a job's name", "see `gkenap job list`"))
     by_namespace = {team.namespace: team for team in teams or session.teams()}
-    found = _in_teams(session.api, list(by_namespace), API_VERSION, "jobsets", fieldSelector=f"metadata.name={name}")
+    found = _in_teams(
+        session.api, list(by_namespace), labels.JOBSET_API, "jobsets", fieldSelector=f"metadata.name={name}"
+    )
     if len(found) > 1:
         owners = [by_namespace[each["metadata"]["namespace"]].name for each in found]
         raise Refused(Problem("--team", f"is required, since several teams have a job {name}", suggest("", owners)))
@@ -68,7 +69,7 @@ def read_statuses(session: Session) -> list[JobStatus]:
     teams = {team.namespace: team for team in session.teams()}
     api, kueue, namespaces = session.api, kueue_api(session), list(teams)
     with ThreadPoolExecutor() as pool:
-        jobsets = pool.submit(_in_teams, api, namespaces, API_VERSION, "jobsets")
+        jobsets = pool.submit(_in_teams, api, namespaces, labels.JOBSET_API, "jobsets")
         workloads = pool.submit(_in_teams, api, namespaces, kueue, "workloads")
         pods = pool.submit(_in_teams, api, namespaces, "v1", "pods", labelSelector=labels.JOBSET)
     statuses = _statuses(session, teams, jobsets.result(), workloads.result(), pods.result())

@@ -30,6 +30,9 @@ class Cluster(pulumi.ComponentResource):
         first: list[pulumi.Resource] = [base] if isinstance(base, Network) else []
         account = self._node_account(name, plan, first) if first or plan.pools else None
         pools = {pool.name: gke.static_pool_args(plan, pool, account) for pool in plan.pools}
+        if any(each.settings.rdma for each in plan.classes):
+            first.append(self._rdma_grant(name, plan, first))
+        cluster = None
         if isinstance(base, Network):
             cluster = self._create(name, plan, base, account, first)
             first = [cluster]
@@ -38,28 +41,20 @@ class Cluster(pulumi.ComponentResource):
         else:
             self.connection = pulumi.Output.from_input(asdict(base.connection))
         info = plan.profile.cluster
-        # GKE resizes a pool itself, and a pool's name cannot be in use twice.
         each_pool = pulumi.ResourceOptions(
-            parent=self, depends_on=first, ignore_changes=["initialNodeCount"], delete_before_replace=True
+            parent=self,
+            depends_on=first,
+            # GKE resizes a pool itself, and a pool's name cannot be in use twice.
+            ignore_changes=["initialNodeCount"],
+            delete_before_replace=True,
+            # Drained first, its Pods would set NAP creating a pool, and GKE does not delete a busy cluster.
+            deleted_with=cluster,
         )
         for pool, args in pools.items():
             # By ID, so that a replaced cluster gets its pools again.
-            owner = cluster.id if isinstance(base, Network) else info.name
+            owner = cluster.id if cluster else info.name
             gcp.container.NodePool(
                 f"{name}-{pool}", cluster=owner, project=info.project, location=info.location, **args, opts=each_pool
-            )
-        if any(each.settings.rdma for each in plan.classes):
-            # GKE's own agent creates the RDMA networks.
-            number = gcp.organizations.get_project_output(info.project, pulumi.InvokeOptions(parent=self)).number
-            agent = pulumi.Output.format(
-                "serviceAccount:service-{0}@container-engine-robot.iam.gserviceaccount.com", number
-            )
-            grant_in_project(
-                f"{name}-rdma",
-                info,
-                "roles/compute.networkAdmin",
-                agent,
-                pulumi.ResourceOptions(parent=self, depends_on=first),
             )
         self.register_outputs({"connection": self.connection})
 
@@ -87,6 +82,16 @@ class Cluster(pulumi.ComponentResource):
             )
             first.append(grant)
         return account.email
+
+    def _rdma_grant(self, name: str, plan: Plan, first: list[pulumi.Resource]) -> pulumi.Resource:
+        """GKE's own agent creates the RDMA networks, and needs the role until it has deleted them with the cluster."""
+        info = plan.profile.cluster
+        number = gcp.organizations.get_project_output(info.project, pulumi.InvokeOptions(parent=self)).number
+        agent = pulumi.Output.format(
+            "serviceAccount:service-{0}@container-engine-robot.iam.gserviceaccount.com", number
+        )
+        after = pulumi.ResourceOptions(parent=self, depends_on=list(first))
+        return grant_in_project(f"{name}-rdma", info, "roles/compute.networkAdmin", agent, after)
 
     def _create(
         self, name: str, plan: Plan, network: Network, account: object, first: list[pulumi.Resource]

@@ -8,9 +8,9 @@ from gkenap.profile import ClusterInfo
 
 def grant_in_project(
     name: str, cluster: ClusterInfo, role: str, member: pulumi.Input[str], opts: pulumi.ResourceOptions
-) -> None:
+) -> pulumi.Resource:
     """The condition always holds. It makes the binding this stack's own, so that destroy takes away no other."""
-    gcp.projects.IAMMember(
+    return gcp.projects.IAMMember(
         name,
         project=cluster.project,
         role=role,

@@ -39,7 +39,6 @@ class Installation(pulumi.ComponentResource):
         super().__init__("gkenap:index:Installation", name, None, opts)
         self._prefix, self._plugin_version, self._bundle = name, version("pulumi-kubernetes"), bundle
         known = pulumi.Output.from_input(connection)
-        self.provider = self._new_provider(plan, known)
         # The provider runs no check of ours, so these reach the cluster themselves.
         info = plan.profile.cluster
         access = {
@@ -48,6 +47,7 @@ class Installation(pulumi.ComponentResource):
         }
         stock = inventory(plan, bundle)
         survey = Survey(name, access | stock, pulumi.ResourceOptions(parent=self, depends_on=list(after)))
+        self.provider = self._new_provider(plan, known, survey)
         self.resources = {}
         order = bundle.order
         for key in (key for stage in order.stages for key in stage):
@@ -75,7 +75,9 @@ class Installation(pulumi.ComponentResource):
         Guard(name, access | guarded, pulumi.ResourceOptions(parent=self, depends_on=last))
         self.register_outputs({})
 
-    def _new_provider(self, plan: Plan, connection: pulumi.Output[dict[str, str]]) -> kubernetes.Provider:
+    def _new_provider(
+        self, plan: Plan, connection: pulumi.Output[dict[str, str]], survey: Survey
+    ) -> kubernetes.Provider:
         def kubeconfig(known: dict[str, str]) -> Any:
             given = Connection(**known)
             return json.dumps(gke_kubeconfig(plan.profile.cluster, given)) if given.server else given.kubeconfig or None
@@ -90,7 +92,8 @@ class Installation(pulumi.ComponentResource):
             enable_secret_mutable=True,
             # For kept CRDs and interrupted runs. The Survey has already refused objects that are not ours.
             upsert_existing_objects=True,
-            opts=pulumi.ResourceOptions(parent=self),
+            # It tries the cluster once, as it starts, and holds it unreachable for the whole run if that fails.
+            opts=pulumi.ResourceOptions(parent=self, depends_on=[survey]),
         )
 
     def _resource(self, item: Item, needs: list[pulumi.Resource]) -> pulumi.Resource:

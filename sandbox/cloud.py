@@ -107,6 +107,8 @@ class Cloud:
     def _delete(self, request: Json) -> Json:
         if request["type"] == CLUSTER and request["olds"].get("deletionProtection", True):
             raise ValueError("Cannot destroy cluster because deletion_protection is set to true.")
+        for pool in [key for key in self._resources if key.startswith(f"{request['id']}/nodePools/")]:
+            del self._resources[pool]
         if self._resources.pop(request["id"], None) and request["type"] in (CLUSTER, NODE_POOL):
             self._announce()
         return {}

@@ -213,7 +213,7 @@ class NodePool(Section):
 
 class Bucket(Section):
     name: Annotated[Word, matching(r"(gs://)?[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]/?", "must be a bucket's name")]
-    """An existing Cloud Storage bucket."""
+    """An existing Cloud Storage bucket, with uniform bucket-level access."""
     access: Annotated[Literal["read", "write"], any_case] = "read"
     """What the team's jobs may do with its objects."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from gkenap import labels
 from gkenap.errors import Problem, refuse_if
@@ -41,6 +42,7 @@ _CLUSTER_SCOPED = {
 }
 """By group; None is all of its kinds."""
 _SERVER_FIELDS = ("creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink")
+_WITHOUT_NULLS = (CRD[0], KUEUE_GROUP, "jobset.x-k8s.io", "cloud.google.com")
 _PLACEHOLDER_BUNDLES = (None, "", "\n", "Cg==", "XG4=")
 
 
@@ -79,6 +81,7 @@ def by_identity(items: Sequence[Item]) -> dict[Key, Item]:
 def applied_form(item: Item, owner: str, *, serves_webhook: bool) -> Item:
     """With our labels and the provider's instructions, and without the fields that the cluster writes."""
     body = {name: value for name, value in item.body.items() if name != "status"}
+    body = _without_nulls(body, everywhere=item.key.group in _WITHOUT_NULLS)
     metadata = {name: value for name, value in body["metadata"].items() if name not in _SERVER_FIELDS}
     ours = {labels.OWNER: label_value(owner), labels.SOURCE: label_value(item.source)}
     metadata["labels"] = {**(metadata.get("labels") or {}), **ours}
@@ -90,6 +93,19 @@ def applied_form(item: Item, owner: str, *, serves_webhook: bool) -> Item:
         if config.get("caBundle") in _PLACEHOLDER_BUNDLES:
             config.pop("caBundle", None)
     return replace(item, body={**body, "metadata": metadata})
+
+
+def _without_nulls(value: Any, *, everywhere: bool) -> Any:
+    """The API server drops these, so each `up` would send them again. In another's kind, a null may mean something."""
+    if isinstance(value, list):
+        return [_without_nulls(entry, everywhere=everywhere) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _without_nulls(entry, everywhere=everywhere)
+        for name, entry in value.items()
+        if entry is not None or not (everywhere or name == "creationTimestamp")
+    }
 
 
 def _provider_annotations(item: Item, serves_webhook: bool) -> dict[str, str]:

@@ -63,6 +63,19 @@ def test_every_pool_runs_as_the_least_privilege_account():
     assert {each.urn for each in grants} <= ancestors(recorded, cluster)
 
 
+def test_pools_go_with_the_cluster_and_gkes_agent_keeps_its_role_until_then():
+    recorded = everything()
+    cluster = only(recorded, "cluster:Cluster")
+    assert {each.request.deletedWith for each in recorded if each.type.endswith("NodePool")} == {cluster.urn}
+    assert "gkenap-rdma" in {urn.rpartition("::")[2] for urn in ancestors(recorded, cluster) if "IAMMember" in urn}
+
+
+def test_the_provider_connects_once_the_cluster_has_its_pools_and_has_answered():
+    recorded = everything()
+    earlier = {each.urn for each in recorded if each.type.endswith(("NodePool", ":Survey"))}
+    assert earlier <= ancestors(recorded, only(recorded, "providers:kubernetes"))
+
+
 def test_a_pool_is_labelled_and_tainted_for_its_class():
     (floor,) = [each.inputs for each in everything() if each.name == "gkenap-floor"]
     key = "cloud.google.com/compute-class"

@@ -218,6 +218,17 @@ def test_fields_that_the_cluster_writes_are_left_out_and_crds_are_awaited_and_ke
     assert kept == {"kueue-system", "jobset-system"}
 
 
+def test_nulls_are_left_out_where_the_api_server_would_drop_them(tmp_path):
+    flavor = obj("kueue.x-k8s.io/v1beta2", "ResourceFlavor", "bare", spec={"nodeLabels": None})
+    widget = WIDGET | {"spec": {"values": {"probe": None}, "parts": [{"metadata": {"creationTimestamp": None}}]}}
+    made = bundle(tmp_path, apply_manifests=[inline(flavor, widget_crd(), widget)])
+    assert body(made, "ResourceFlavor.kueue.x-k8s.io/bare")["spec"] == {}
+    assert body(made, "Widget.example.com/shop/gear")["spec"] == {
+        "values": {"probe": None},
+        "parts": [{"metadata": {}}],
+    }
+
+
 def test_kueue_is_sized_waits_for_whole_gangs_and_restarts_on_a_config_change(tmp_path):
     usual, patient = bundle(tmp_path), bundle(tmp_path, kueue={"gang_timeout": "2h"})
     config = yaml.safe_load(body(usual, "ConfigMap/kueue-system/kueue")["data"]["controller_manager_config.yaml"])

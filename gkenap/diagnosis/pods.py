@@ -9,6 +9,7 @@ from gkenap import labels
 from gkenap.diagnosis.fields import Json, amounts, condition, each, label, mapping, name_of, number, strings, text, when
 from gkenap.quantities import Resources
 
+PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _SIGNALLED = (137, 143)
 
 
@@ -47,11 +48,11 @@ def selector(pod: Json) -> dict[str, str]:
     return fixed | {key: str(value) for key, value in mapping(pod, "spec", "nodeSelector").items()}
 
 
-def tolerates(pod: Json, key: str, value: str, *, by_name: bool = False) -> bool:
-    """Of a NoSchedule taint. NAP takes a toleration as a wish only when it names the key, hence `by_name`."""
+def tolerates(pod: Json, key: str, value: str, effect: str = "NoSchedule", *, by_name: bool = False) -> bool:
+    """NAP takes a toleration as a wish only when it names the key, hence `by_name`."""
     return any(
         text(one, "key") in ((key,) if by_name else (key, ""))
-        and text(one, "effect") in ("", "NoSchedule")
+        and text(one, "effect") in ("", effect)
         and (one.get("operator") == "Exists" or text(one, "value") == value)
         for one in each(pod, "spec", "tolerations")
     )

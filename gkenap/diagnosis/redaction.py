@@ -1,5 +1,6 @@
 """Makes evidence fit for a bug report. Only what the rules read is kept, so a new field cannot leak."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,7 +8,8 @@ from typing import Any
 
 from gkenap import labels
 from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
-from gkenap.diagnosis.fields import Json, each, name_of, text
+from gkenap.diagnosis.fields import Json, each, event_subject, mapping, name_of, quote, strings, text
+from gkenap.diagnosis.pods import PULL_ERRORS, statuses
 
 # A mapping names the keys that are kept, and applies to each item of a list. True keeps all that is below.
 Shape = bool | dict[str, "Shape"]
@@ -83,28 +85,39 @@ _CLUSTER = _keys(
         "enableNodeAutoprovisioning", "resourceLimits", autoprovisioningNodePoolDefaults=_keys("diskSizeGb")
     ),
     nodePools=_keys(
-        "name", "locations", "autoscaling", config=_keys("machineType", "accelerators", "labels", "taints")
+        "name", "locations", "autoscaling", config=_keys("machineType", "accelerators", "spot", "labels", "taints")
     ),
 )
 _OPERATION = _keys("name", "operationType", "status", "targetLink", "location", "zone")
 _LOG_ENTRY = _keys("timestamp", jsonPayload=_keys("decision", "resultInfo", "noDecisionStatus"))
 _TOKEN = r"ya29\.[\w.-]+|eyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=Bearer )[\w.~+/=-]+|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
-# Shorter values, such as 1 or true, would match the words of every message.
+_MESSAGES = ("message", "note")
+_REMOVED = "[removed]"
+# Shorter values, such as cpu or true, would match the words of every message.
 _SHORTEST_SCRUBBED = 8
+# Any other word on a Pod may quote its command, or what a probe or a hook printed.
+_SAFE_POD_EVENT = re.compile(
+    r"(Scheduled|FailedScheduling|TriggeredScaleUp|FailedScaleUp|NotTriggerScaleUp|FailedMount|FailedAttachVolume"
+    r"|FailedCreatePodSandBox|Pulling|Pulled):|Failed: (Failed to pull|Container image) "
+)
+_SAFE_WAITS = (*PULL_ERRORS, "CreateContainerConfigError", "CrashLoopBackOff")
+# Whatever refuses an object can quote any of its fields, however short.
+_REFUSALS = ("FailedCreate", "JobCreationFailed")
 
 
 def redacted(evidence: Evidence) -> Json:
+    # A value that is also an object's name, as JOB_NAME's is, hides nothing.
+    names = " ".join(map(name_of, evidence.objects))
+    values = {form for value in _private(evidence.objects) if value not in names for form in _forms(value)}
+    ordered = sorted(values, key=len, reverse=True)
+    long = [re.escape(value) for value in ordered if len(value) >= _SHORTEST_SCRUBBED]
+    short = [rf"(?<![\w.-]){re.escape(value)}(?![\w-])" for value in ordered if len(value) < _SHORTEST_SCRUBBED]
+    secrets, strict = re.compile("|".join([*long, _TOKEN])), re.compile("|".join([*long, _TOKEN, *short]))
     objects = [
-        _kept(body, _keys("apiVersion", "kind", metadata=_METADATA) | _KINDS[body["kind"]])
+        _redacted_object(body, strict if text(body, "reason") in _REFUSALS else secrets)
         for body in evidence.objects
         if body["kind"] in _KINDS and (body["kind"] != "ConfigMap" or name_of(body) == AUTOSCALER_STATUS)
     ]
-    # An error can quote a value. One that is also an object's name, as JOB_NAME's is, hides nothing.
-    names = " ".join(map(name_of, evidence.objects))
-    values = {
-        value for value in _environment(evidence.objects) if len(value) >= _SHORTEST_SCRUBBED and value not in names
-    }
-    secrets = re.compile("|".join([*map(re.escape, sorted(values, key=len, reverse=True)), _TOKEN]))
     profile = evidence.profile
     if profile:
         teams = {name: replace(team, members=[]) for name, team in profile.teams.items()}
@@ -119,8 +132,20 @@ def redacted(evidence: Evidence) -> Json:
         "cluster": _kept(evidence.cluster, _CLUSTER),
         "operations": _kept(evidence.operations, _OPERATION),
         "logs": _kept(evidence.logs, _LOG_ENTRY),
-        "objects": _scrubbed(objects, secrets, only=("message", "note")),
+        "objects": objects,
     }
+
+
+def _redacted_object(body: Json, secrets: re.Pattern[str]) -> Json:
+    shape = _keys("apiVersion", "kind", metadata=_METADATA) | _KINDS[body["kind"]]
+    copy: Json = _scrubbed(_kept(body, shape), secrets, only=_MESSAGES)
+    waits = (mapping(status, state, "waiting") for status in statuses(copy) for state in ("state", "lastState"))
+    unsafe = [wait for wait in waits if text(wait, "reason") not in _SAFE_WAITS]
+    if text(event_subject(body), "kind") == "Pod" and not _SAFE_POD_EVENT.match(quote(body)):
+        unsafe.append(copy)
+    for part in unsafe:
+        part.update({key: _REMOVED for key in _MESSAGES if key in part})
+    return copy
 
 
 def _kept(value: Any, shape: Shape) -> Any:
@@ -131,11 +156,19 @@ def _kept(value: Any, shape: Shape) -> Any:
     return {key: _kept(value[key], shape[key]) for key in value if key in shape} if isinstance(value, dict) else None
 
 
-def _environment(value: Any) -> Iterator[str]:
+def _private(value: Any) -> Iterator[str]:
+    """Variables' values, and the commands of containers, probes and hooks."""
     if isinstance(value, dict | list):
         yield from (text(variable, "value") for variable in each(value, "env"))
+        yield from (*strings(value, "command"), *strings(value, "args"))
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _environment(item)
+            yield from _private(item)
+
+
+def _forms(value: str) -> set[str]:
+    """As it is, and escaped as in a quotation or in a quotation of one."""
+    once = {json.dumps(value, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
+    return {value, *once, *(json.dumps(form, ensure_ascii=False)[1:-1] for form in once)}
 
 
 def _scrubbed(value: Any, secrets: re.Pattern[str], only: tuple[str, ...] = ()) -> Any:
@@ -144,4 +177,4 @@ def _scrubbed(value: Any, secrets: re.Pattern[str], only: tuple[str, ...] = ()) 
         return {key: _scrubbed(item, secrets, () if key in only else only) for key, item in value.items()}
     if isinstance(value, list):
         return [_scrubbed(item, secrets, only) for item in value]
-    return secrets.sub("[removed]", value) if isinstance(value, str) and not only else value
+    return secrets.sub(_REMOVED, value) if isinstance(value, str) and not only else value

@@ -34,6 +34,7 @@ from gkenap.sources.yaml_reader import read_yaml, too_deep
 
 FORMAT = 1
 _MARK = "gkenapEvidence"
+_CLUSTER_SCOPED = {"Node", "ClusterQueue", "ComputeClass", "WorkloadPriorityClass"}
 _SOURCES = (
     "give the output of `kubectl get -o yaml`, `gcloud logging read --format=json`, "
     "`gcloud container clusters describe --format=json` or --save"
@@ -93,6 +94,8 @@ def _add(evidence: Evidence, document: object, origin: str) -> bool:
     if _MARK in document:
         _add_saved(evidence, document, origin)
     elif kind.endswith("List"):
+        # An empty list shows its kind only if it is typed, and never its namespace.
+        evidence.searched |= {kind.removesuffix("List")} & _CLUSTER_SCOPED
         for item in each(document, "items"):
             # The API server leaves the kind out of a typed list's items.
             _add_object(evidence, item | {"kind": text(item, "kind") or kind.removesuffix("List")}, origin)

@@ -16,7 +16,7 @@ FIRST_WITH_CLASSES = "1.30.3-gke.1451000"
 _FIRST_WITHOUT_NAP = "1.33.3-gke.1136000"
 _FIRST_WITH_GPU_FIX = "1.31.8-gke.1045000"
 # These are GKE's own, and have no object.
-_BUILT_IN = ("Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot")
+BUILT_IN = ("Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot")
 _MISCONFIGURED = ("CrdMisconfigured", "RuleMisconfigured", "NodepoolMisconfigured")
 _FIXES = {
     "NodePoolNotExist": "Create the node pool, or take it out of the priorities.",
@@ -93,7 +93,7 @@ def class_unsupported(s: Snapshot) -> Found | None:
 
 @cause("ComputeClass", "fault", "job owner", "The class that it selects does not exist.")
 def class_missing(s: Snapshot) -> Found | None:
-    if not s.stuck or not s.class_name or s.compute_class or s.class_name in _BUILT_IN:
+    if not s.stuck or not s.class_name or s.compute_class or s.class_name in BUILT_IN:
         return None
     said = s.story.said(r"nap\.ccc\.not\.found")
     if not said and not s.evidence.lacks("ComputeClass", s.class_name):

@@ -3,6 +3,7 @@
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.fields import condition, message, quote
 from gkenap.diagnosis.pods import node_of
+from gkenap.diagnosis.rules.classes import BUILT_IN
 from gkenap.diagnosis.snapshot import Snapshot
 
 
@@ -31,6 +32,15 @@ def running(s: Snapshot) -> Found | None:
     return Found("It is running.") if s.state == "Running" else None
 
 
+def _unlisted(s: Snapshot) -> tuple[str, str, str] | None:
+    """An object that may be missing or only unread, how to list it, and the cause if it is missing."""
+    if s.state == "Queued":
+        return "Its Workload", f"workloads -n {s.namespace}", "no-workload"
+    if s.stuck and s.class_name not in ("", *BUILT_IN) and not s.compute_class:
+        return f"ComputeClass {s.class_name}", "computeclasses", "class-missing"
+    return None
+
+
 @cause("Job", "wait", "you", "The evidence is not enough. What there is, is shown.")
 def unknown(s: Snapshot) -> Found:
     evidence = [message(condition(s.jobset, "Failed")), message(s.subject.get("status")), message(s.eviction)]
@@ -39,12 +49,14 @@ def unknown(s: Snapshot) -> Found:
         evidence += [scheduler and f"The scheduler: {scheduler}", *s.story.refusals]
         latest = [f"{s.ago(remark.time)} ago: {remark.text}" for remark in s.story.remarks if remark.step != "declined"]
         evidence += latest[-1:] if s.story.remarks else ["There is no word from the autoscaler about it"]
-    elif s.state == "Queued":
-        evidence.append("Its Workload is not in the evidence")
     elif s.state == "Pending":
         evidence.append(f"The evidence has {len(s.pods)} of its {s.expected} Pods")
     fix = "Inspect it again in a minute. Any source listed as skipped may hold the answer."
     short = "waiting for nodes" if s.waiting else "waiting for its Pods" if s.state == "Pending" else "reason not known"
+    if unlisted := _unlisted(s):
+        what, command, verdict = unlisted
+        evidence.append(f"{what} is not in the evidence, and nothing shows whether it was looked for")
+        fix = f"Run `kubectl get {command} -o yaml`. If it is not there, the cause is {verdict}. Else add it to --from."
     if s.state == "Failed":
         fix = f"Its output may say why: `gkenap job logs {s.name}`." if s.jobset else ""
     return Found(f"It is {str(s.state).lower()}, and the evidence is not enough to say why.", evidence, fix, short)

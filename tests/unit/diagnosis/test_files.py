@@ -85,6 +85,24 @@ def test_a_list_proves_absence_only_in_its_own_namespace(run, namespace, cause):
     assert f"Verdict ({cause})" in run("job", "inspect", files=files)
 
 
+@pytest.mark.parametrize(
+    ("subject", "advice"),
+    [
+        (b.jobset(suspend=True), "`kubectl get workloads -n ns -o yaml`. If it is not there, the cause is no-workload"),
+        (b.waiting(b.IN_CLASS), "`kubectl get computeclasses -o yaml`. If it is not there, the cause is class-missing"),
+    ],
+)
+def test_a_kind_that_may_not_have_been_listed_is_asked_for(run, subject, advice):
+    shown = run("job", "inspect", files=[listed(subject), listed(), {"kind": "WorkloadList", "items": []}])
+    assert "Verdict (unknown)" in shown
+    assert advice in shown
+
+
+def test_an_empty_typed_list_proves_absence_from_the_cluster(run):
+    files = [b.waiting(b.IN_CLASS), {"kind": "ComputeClassList", "items": []}]
+    assert "Verdict (class-missing)" in run("job", "inspect", files=files)
+
+
 REFUSALS = {
     "empty": ([], [""], "holds no evidence"),
     "a table": ([], ["NAME READY\nweb 0/1\n"], "holds no evidence"),
@@ -140,7 +158,10 @@ def test_saved_evidence_holds_no_secret(run, tmp_path):
     job["spec"]["replicatedJobs"][0]["template"]["spec"]["template"] = pod
     files = [
         listed(
-            job, workload, pod, b.event("Failed", "SECRET-value, ya29.SECRET, Bearer SECRET, https://me:SECRET@host")
+            job,
+            workload,
+            pod,
+            b.event("FailedMount", "SECRET-value, ya29.SECRET, Bearer SECRET, https://me:SECRET@host"),
         ),
         b.thing("Secret", "keys", "ns") | {"data": {"key": "SECRET"}},
         b.thing("ConfigMap", "settings", "ns") | {"data": {"status": "SECRET"}},
@@ -154,6 +175,26 @@ def test_saved_evidence_holds_no_secret(run, tmp_path):
     assert "SECRET" not in saved.read_text()
     assert "example.com" not in saved.read_text()
     assert "Verdict (rank-failed)" in run("job", "inspect", "--from", str(saved))
+
+
+def test_saved_messages_quote_no_command_or_value(run, tmp_path):
+    values = ["SECRET", 'SECRET"a\\b', "SECRET\nSECRET"]
+    runtime = 'exec: "git pull --token SECRET": executable file not found'
+    pod = b.held("RunContainerError", runtime)
+    env = [{"name": f"V{index}", "value": value} for index, value in enumerate(values)]
+    pod["spec"]["containers"][0] |= {"command": ["git pull --token SECRET"], "args": ["--key=SECRET"], "env": env}
+    events = [
+        b.event("Failed", f"Error: {runtime}"),
+        b.event("Unhealthy", "Readiness probe failed: it printed SECRETS"),
+        b.refused(f"denied: {json.dumps([*values, '--key=SECRET'])}, {json.dumps(json.dumps(values))}, V0=SECRET."),
+        b.event("FailedScheduling", "0/1 nodes are available"),
+    ]
+    saved = tmp_path / "saved.json"
+    assert runtime in run("job", "inspect", "--save", str(saved), files=[listed(pod, *events)])
+    assert [word for word in ("SECRET", "git pull", "--key") if word in saved.read_text()] == []
+    assert "denied: " in saved.read_text()
+    assert "0/1 nodes are available" in saved.read_text()
+    assert "Verdict (container-config)" in run("job", "inspect", "--from", str(saved))
 
 
 def paths(value):

@@ -14,6 +14,7 @@ from gkenap.diagnosis.rules import (
     nap,
     notes,
     progress,
+    sizes,
     startup,
 )
 
@@ -22,8 +23,8 @@ def _causes(*modules: ModuleType) -> tuple[Cause, ...]:
     return tuple(value for module in modules for value in vars(module).values() if isinstance(value, Cause))
 
 
-# The layers that a job passes through, with what is true now (classes, nap) ahead of what happened (compute).
-VERDICTS = _causes(endings, controllers, kueue, admission, startup, classes, nap, compute, progress)
+# The layers that a job passes through, with what is true now (classes, nap, sizes) ahead of what happened (compute).
+VERDICTS = _causes(endings, controllers, kueue, admission, startup, classes, nap, sizes, compute, progress)
 NOTES = _causes(notes)
 CHECKS = _causes(controllers, checkup)
 CAUSES = {cause.name: cause for cause in (*VERDICTS, *NOTES, *CHECKS)}

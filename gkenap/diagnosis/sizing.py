@@ -1,9 +1,10 @@
 """The arithmetic that NAP does and never shows: which machines could hold a Pod, and what the limits leave."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
+from math import ceil
 
 from gkenap import labels
 from gkenap.catalog.allocatable import allocatable_cpu, allocatable_memory, usable
@@ -11,8 +12,8 @@ from gkenap.catalog.machines import GPU, TPU, Machine, catalog
 from gkenap.catalog.offers import is_older
 from gkenap.catalog.tpu import hosts, topologies
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import Json, amounts, each, label, mapping, number, strings, text
-from gkenap.diagnosis.pods import required_terms
+from gkenap.diagnosis.fields import Json, amounts, dig, each, label, mapping, number, strings, text
+from gkenap.diagnosis.pods import awaits_node, required_terms
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.quantities import Resources
 
@@ -26,7 +27,7 @@ def accelerator_of(selector: Mapping[str, str]) -> str:
 
 
 def candidates(s: Snapshot) -> list[Machine]:
-    """What NAP would choose from, the smallest first. Empty whenever that cannot be told for certain."""
+    """What its pool has or NAP would choose from, the smallest first. Empty whenever that is not certain."""
     if s.class_name:
         by_rule = [machines_for_rule(s.evidence, rule) for rule in each(s.compute_class, "spec", "priorities")]
         found = [machine for machines in by_rule for machine in machines] if all(by_rule) else []
@@ -44,8 +45,7 @@ def scales_up_anyway(s: Snapshot) -> bool:
 
 def machines_for_rule(evidence: Evidence, rule: Json) -> list[Machine]:
     if pools := strings(rule, "nodepools"):
-        configs = [mapping(evidence.pool(name), "config") for name in pools]
-        found = [_pool_machine(evidence, config) for config in configs]
+        found = [pool_machine(evidence, evidence.pool(name)) for name in pools]
         return [machines[0] for machines in found] if all(found) else []
     wanted = mapping(rule, "tpu") or mapping(rule, "gpu")
     name, family, accelerator = text(rule, "machineType"), text(rule, "machineFamily"), text(wanted, "type")
@@ -58,7 +58,9 @@ def machines_for_rule(evidence: Evidence, rule: Json) -> list[Machine]:
     ]
 
 
-def _pool_machine(evidence: Evidence, config: Json) -> list[Machine]:
+def pool_machine(evidence: Evidence, pool: Json) -> list[Machine]:
+    """Empty if the catalog lacks it."""
+    config = mapping(pool, "config")
     gpu, name = next(iter(each(config, "accelerators")), {}), text(config, "machineType")
     return _matching(evidence, name, "", text(gpu, "acceleratorType"), number(gpu, "acceleratorCount")) if name else []
 
@@ -68,7 +70,9 @@ def _selected(s: Snapshot) -> list[Machine]:
     steered = {text(rule, "key") for term in required_terms(s.sample) for rule in each(term, "matchExpressions")}
     name, family = selector.get(labels.INSTANCE_TYPE, ""), selector.get(labels.MACHINE_FAMILY, "")
     devices = s.requests.get(GPU) or s.requests.get(TPU, 0)
-    if labels.NODE_POOL in selector or any(key in steered and key not in selector for key in _HARDWARE_KEYS):
+    if labels.NODE_POOL in selector:
+        return pool_machine(s.evidence, s.evidence.pool(selector[labels.NODE_POOL]))
+    if any(key in steered and key not in selector for key in _HARDWARE_KEYS):
         return []
     if not (name or family or accelerator):
         # A reservation brings its own machine type.
@@ -114,6 +118,15 @@ def shortfalls(needs: Resources, room: Resources) -> list[str]:
     return [name for name in ("cpu", "memory", GPU, TPU) if needs.get(name, 0) > max(room.get(name, 0), 0)]
 
 
+def fitting(s: Snapshot, room: Callable[[Machine], Resources] = allocatable) -> list[Machine]:
+    return [machine for machine in candidates(s) if not shortfalls(s.requests, room(machine))]
+
+
+def outgrown(s: Snapshot) -> bool:
+    """Its candidates are known, and all too small."""
+    return bool(candidates(s)) and not fitting(s)
+
+
 def in_use(evidence: Evidence) -> dict[str, float]:
     """The limits count the capacity of every node, whatever runs on it."""
     used: dict[str, float] = defaultdict(float)
@@ -133,6 +146,30 @@ def machines_at_once(s: Snapshot, machine: Machine) -> int:
     shapes = [text(rule, "tpu", "topology") for rule in each(s.compute_class, "spec", "priorities")]
     shape = s.selector.get(labels.TPU_TOPOLOGY) or next(filter(None, shapes), "")
     return hosts(machine, shape) if machine.device == TPU and shape in topologies(machine) else 1
+
+
+def whole_job(s: Snapshot, machine: Machine) -> dict[str, float]:
+    """What all the waiting Pods would take from the limits, if those like this one get this machine."""
+    kinds: dict[str, list[Snapshot]] = defaultdict(list)
+    for view in (replace(s, waiting=pod) for pod in s.pods if awaits_node(pod)):
+        kinds[repr((view.selector, view.requests))].append(view)
+    needed: dict[str, float] = defaultdict(float)
+    for view, *more in kinds.values():
+        alike = (view.selector, view.requests) == (s.selector, s.requests)
+        # JobSet creates a slice's other Pods only once the first has a node.
+        pods = 1 + len(more) + (max(s.expected - len(s.pods), 0) if alike else 0)
+        for one in [machine] if alike else fitting(view)[:1]:
+            at_once = machines_at_once(view, one)
+            for resource, amount in one.footprint.items():
+                needed[resource] += amount * at_once * ceil(pods / _pods_on(view, one) / at_once)
+    return needed
+
+
+def _pods_on(s: Snapshot, machine: Machine) -> int:
+    if dig(s.sample, "spec", "affinity", "podAntiAffinity"):
+        return 1
+    room = beside_daemonsets(s.evidence, machine)
+    return max(min((room[name] // s.requests[name] for name in room if s.requests.get(name)), default=1), 1)
 
 
 def over_limits(s: Snapshot, machine: Machine, used: Mapping[str, float]) -> dict[str, tuple[float, float, int]]:

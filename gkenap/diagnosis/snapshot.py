@@ -100,6 +100,11 @@ class Snapshot:
         return self.waiting if self.waiting and refused and not self.story.scaling_up else {}
 
     @cached_property
+    def untried(self) -> Json:
+        """The stuck Pod, unless a scale-up for it failed: the autoscaler tries only a pool that can take it."""
+        return self.stuck if self.stuck and not self.story.failures else {}
+
+    @cached_property
     def sample(self) -> Json:
         return self.waiting or next(iter(self.pods), {})
 

@@ -177,7 +177,7 @@ def test_machines_that_compute_engine_does_not_deliver(bench):
     bench.box.until(lambda: not bench.box.get("provisioningrequests", "-n", NAMESPACE)["items"])
     bench.nap.withhold_gpu_drivers(True)
     bench.nap.restore()
-    bench.expect("quota", "no-gpu-driver")
+    bench.expect("quota", "driver-pending", saying="no-gpu-driver")
 
 
 def test_queued_provisioning_that_fails_for_good(bench):

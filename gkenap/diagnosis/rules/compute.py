@@ -99,7 +99,9 @@ def reservation_unusable(s: Snapshot) -> Found | None:
 
 @cause("Compute Engine", "wait", "job owner", "Google has no such machine in the zone at present.")
 def stockout(s: Snapshot) -> Found | None:
-    if not (evidence := _failed_with(s, "stockout")):
+    # NAP does not try for machines that Google has told it are scarce.
+    foreseen = s.story.said(r"nap\.\S*capacity\.constraints") if s.stuck and not s.story.failures else []
+    if not (evidence := _failed_with(s, "stockout") or foreseen):
         return None
     other = (
         f"more priorities in `compute_classes.{s.class_name}`" if s.class_name else "a --compute-class with fallbacks"

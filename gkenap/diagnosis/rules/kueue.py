@@ -26,6 +26,9 @@ from gkenap.diagnosis.snapshot import Snapshot
 
 _TOO_BIG = re.compile(r"insufficient quota for (\S+) in flavor ([\w.-]*\w)")
 _BUSY = re.compile(r"insufficient unused quota for (\S+) in flavor ([\w.-]*\w)")
+# The scheduler passed it over for one cycle, or admits one job at a time.
+_ROUTINE = re.compile("no longer fits after processing|overlapping preemption targets|to be in PodsReady condition")
+_PRIORITY = "A higher --priority preempts a lower one, in the same team or on borrowed quota."
 _MOST_POD_SETS = 8
 
 
@@ -188,7 +191,7 @@ def preempted(s: Snapshot) -> Found | None:
     winner = re.search(r"\(UID: ([\w-]+)", message(s.eviction))
     names = [job_of(one) for one in s.evidence.all("Workload") if winner and text(one, "metadata", "uid") == winner[1]]
     summary = f"It was preempted{' by ' + names[0] if names else ''}, and is queued again."
-    fix = "It restarts by itself. A higher --priority helps within a team; borrowed quota can always be taken back."
+    fix = f"It restarts by itself. {_PRIORITY} Borrowed quota can always be taken back."
     return Found(summary, [message(s.eviction), *_queue_facts(s)], fix, "preempted, waiting for quota")
 
 
@@ -220,14 +223,15 @@ def waiting_for_quota(s: Snapshot) -> Found | None:
     if not (busy := _busy(s)):
         return None
     what = some(dict.fromkeys(flavor for _, flavor in busy))
-    fix = "Wait, or cancel a job that holds it. A higher --priority preempts only within the team's guaranteed quota."
+    fix = f"Wait, or cancel a job that holds it. {_PRIORITY}"
     return Found(f"It waits for quota of {what}, which other jobs hold.", list(_queue_facts(s)), fix)
 
 
 @cause("Kueue", "fault", "platform admin", "Kueue turned it down for another reason, which is quoted.")
 def inadmissible(s: Snapshot) -> Found | None:
     # What Kueue said of a queue that has since come back is stale.
-    if not s.kueue_says or re.match(r"(Local|Cluster)Queue \S+ ", s.kueue_says) or s.eviction:
+    stale = re.match(r"(Local|Cluster)Queue \S+ ", s.kueue_says)
+    if not s.kueue_says or stale or s.eviction or _ROUTINE.search(s.kueue_says):
         return None
     return Found("Kueue will not admit it.", [s.kueue_says], "Change what the message names.", "not admitted by Kueue")
 
@@ -239,7 +243,8 @@ def in_line(s: Snapshot) -> Found | None:
     if holds_quota(s.workload):
         return Found("It has its quota, and Kueue is about to start it.", short="being admitted")
     strict = text(s.cluster_queue, "spec", "queueingStrategy") == "StrictFIFO"
-    evidence = [*_queue_facts(s), "The queue is StrictFIFO, so only its first job is tried" if strict else ""]
+    evidence = [s.kueue_says if _ROUTINE.search(s.kueue_says) else "", *_queue_facts(s)]
+    evidence += ["The queue is StrictFIFO, so only its first job is tried"] if strict else []
     return Found("It is in the queue, and Kueue has not ruled on it yet.", evidence, short="waiting for its turn")
 
 

@@ -18,11 +18,10 @@ from gkenap.diagnosis.fields import (
     quote,
     text,
 )
-from gkenap.diagnosis.pods import node_of, phase, statuses
+from gkenap.diagnosis.pods import PULL_ERRORS, node_of, phase, statuses
 from gkenap.diagnosis.snapshot import Snapshot
 
 DRIVER_INSTALL_TIME = timedelta(minutes=10)
-_PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 
 
 def _held(s: Snapshot, *reasons: str) -> tuple[Json, Json] | None:
@@ -36,7 +35,7 @@ def _held(s: Snapshot, *reasons: str) -> tuple[Json, Json] | None:
 
 @cause("Pod", "fault", "job owner", "The image cannot be pulled.")
 def image_pull(s: Snapshot) -> Found | None:
-    if not (held := _held(s, *_PULL_ERRORS)):
+    if not (held := _held(s, *PULL_ERRORS)):
         return None
     pod, status = held
     # The status soon says only that the kubelet is backing off; the registry's answer stays in an event.
@@ -94,23 +93,40 @@ def driver_fix(node: Json) -> str:
     if label(node, labels.GPU_DRIVER) in ("", "disabled"):
         return f"GKE installs no driver here: select `{labels.GPU_DRIVER}: default`, or repair your own installer."
     pods = f"kubectl -n kube-system get pods --field-selector spec.nodeName={name_of(node)}"
-    return f"A new node takes up to 10 minutes. After that, read the logs of its GPU device plugin: `{pods}`."
+    return f"Read the logs of its GPU device plugin: `{pods}`."
 
 
-@cause("Pod", "fault", "platform admin", "Its GPU node exists but offers no GPUs, for want of a driver.")
+def _driverless(s: Snapshot, *, young: bool) -> Json:
+    """A node that the waiting Pod could use, if it offered its GPUs."""
+    for node in filter(lacks_driver, s.evidence.all("Node")) if s.waiting and s.requests.get(GPU) else ():
+        selected = all(label(node, key) == value for key, value in s.selector.items())
+        if selected and young == (s.evidence.now - created(node) < DRIVER_INSTALL_TIME):
+            return node
+    return {}
+
+
+def _driver_facts(s: Snapshot, node: Json) -> list[str]:
+    return [
+        f"It is {s.ago(created(node))} old, has {label(node, labels.ACCELERATOR)}, and offers 0 {GPU}",
+        f"Its label {labels.GPU_DRIVER} is {label(node, labels.GPU_DRIVER) or 'not set'}",
+    ]
+
+
+@cause("Pod", "fault", "platform admin", "Its GPU node has offered no GPUs for over 10 minutes, for want of a driver.")
 def no_gpu_driver(s: Snapshot) -> Found | None:
-    if not s.waiting or not s.requests.get(GPU):
+    if not (node := _driverless(s, young=False)):
         return None
-    for node in filter(lacks_driver, s.evidence.all("Node")):
-        if all(label(node, key) == value for key, value in s.selector.items()):
-            young = s.evidence.now - created(node) < DRIVER_INSTALL_TIME
-            summary = f"Node {name_of(node)} has no working GPU driver" + (" yet." if young else ".")
-            evidence = [
-                f"It is {s.ago(created(node))} old, has {label(node, labels.ACCELERATOR)}, and offers 0 {GPU}",
-                f"Its label {labels.GPU_DRIVER} is {label(node, labels.GPU_DRIVER) or 'not set'}",
-            ]
-            return Found(summary, evidence, driver_fix(node), "its node has no GPU driver")
-    return None
+    summary = f"Node {name_of(node)} has no working GPU driver."
+    return Found(summary, _driver_facts(s, node), driver_fix(node), "its node has no GPU driver")
+
+
+@cause("Pod", "wait", "nobody", "Its GPU node is under 10 minutes old, and has no driver yet.")
+def driver_pending(s: Snapshot) -> Found | None:
+    if not (node := _driverless(s, young=True)):
+        return None
+    summary = f"Node {name_of(node)} is new, and has no GPU driver yet."
+    fix = "Wait. It is a fault (no-gpu-driver) once the node is 10 minutes old."
+    return Found(summary, _driver_facts(s, node), fix, "waiting for the GPU driver")
 
 
 @cause("Pod", "wait", "job owner", "A scheduling gate keeps the Pod from the scheduler.")

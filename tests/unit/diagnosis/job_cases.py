@@ -23,6 +23,11 @@ CRASHED = cond("Failed", True, "ReachedMaxRestarts", "jobset failed due to reach
 BY_RULE = cond("Failed", True, "FailJobSetFailurePolicyAction")
 DISRUPTED = cond("DisruptionTarget", True, "TerminationByKubelet")
 PREEMPTED = cond("Evicted", True, "Preempted", "Preempted to accommodate a workload (UID: uid-wl-big, JobUID: x)")
+ROUTINE = [
+    "Workload no longer fits after processing another workload",
+    "Workload has overlapping preemption targets with another workload",
+    "waiting for all admitted workloads to be in PodsReady condition",
+]
 BACKOFF = "1 in backoff after failed scale-up"
 STOCKOUT = b.failed_scale_up("GCE out of resources")
 
@@ -169,7 +174,11 @@ KUEUE = {
         world(queued("Workload namespace doesn't match ClusterQueue selector")),
         world(queued("LocalQueue default doesn't exist"), local_queue()),
     ),
-    "in-line": ("waiting for its turn", world(jobset(suspend=True), b.workload()), world(queued(BUSY))),
+    "in-line": (
+        "waiting for its turn",
+        [world(jobset(suspend=True), b.workload()), *(world(queued(said)) for said in ROUTINE)],
+        [world(queued(BUSY)), world(queued("Workload namespace doesn't match ClusterQueue selector"))],
+    ),
     "pods-refused": (
         "ResourceFlavor",
         world(jobset(), b.refused("GKE Warden rejected the request [denied by ccc-node-affinity-selector-limitation]")),
@@ -206,6 +215,11 @@ PODS = {
             world(b.gpu_pod(), b.node("g2-standard-4", more_labels=L4, gpus=1)),
             world(b.gpu_pod(), b.node("a2-highgpu-1g", more_labels={labels.ACCELERATOR: "nvidia-tesla-a100"})),
         ],
+    ),
+    "driver-pending": (
+        "once the node is 10 minutes old",
+        world(b.gpu_pod(), b.triggered(), b.node("g2-standard-4", more_labels=L4, age=9)),
+        world(b.gpu_pod(), b.triggered(), b.node("g2-standard-4", more_labels=L4, age=10)),
     ),
     "gated": ("example.com/gate", world(b.pod(schedulingGates=[{"name": "example.com/gate"}])), world(b.pod())),
     "scaling-up": (

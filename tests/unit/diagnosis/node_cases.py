@@ -172,6 +172,17 @@ NAP = {
             world(waiting(), logs=b.logged_refusal("no.scale.up.nap.pod.machine.family.unknown", age=90)),
         ],
     ),
+    "nap-blocked": (
+        "lies with the cluster",
+        [
+            world(waiting(), logs=b.logged_refusal(f"no.scale.up.nap.{reason}"))
+            for reason in ("node.groups.limit.reached", "no.locations.available", "pod.zonal.unexpected.error")
+        ],
+        [
+            world(waiting(), logs=b.logged_refusal("no.scale.up.nap.pod.machine.family.unknown")),
+            world(waiting(), STOCKOUT, logs=b.logged_refusal("no.scale.up.nap.node.groups.limit.reached")),
+        ],
+    ),
     "cluster-limit": (
         "cluster limit reached",
         [

@@ -15,8 +15,8 @@ from gkenap.components.installation import Installation
 from gkenap.components.network import Network
 from gkenap.components.team_access import TeamAccess
 from gkenap.config.load import Stack
-from gkenap.install.bundle import make_bundle
-from gkenap.plan.build import LOCK_FILE, plan_stack
+from gkenap.install.bundle import plan_and_bundle
+from gkenap.plan.build import LOCK_FILE
 from gkenap.plan.context import mode_of
 from gkenap.profile import Connection
 from gkenap.sources.download import Downloads
@@ -34,8 +34,7 @@ class Platform(pulumi.ComponentResource):
         settings, mode = stack.config.cluster, mode_of(stack.config)
         found = look_up_cluster(stack.config, self) if mode == "existing" else None
         downloads = Downloads(stack.folder / LOCK_FILE)
-        plan = plan_stack(stack, found.live if found else None, downloads)
-        bundle = make_bundle(stack, plan, downloads)
+        plan, bundle = plan_and_bundle(stack, downloads, found.live if found else None)
         downloads.save()
         for note in plan.notes:
             pulumi.log.info(note, self)

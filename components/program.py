@@ -7,8 +7,8 @@ import pulumi
 from pulumi.runtime import config as runtime_config
 
 from gkenap.components.platform import Platform
-from gkenap.config.load import NAMESPACE, PROJECT_KEY, Stack, from_pulumi_keys
-from gkenap.config.model import StackConfig
+from gkenap.config.load import PROJECT_KEY, Stack, from_pulumi_keys, read_stack_file
+from gkenap.config.model import NAMESPACE, StackConfig
 from gkenap.errors import GkenapError
 
 
@@ -21,6 +21,8 @@ def run() -> None:
 
 
 def configured_stack(folder: Path) -> Stack:
+    if (file := folder / f"Pulumi.{pulumi.get_stack()}.yaml").is_file():
+        read_stack_file(file)  # for the keys that Pulumi has passed over
     # `pulumi.Config` cannot list its keys, and a misspelt one must not pass in silence.
     given = {*runtime_config.CONFIG.get(), *runtime_config.get_config_env()}
     names = {PROJECT_KEY, *(NAMESPACE + name for name in StackConfig.model_fields), *given}

@@ -1,6 +1,6 @@
 """The two ways an operation ends badly. The command line turns them into exit statuses 2 and 1."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -32,6 +32,16 @@ class Refused(GkenapError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+    def along_with(self, check: Callable[[], object]) -> "Refused":
+        """These problems and those that a later step finds, so that one run reports them all."""
+        try:
+            check()
+        except Refused as later:
+            return Refused(*self.problems, *later.problems)
+        except Failed:
+            pass  # The input is refused either way.
+        return self
 
 
 class Failed(GkenapError):

@@ -5,8 +5,8 @@ import yaml
 
 from gkenap.config.load import Stack, parse_config
 from gkenap.errors import Refused
-from gkenap.install.bundle import make_bundle
-from gkenap.plan.build import make_plan, plan_stack
+from gkenap.install.bundle import plan_and_bundle
+from gkenap.plan.build import make_plan
 from gkenap.sources.download import Downloads
 from tests.objects import deployment, obj
 
@@ -39,8 +39,11 @@ def plan(live=None, **keys):
 
 
 def bundle(folder, **keys):
-    stack, downloads = Stack("test", parse_config(config(**keys)), folder), Downloads(folder / "gkenap.lock")
-    return make_bundle(stack, plan_stack(stack, downloads=downloads), downloads)
+    return planned_bundle(folder, **keys)[1]
+
+
+def planned_bundle(folder, **keys):
+    return plan_and_bundle(Stack("test", parse_config(config(**keys)), folder), Downloads(folder / "gkenap.lock"))
 
 
 def inline(*documents, **settings):

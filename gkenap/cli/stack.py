@@ -14,8 +14,8 @@ def plan(stack: str, as_json: bool, manifests: bool) -> None:
     import json
 
     from gkenap.cli.plan_report import print_plan, print_stages
-    from gkenap.config.load import load_stack
-    from gkenap.install.bundle import make_bundle, redacted
+    from gkenap.config.load import HIDDEN, load_stack
+    from gkenap.install.bundle import plan_and_bundle, redacted
     from gkenap.plan.build import LOCK_FILE, plan_stack
     from gkenap.sources.download import Downloads
     from gkenap.sources.kube_yaml import dump_manifests
@@ -24,17 +24,20 @@ def plan(stack: str, as_json: bool, manifests: bool) -> None:
         raise click.UsageError("give --json or --manifests, not both")
     loaded = load_stack(stack)
     downloads = Downloads(loaded.folder / LOCK_FILE)
-    planned = plan_stack(loaded, downloads=downloads)
-    if loaded.secret_keys and not as_json:
-        keys = ", ".join(sorted(loaded.secret_keys))
-        tell(f"Secrets in {keys} are not decrypted here. Objects whose whole content is one are left out.")
+    if loaded.secret_keys:
+        tell(
+            f"Secrets in {', '.join(sorted(loaded.secret_keys))} are not decrypted here: each reads as {HIDDEN}, and "
+            "an entry that is one is left out. If that leads to a refusal, use `pulumi preview`."
+        )
     if as_json:
-        click.echo(json.dumps(planned.profile.to_dict(), indent=2))
-    elif manifests:
-        click.echo(dump_manifests(map(redacted, make_bundle(loaded, planned, downloads).in_order())), nl=False)
+        click.echo(json.dumps(plan_stack(loaded, downloads=downloads).profile.to_dict(), indent=2))
     else:
-        print_plan(planned)
-        print_stages(make_bundle(loaded, planned, downloads))
+        planned, bundle = plan_and_bundle(loaded, downloads)
+        if manifests:
+            click.echo(dump_manifests(map(redacted, bundle.in_order())), nl=False)
+        else:
+            print_plan(planned)
+            print_stages(bundle)
     downloads.save()
 
 
@@ -44,13 +47,13 @@ def plan(stack: str, as_json: bool, manifests: bool) -> None:
 def lock(stack: str, update: bool) -> None:
     """Record the checksums of what STACK downloads in gkenap.lock, which is meant to be committed."""
     from gkenap.config.load import load_stack
-    from gkenap.install.bundle import make_bundle
-    from gkenap.plan.build import LOCK_FILE, plan_stack
+    from gkenap.install.bundle import plan_and_bundle
+    from gkenap.plan.build import LOCK_FILE
     from gkenap.sources.download import Downloads
 
     loaded = load_stack(stack)
     file = loaded.folder / LOCK_FILE
     downloads = Downloads(file, accept_changes=update)
-    make_bundle(loaded, plan_stack(loaded, downloads=downloads), downloads)
+    plan_and_bundle(loaded, downloads)
     downloads.save()
     say(f"{file} is up to date." if file.exists() else "This stack downloads nothing that needs a lock.")

@@ -2,25 +2,22 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import ValidationError
 
-from gkenap.config.model import StackConfig
-from gkenap.errors import Problem, Refused, suggest
+from gkenap.config.model import NAMESPACE, SECRET_HOLDERS, StackConfig
+from gkenap.config.problems import field_problem, misspelt_prefixes, outside_config
+from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.sources.settings_yaml import load_settings
 
-NAMESPACE = "gkenap:"
 PROJECT_KEY = "gcp:project"
 HIDDEN = "(secret)"
 # What Pulumi makes of a bare date in a stack file; `pulumi config set` also writes it back that way.
 _GO_DATE = re.compile(r'"(\d{4}-\d\d-\d\d) 00:00:00 \+0000 UTC"')
-# The keys whose values may be Pulumi secrets. The rest ends up in the Profile, which is public to the teams.
-SECRET_HOLDERS = ("apply_manifests", "kueue", "nvidia_gpu_operator")
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,15 @@ def find_stack_file(stack: str | Path) -> Path:
     raise Refused(Problem("STACK", f"there is no file {stack} and no Pulumi.{stack}.yaml here", fix))
 
 
+def read_stack_file(path: Path) -> dict[str, Any]:
+    settings = load_settings(path)
+    refuse_if(outside_config(settings, str(path)))
+    return settings
+
+
 def load_stack(stack: str | Path) -> Stack:
     path = find_stack_file(stack)
-    keys = load_settings(path).get("config")
+    keys = read_stack_file(path).get("config")
     if not isinstance(keys, dict):
         raise Refused(Problem(str(path), "has no `config:` mapping", "see docs/config.md for the shortest stack file"))
     named = {_qualified(key): value for key, value in keys.items()}
@@ -75,6 +78,7 @@ def _project_defaults(file: Path) -> dict[str, Any]:
 
 def from_pulumi_keys(name: str, keys: Mapping[str, Any], folder: Path, secret_keys: Sequence[str] = ()) -> Stack:
     """`keys` are as in a stack file, or as a program gets them: with maps and lists in JSON."""
+    refuse_if(misspelt_prefixes(keys))
     data = {key.removeprefix(NAMESPACE): _decoded(value) for key, value in keys.items() if key.startswith(NAMESPACE)}
     if keys.get(PROJECT_KEY):
         data["project"] = keys[PROJECT_KEY]
@@ -91,7 +95,7 @@ def parse_config(data: Mapping[str, Any], secret_keys: frozenset[str] = frozense
         return StackConfig.model_validate(dict(data))
     except ValidationError as error:
         # `from None`: pydantic's own message quotes the input, secrets included.
-        raise Refused(*(_problem(each, secret_keys) for each in error.errors())) from None
+        raise Refused(*(field_problem(each, secret_keys) for each in error.errors())) from None
 
 
 def _decoded(value: Any) -> Any:
@@ -108,46 +112,3 @@ def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
         return HIDDEN if list(value) == ["secure"] else {key: _without_secrets(each) for key, each in value.items()}
     return [_without_secrets(each) for each in value] if isinstance(value, list) else value
-
-
-_REQUIRED_FIXES = {
-    "autoprovisioning_max_count": "give the most GPUs or TPU chips (or machines, if it has none); there is no default",
-    "autoprovisioning_machine_type": "name the machine type, as g2-standard-4; its accelerator is looked up",
-    "cluster": "add `gkenap:cluster: {name: NAME, location: REGION}`",
-}
-
-
-def _problem(error: ErrorDetails, secret_keys: frozenset[str]) -> Problem:
-    path = [part for part in error["loc"] if part != "[key]"]
-    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-    if error["type"] == "extra_forbidden":
-        return Problem(where, "is not a known key", suggest(str(path[-1]), _keys_at(path[:-1])))
-    if error["type"] == "missing":
-        return Problem(where, "is required", _REQUIRED_FIXES.get(str(path[-1]), "add it"))
-    value = "the value" if path and path[0] in secret_keys else _shortened(json.dumps(error["input"], default=str))
-    if error["type"] in ("model_type", "dict_type"):
-        return Problem(where, f"{value} must be a mapping", "write `key: value` lines under it")
-    rule = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return Problem(where, f"{value} {rule.partition(', unable to')[0]}")
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= 80 else text[:77] + "..."
-
-
-def _keys_at(path: Sequence[str | int]) -> list[str]:
-    model: type[BaseModel] = StackConfig
-    parts = iter(path)
-    for part in parts:
-        annotation = model.model_fields[str(part)].annotation
-        model = next(_models_in(annotation))
-        if annotation is not model and get_args(annotation) != (model, type(None)):
-            next(parts)  # A list's index, or a name.
-    return list(model.model_fields)
-
-
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _models_in(argument)

@@ -13,11 +13,14 @@ from gkenap.config.values import (
     Email,
     GkeVersion,
     Label,
+    LabelKey,
     Location,
     Maximum,
     Member,
     Name,
     Namespace,
+    NetworkName,
+    ProjectId,
     ReleaseVersion,
     ReservationPath,
     Section,
@@ -30,15 +33,18 @@ from gkenap.config.values import (
     not_bool,
 )
 
+NAMESPACE = "gkenap:"
+# The keys whose values may be Pulumi secrets. The rest ends up in the Profile, which is public to the teams.
+SECRET_HOLDERS = ("apply_manifests", "kueue", "nvidia_gpu_operator")
 CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 DiskType = Annotated[Literal["pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced"], any_case]
 DiskSize = Annotated[int, Field(ge=10, le=65536), not_bool]
 
 
 class Network(Section):
-    name: Text
+    name: NetworkName
     """The VPC's name or path."""
-    subnetwork: Text
+    subnetwork: NetworkName
     """The nodes' subnetwork. It needs Cloud NAT, or another way to the add-ons' registries."""
     pods_range: Text | None = None
     """A secondary range's name. GKE makes one if it is left out."""
@@ -84,7 +90,7 @@ class Cluster(Section):
         Annotated[Word, matching(r"gke-security-groups@\S+", "must be gke-security-groups@DOMAIN")] | None
     ) = None
     """The Google group that holds the teams' groups. By default `gke-security-groups@` and their domain."""
-    labels: dict[Label, Label] = {}
+    labels: dict[LabelKey, Label] = {}
     """Google Cloud labels on the cluster."""
 
 
@@ -228,7 +234,7 @@ class Team(Section):
     borrow: bool = True
     """Whether it may use what other teams leave idle."""
     borrowing_limits: dict[Word, Amount] = {}
-    """The most that it may borrow, keyed like `quotas`."""
+    """The most that it may borrow, keyed like `quotas`. For those keys, it overrides `borrow`."""
     namespace: Namespace | None = None
     """By default `team-` and its name."""
     buckets: list[Bucket] = []
@@ -315,7 +321,7 @@ class Manifest(Section):
 
 
 class StackConfig(Section):
-    project: Word | None = None
+    project: ProjectId | None = None
     """`gcp:project` in a stack file."""
     cluster: Cluster
     """The cluster to create or use."""

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from gkenap.config.load import NAMESPACE, PROJECT_KEY
-from gkenap.config.model import StackConfig
+from gkenap.config.load import PROJECT_KEY
+from gkenap.config.model import NAMESPACE, StackConfig
 from gkenap.config.schema import SCHEMA_FILE, schema_text
 
 BEGIN = "<!-- From here to the end marker, `python -m gkenap.config.reference` writes this page. -->"

@@ -6,8 +6,8 @@ It checks keys, types and ranges. The form of names and all rules between keys a
 import json
 from typing import Any
 
-from gkenap.config.load import NAMESPACE, PROJECT_KEY, SECRET_HOLDERS
-from gkenap.config.model import StackConfig
+from gkenap.config.load import PROJECT_KEY
+from gkenap.config.model import NAMESPACE, SECRET_HOLDERS, StackConfig
 
 SCHEMA_FILE = "stack.schema.json"
 Schema = dict[str, Any]
@@ -53,6 +53,7 @@ def stack_schema() -> Schema:
         "title": "A gkenap stack file",
         "type": "object",
         "properties": {"config": config},
+        "propertyNames": {"not": {"pattern": "|".join([":", *(f"^{key}$" for key in fields)])}},
         "required": ["config"],
         "definitions": {
             **{name: _section(each, secrets=name in secret) for name, each in sections.items()},

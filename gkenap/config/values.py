@@ -79,7 +79,7 @@ def _member(value: str) -> str:
     kinds = {"user": "user", "group": "group", "serviceaccount": "serviceAccount"}
     kind, _, email = value.strip().partition(":")
     kind = kind.lower()
-    if kind not in kinds or not re.fullmatch(r"[^@\s:]+@[^@\s]+\.[^@\s]+", email.strip()):
+    if kind not in kinds or not re.fullmatch(r"[\w.+'=-]+@[\w-]+(\.[\w-]+)+", email.strip()):
         likely = get_close_matches(kind, kinds, n=1)
         raise ValueError(
             "must be user:EMAIL, group:EMAIL or serviceAccount:EMAIL"
@@ -106,6 +106,9 @@ Namespace = Annotated[
 Location = Annotated[Word, matching(r"[a-z]+-[a-z]+\d+(-[a-z0-9]+)?", "must be a region or zone, as us-central1")]
 Zone = Annotated[Word, matching(r"[a-z]+-[a-z]+\d+-[a-z0-9]+", "must be a zone, as us-central1-a")]
 Label = Annotated[Word, matching(r"[\w-]{0,63}", "must be up to 63 letters, digits, hyphens and underscores")]
+LabelKey = Annotated[Label, matching(r"[^\W\d_].*", "must start with a letter")]
+ProjectId = Annotated[Word, matching(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]*", "must be a project's ID, as acme-ml")]
+NetworkName = Annotated[Text, matching(r"\S+", "must be a name or a path")]
 Email = Annotated[Word, matching(r"([^@\s]+@[^@\s]+)?", "must be an email address")]
 Count = Annotated[int, Field(ge=1, le=100_000), not_bool]
 Amount = Annotated[int, Field(ge=0, le=100_000_000), not_bool]

@@ -1,18 +1,20 @@
 """Everything that `up` puts into the cluster, in order."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gkenap.config.load import HIDDEN, Stack
-from gkenap.errors import Problem, refuse_if
+from gkenap.errors import Problem, Refused, refuse_if
 from gkenap.install.classes import compute_class
 from gkenap.install.controllers import JOBSET_PROBE, release_items
-from gkenap.install.entries import entry_items, node_problems
+from gkenap.install.daemon_sets import node_problems
+from gkenap.install.entries import check_entries, entry_items, names_without_objects
 from gkenap.install.gpu_addons import gpu_addon_items
 from gkenap.install.normalize import applied_form, by_identity, scoped
 from gkenap.install.objects import (
     CRD,
     HELM_RELEASE,
+    JOBSET_GROUP,
     KUEUE_GROUP,
     NAMESPACE,
     SECRET,
@@ -27,7 +29,8 @@ from gkenap.install.order import Order, install_order
 from gkenap.install.queues import queue_objects
 from gkenap.install.teams import profile_objects, team_objects
 from gkenap.plan.addons import operator_owns_device_plugin
-from gkenap.plan.build import Plan
+from gkenap.plan.build import Plan, plan_stack
+from gkenap.plan.context import LiveCluster, mode_of
 from gkenap.sources.download import Downloads
 
 BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
@@ -50,6 +53,16 @@ class Bundle:
         return (self.items[key] for key in keys if key in self.items and key.type != HELM_RELEASE)
 
 
+def plan_and_bundle(stack: Stack, downloads: Downloads, live: LiveCluster | None = None) -> tuple[Plan, Bundle]:
+    try:
+        plan = plan_stack(stack, live, downloads)
+    except Refused as refused:
+        raise refused.along_with(lambda: check_entries(stack, downloads)) from None
+    bundle = make_bundle(stack, plan, downloads)
+    doubts = _unprovided(bundle) if mode_of(stack.config) == "new" else []
+    return replace(plan, notes=[*plan.notes, *doubts]), bundle
+
+
 def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
     secret_queues = "kueue" in stack.secret_keys
     own = [
@@ -69,7 +82,8 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
         if key.type == CRD
     }
     refuse_if([*node_problems(plan, own), *_version_problems(items.values(), served)])
-    order = install_order(items, [Item(JOBSET_PROBE, "jobset", "jobset")] if plan.profile.addons.get("jobset") else [])
+    probes = [Item(JOBSET_PROBE, "jobset", "jobset")] if plan.profile.addons.get("jobset") else []
+    order = install_order(items, probes, names_without_objects(stack.config))
     backends = {key for gate in order.gates.values() for key in gate.backends}
     return Bundle(
         {key: applied_form(item, stack.name, serves_webhook=key in backends) for key, item in items.items()},
@@ -79,11 +93,26 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
 
 
 def _version_problems(items: Iterable[Item], served: dict[tuple[str, str], list[str]]) -> Iterator[Problem]:
+    spelled = {(group, kind.lower()): kind for group, kind in served}
     for item in items:
         versions = served.get(item.key.type)
+        if versions is None and (kind := spelled.get((item.key.group, item.key.kind.lower()))):
+            yield Problem(item.origin, f"{item.key.kind} is not a kind of {item.key.group}", f"write {kind}")
         if versions and item.body["apiVersion"].rpartition("/")[2] not in versions:
             rule = f"{item.key} is {item.body['apiVersion']}, but its CRD in this stack serves {', '.join(versions)}"
             yield Problem(item.origin, rule, "use one of those, or install a release that has this one")
+
+
+def _unprovided(bundle: Bundle) -> list[str]:
+    """What a new cluster will lack. These are not refused, since an operator may create it as it runs."""
+    namespaces = {*BUILT_IN_NAMESPACES, *(key.name for key in bundle.items if key.type == NAMESPACE)}
+    missing: dict[str, str] = {}
+    for key, item in bundle.items.items():
+        if key.namespace and key.namespace not in namespaces and not item.depends_on:
+            missing.setdefault(f"the namespace {key.namespace}", item.origin)
+        if key.group in (KUEUE_GROUP, JOBSET_GROUP) and key.type not in bundle.served and not item.depends_on:
+            missing.setdefault(f"the CRD for {key.kind}", item.origin)
+    return [f"{origin} needs {what}, which nothing in the stack creates." for what, origin in missing.items()]
 
 
 def _generated(plan: Plan) -> Iterator[Item]:

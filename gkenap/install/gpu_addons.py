@@ -62,7 +62,7 @@ def _critical_pod_quota(plan: Plan) -> Json:
 
 
 def _gib_daemon_sets(plan: Plan, version: str) -> Iterator[Json]:
-    served = [machine for machine in plan.profile.machines.values() if machine.accelerator in RDMA_NICS]
+    served = [machine for machine in plan.machines if machine.accelerator in RDMA_NICS]
     for arch in sorted({machine.arch for machine in served}):
         accelerators = sorted({machine.accelerator for machine in served if machine.arch == arch})
         body = _daemon_set("nccl_gib_plugin", f"-{arch}", {labels.ACCELERATOR: accelerators, labels.ARCH: [arch]})
@@ -72,7 +72,7 @@ def _gib_daemon_sets(plan: Plan, version: str) -> Iterator[Json]:
 
 
 def _asapd_daemon_set(plan: Plan, version: str) -> Json:
-    types = sorted({m.instance_type for m in plan.profile.machines.values() if m.accelerator == ASAPD_ACCELERATOR})
+    types = sorted({m.instance_type for m in plan.machines if m.accelerator == ASAPD_ACCELERATOR})
     body = _daemon_set("asapd_lite", "", {labels.INSTANCE_TYPE: types, "cloud.google.com/gke-os-distribution": ["cos"]})
     body["spec"]["template"]["spec"]["containers"][0]["image"] = pins()["asapd_lite"]["url"].format(version=version)
     return body

@@ -9,6 +9,7 @@ from gkenap.errors import Problem, refuse_if
 from gkenap.install.objects import (
     ADMISSION_GROUP,
     CRD,
+    JOBSET_GROUP,
     KUEUE_GROUP,
     RBAC_GROUP,
     Item,
@@ -42,7 +43,7 @@ _CLUSTER_SCOPED = {
 }
 """By group; None is all of its kinds."""
 _SERVER_FIELDS = ("creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink")
-_WITHOUT_NULLS = (CRD[0], KUEUE_GROUP, "jobset.x-k8s.io", "cloud.google.com")
+_WITHOUT_NULLS = (CRD[0], KUEUE_GROUP, JOBSET_GROUP, "cloud.google.com")
 _PLACEHOLDER_BUNDLES = (None, "", "\n", "Cg==", "XG4=")
 
 
@@ -72,6 +73,9 @@ def by_identity(items: Sequence[Item]) -> dict[Key, Item]:
         fix = f"remove yours, or set {addon}.install to false" if addon else "keep one of them"
         fix = "the stack generates that one: remove yours, or give it another name" if first.generated else fix
         problem = Problem(item.origin, f"{item.key} is also defined at {first.origin}", fix)
+        if first.origin == item.origin and first.source != item.source:
+            rule = f"{item.key} is read by both the entries {first.source} and {item.source}"
+            problem = Problem(item.origin, rule, "list the file or its folder, not both")
         # A whole release listed again is one mistake, not eighty.
         problems.setdefault((addon, item.source) if addon else (item.origin, str(item.key)), problem)
     refuse_if(problems.values())

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError
 
@@ -42,12 +42,15 @@ class Order:
     gates: dict[Key, Gate]
 
 
-def install_order(items: Mapping[Key, Item], extra_probes: Sequence[Item] = ()) -> Order:
-    """`extra_probes` are objects that are not installed, but must be acceptable once everything is."""
+def install_order(items: Mapping[Key, Item], extra_probes: Sequence[Item] = (), absent: Iterable[str] = ()) -> Order:
+    """`extra_probes` are objects that are not installed, but must be acceptable once everything is.
+
+    `absent` are names that `depends_on` may use although no item has them.
+    """
     index, graph = Index(items), Graph(items)
     for key in items:
         graph.add(key, index.references(key))
-    _add_explicit(graph, items)
+    _add_explicit(graph, items, absent)
     _stages(graph, items)
     _put_controllers_first(graph, index)
     gates = {}
@@ -69,8 +72,8 @@ def _stages(graph: Graph, items: Mapping[Key, Item]) -> list[list[Key]]:
         ) from None
 
 
-def _add_explicit(graph: Graph, items: Mapping[Key, Item]) -> None:
-    by_name: dict[str, list[Key]] = defaultdict(list)
+def _add_explicit(graph: Graph, items: Mapping[Key, Item], absent: Iterable[str]) -> None:
+    by_name: dict[str, list[Key]] = defaultdict(list, {name.lower(): [] for name in absent})
     for key, item in items.items():
         names = {item.source, str(key), f"{key.kind}/{key.name}", f"{key.kind}/{key.namespace}/{key.name}"}
         for name in {name.lower() for name in names}:

@@ -66,6 +66,10 @@ def addon_problems(config: StackConfig, machines: Collection[Machine]) -> Iterat
 def _operator_problems(version: str, values: dict[str, Any]) -> Iterator[Problem]:
     if is_older(version, "24.6.0"):
         yield Problem("nvidia_gpu_operator.version", f"is {version}, but GKE needs v24.6.0 or later", "use a later one")
+    for part, section in values.items():
+        if isinstance(section, dict) and isinstance(section.get("enabled"), str):
+            rule = "is text, which a Helm chart takes as true whatever it says"
+            yield Problem(f"nvidia_gpu_operator.values.{part}.enabled", rule, "write true or false, without quotes")
     if part_enabled(values, "driver"):
         yield Problem(
             "nvidia_gpu_operator.values.driver.enabled",
@@ -84,7 +88,7 @@ def _operator_problems(version: str, values: dict[str, Any]) -> Iterator[Problem
 def part_enabled(values: dict[str, Any], part: str) -> bool:
     """Whether the user's values switch on a part of the operator that we leave off."""
     section = values.get(part)
-    return isinstance(section, dict) and bool(section.get("enabled"))
+    return isinstance(section, dict) and not isinstance(section.get("enabled"), str) and bool(section.get("enabled"))
 
 
 def operator_owns_device_plugin(config: StackConfig) -> bool:

@@ -10,7 +10,7 @@ from gkenap.catalog.machines import GPU, Machine
 from gkenap.catalog.offers import ASAPD_ACCELERATOR
 from gkenap.config.load import Stack
 from gkenap.config.model import StackConfig, SystemPool
-from gkenap.errors import refuse_if
+from gkenap.errors import Refused, refuse_if
 from gkenap.plan import addons, cluster
 from gkenap.plan.classes import PlannedClass, planned_classes
 from gkenap.plan.context import Context, LiveCluster
@@ -46,20 +46,28 @@ class Plan:
     """The least GKE version, and the feature that sets it."""
     notes: list[str]
 
+    @property
+    def machines(self) -> list[Machine]:
+        """Those that some flavor may get. The Profile also has those that the stack only describes or prices."""
+        return [self.profile.machines[name] for flavor in self.profile.flavors.values() for name in flavor.machines]
+
 
 def plan_stack(stack: Stack, live: LiveCluster | None = None, downloads: Downloads | None = None) -> Plan:
     """`make_plan`, after reading the user's own queues if the stack has them."""
     kueue = stack.config.kueue
     if not kueue.config_path:
         return make_plan(stack.config, live)
-    documents = load_source(
-        kueue.config_path,
-        base=stack.folder,
-        template_vars=kueue.config_template_vars,
-        sha256=None,
-        downloads=downloads or Downloads(stack.folder / LOCK_FILE),
-        where="kueue.config_path",
-    )
+    try:
+        documents = load_source(
+            kueue.config_path,
+            base=stack.folder,
+            template_vars=kueue.config_template_vars,
+            sha256=None,
+            downloads=downloads or Downloads(stack.folder / LOCK_FILE),
+            where="kueue.config_path",
+        )
+    except Refused as refused:
+        raise refused.along_with(lambda: make_plan(stack.config, live)) from None
     return make_plan(stack.config, live, documents)
 
 
@@ -81,8 +89,7 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
     machines = {name: context.machines[name] for name in sorted(named) if name in context.machines}
     versions = addons.addon_versions(config)
     generated = "kueue" in versions and not config.kueue.config_path
-    # With a flavor missing through an earlier problem, the teams' quotas for it would be reported as well.
-    teams = planned_teams(context, flavors) if not context.problems else {}
+    teams = planned_teams(context, flavors)
     if not generated:
         teams = {name: replace(team, queues=[]) for name, team in teams.items()}
     own_namespaces = teams if config.teams or not config.kueue.config_path else {}

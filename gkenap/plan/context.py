@@ -13,6 +13,13 @@ from gkenap.profile import region_of
 from gkenap.quantities import Resources
 
 Mode = Literal["new", "existing", "kubeconfig"]
+# The most vCPUs of an n1 machine, by the number of GPUs attached to it.
+_N1_GPUS = {
+    "nvidia-tesla-t4": {1: 48, 2: 48, 4: 96},
+    "nvidia-tesla-p4": {1: 24, 2: 48, 4: 96},
+    "nvidia-tesla-p100": {1: 16, 2: 32, 4: 64},
+    "nvidia-tesla-v100": {1: 12, 2: 24, 4: 48, 8: 96},
+}
 
 
 def mode_of(config: StackConfig) -> Mode:
@@ -144,6 +151,7 @@ class Context:
     def _described(self, name: str, described: MachineType) -> Machine | None:
         where = f"machine_types.{name}"
         given = described.model_dump(exclude_none=True, exclude={"base"})
+        self._check_accelerator(described, where)
         if ("accelerator" in given) != ("accelerator_count" in given):
             self.refuse(where, "needs both accelerator and accelerator_count, or neither", "add the other")
         elif described.base and described.base not in catalog():
@@ -156,3 +164,16 @@ class Context:
         else:
             self.refuse(where, "needs vcpus and memory_gib", "add them, or name a `base` machine type")
         return None
+
+    def _check_accelerator(self, described: MachineType, where: str) -> None:
+        """Only what is known to be wrong: the user may well describe an accelerator that is newer than the catalog."""
+        name, count = described.accelerator or "", described.accelerator_count
+        base = catalog().get(described.base or "")
+        if (tesla := name.replace("nvidia-", "nvidia-tesla-")) in (*_N1_GPUS, "nvidia-tesla-a100"):
+            self.refuse(f"{where}.accelerator", f"{name} is not GKE's name for it", f"use {tesla}")
+        elif name and base and not base.accelerator and not (base.family == "n1" and name in _N1_GPUS):
+            rule = f"{name} cannot be attached to {base.name}"
+            self.refuse(f"{where}.accelerator", rule, f"use an n1 machine with one of: {', '.join(_N1_GPUS)}")
+        elif count and base and name in _N1_GPUS and base.vcpus > _N1_GPUS[name].get(count, 0):
+            sizes = ", ".join(f"{gpus} (up to {vcpus} vCPUs)" for gpus, vcpus in _N1_GPUS[name].items())
+            self.refuse(f"{where}.accelerator_count", f"{base.name} cannot have {count} {name}", f"use one of: {sizes}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gkenap.catalog.allocatable import suits_allowance
 from gkenap.plan.context import Context
+from gkenap.plan.demand import total
 from gkenap.plan.limits import Limits
 
 
@@ -31,15 +32,20 @@ def worst_case(context: Context, limits: Limits) -> list[CostLine]:
 
 
 def _allowance_line(context: Context, limits: Limits) -> list[CostLine]:
-    """The allowance spent on the priced general machine that makes the most of it."""
-    room = limits.allowance_footprint
+    """All that our limits have beyond the claims, spent on the priced general machine that makes the most of it."""
+    room, purpose = limits.allowance_footprint, "CPU-only jobs"
+    if limits.maximums and not context.live:
+        used = total((grant.demand.footprint, grant.steps) for grant in limits.grants)
+        left = {name: limits.maximums[name] - used.get(name, 0) for name in ("cpu", "memory")}
+        if any(amount >= room.get(name, 0) + 2 for name, amount in left.items()):
+            room, purpose = left, "the rest of the caps"
     fills = [
         (min(room["cpu"] / machine.vcpus, room["memory"] / machine.memory_gib), machine.usd_hour, machine.name)
         for machine in context.machines.values()
         if room and machine.usd_hour and suits_allowance(machine, context.reserve)
     ]
     costs = [(count * usd_hour, count, name) for count, usd_hour, name in fills if count >= 1]
-    return [CostLine("CPU-only jobs", name, round(count, 1), cost) for cost, count, name in sorted(costs)[-1:]]
+    return [CostLine(purpose, name, round(count, 1), cost) for cost, count, name in sorted(costs)[-1:]]
 
 
 def check_budget(context: Context, lines: list[CostLine]) -> None:
@@ -49,7 +55,9 @@ def check_budget(context: Context, lines: list[CostLine]) -> None:
     for line in lines:
         if line.usd_hour is None:
             rule = f"cannot be checked, since the price of {line.machine} is unknown"
-            context.refuse("budget_usd_hour", rule, f"set prices.{line.machine}")
+            machine = context.machines[line.machine]
+            missing = " or ".join(name for name in ("usd_hour", "usd_hour_spot") if getattr(machine, name) is None)
+            context.refuse("budget_usd_hour", rule, f"set {missing} under prices.{line.machine}")
     known = [(line.usd_hour, line.purpose) for line in lines if line.usd_hour]
     if (cost := sum(usd_hour for usd_hour, _ in known)) > budget:
         terms = " + ".join(f"{usd_hour:.2f} ({purpose})" for usd_hour, purpose in known)

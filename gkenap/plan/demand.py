@@ -93,6 +93,8 @@ def _nodes(context: Context, limit: Limit, machine: Machine, where: str) -> int:
         )
     if limit.queued_provisioning and not (machine.accelerator and "flex-start" in offers.sold_as(machine)):
         context.refuse(f"{where}.queued_provisioning", f"{machine.name} is not sold that way", "remove it")
+    if limit.queued_provisioning:
+        context.require_version("1.32.2-gke.1652000", "flex-start with queued provisioning", where)
     settings = context.config.cluster_autoscaling
     disk = settings.autoprovisioning_disk_type
     if "autoprovisioning_disk_type" in settings.model_fields_set and disk not in offers.boot_disks(machine):

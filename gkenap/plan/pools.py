@@ -62,6 +62,10 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
     context.require_sold_as(machine, capacity, where)
     context.require_boot_disk(machine, settings.disk_type, f"{where}.disk_type")
     context.require_in_region(zones, f"{where}.zones")
+    if machine.accelerator:
+        context.require_version(offers.first_version(machine), f"the {machine.family} family", where)
+    if capacity == "flex-start":
+        context.require_version("1.32.2-gke.1652000", "a flex-start pool", where)
     require_room_for_pods(context, machine, where)
     _check_size(context, pool, where)
     if name == labels.SYSTEM_POOL or name.startswith("nap-"):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from gkenap import labels
+from gkenap.catalog import tpu
 from gkenap.catalog.machines import GPU, TPU
 from gkenap.config.model import Team as TeamSettings
 from gkenap.errors import suggest
@@ -29,13 +30,23 @@ def units_per_slot(flavor: Flavor) -> int:
     return accelerators // flavor.slots if accelerators else 1
 
 
+def _slots_per_step(flavor: Flavor) -> int:
+    """Part of a TPU slice is of no use to a team."""
+    return tpu.chips(flavor.topology) // units_per_slot(flavor) if flavor.topology and flavor.slots else 1
+
+
 def portion(flavor: Flavor, slots: int) -> Resources:
     return {resource: amount * slots // (flavor.slots or 1) for resource, amount in flavor.quota.items()}
 
 
 def planned_teams(context: Context, flavors: Sequence[Flavor]) -> dict[str, Team]:
     teams = team_settings(context)
-    _check_names(context, teams, [flavor.name for flavor in flavors])
+    # With a flavor missing through an earlier problem, the teams' quotas for it would be reported as well.
+    complete = not context.problems
+    _check_namespaces(context, teams)
+    if not complete:
+        return {}
+    _check_quota_keys(context, teams, [flavor.name for flavor in flavors])
     quotas: dict[str, dict[str, dict[str, Quota]]] = {name: {} for name in teams}
     for flavor in flavors:
         for name, slots in _guarantees(context, flavor, teams).items():
@@ -90,7 +101,9 @@ def _guarantees(context: Context, flavor: Flavor, teams: Mapping[str, TeamSettin
         for name, team in teams.items()
         if name not in explicit
     }
-    return explicit | apportion(max(0, flavor.slots - sum(explicit.values())), weights)
+    step = _slots_per_step(flavor)
+    shares = apportion(max(0, flavor.slots - sum(explicit.values())) // step, weights)
+    return explicit | {name: steps * step for name, steps in shares.items()}
 
 
 def _may_borrow(context: Context, flavor: Flavor, name: str, team: TeamSettings) -> int:
@@ -102,11 +115,12 @@ def _may_borrow(context: Context, flavor: Flavor, name: str, team: TeamSettings)
 
 def _slots(context: Context, flavor: Flavor, units: int, where: str) -> int:
     each = units_per_slot(flavor)
-    require_whole(context, units, each, f"machines of {each} accelerators", where)
+    step = each * _slots_per_step(flavor)
+    require_whole(context, units, step, f"{'machines' if step == each else 'slices'} of {step} accelerators", where)
     return units // each
 
 
-def _check_names(context: Context, teams: Mapping[str, TeamSettings], flavors: Sequence[str]) -> None:
+def _check_namespaces(context: Context, teams: Mapping[str, TeamSettings]) -> None:
     owners: dict[str, str] = {}
     for name, team in teams.items():
         namespace = namespace_of(name, team)
@@ -114,6 +128,10 @@ def _check_names(context: Context, teams: Mapping[str, TeamSettings], flavors: S
             context.refuse(f"teams.{name}.namespace", f"{namespace} belongs to the cluster", "give the team its own")
         if owners.setdefault(namespace, name) != name:
             context.refuse(f"teams.{name}.namespace", f"{namespace} is also {owners[namespace]}'s", "give each its own")
+
+
+def _check_quota_keys(context: Context, teams: Mapping[str, TeamSettings], flavors: Sequence[str]) -> None:
+    for name, team in teams.items():
         for field in ("quotas", "borrowing_limits"):
             for key in getattr(team, field):
                 if key not in flavors:

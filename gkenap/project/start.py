@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from gkenap.config.load import NAMESPACE, PROJECT_KEY, load_stack
-from gkenap.config.values import Location, Name, Word, matching
+from gkenap.config.load import PROJECT_KEY, load_stack
+from gkenap.config.model import NAMESPACE
+from gkenap.config.values import Location, Name, ProjectId
 from gkenap.errors import GkenapError, Problem, Refused, refuse_if
-from gkenap.install.entries import entry_items
+from gkenap.install.entries import check_entries
 from gkenap.plan.build import LOCK_FILE, plan_stack
 from gkenap.project.blueprint import import_blueprint
 from gkenap.project.carried import Carried
@@ -18,8 +19,7 @@ from gkenap.project.origin import own_requirement
 from gkenap.project.scaffold import project_files, stack_file, write_project
 from gkenap.sources.download import Downloads
 
-_ProjectId = Annotated[Word, matching(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]*", "must be a project's ID, as acme-ml")]
-_FLAG_TYPES: dict[str, Any] = {"project": _ProjectId, "cluster": Name, "location": Location}
+_FLAG_TYPES: dict[str, Any] = {"project": ProjectId, "cluster": Name, "location": Location}
 _FIRST_LIMIT = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovisioning_max_count": 4}
 
 
@@ -93,7 +93,7 @@ def _refusals(path: Path) -> list[str]:
     ]
     local = replace(stack, config=stack.config.model_copy(update={"apply_manifests": entries}))
     found: list[str] = []
-    for check in (plan_stack, entry_items):
+    for check in (plan_stack, check_entries):
         try:
             check(local, downloads=downloads)
         except GkenapError as error:

@@ -9,7 +9,7 @@ import yaml
 from gkenap.install.bundle import is_kept, redacted
 from gkenap.install.graph import Graph
 from tests.objects import deployment, obj, operator, own_queues, user_jobset, widget_crd
-from tests.stacks import bundle, inline, limits, refusal
+from tests.stacks import bundle, inline, limits, planned_bundle, refusal
 
 pytestmark = pytest.mark.usefixtures("small_mirror")
 
@@ -151,9 +151,19 @@ def test_explicit_dependencies(tmp_path):
         ),
         ([inline(obj("v1", "Secret", "a"), depends_on=["kuueue"])], "did you mean kueue?"),
         ([inline(widget_crd(), WIDGET | {"apiVersion": "example.com/v2"})], "its CRD in this stack serves v1"),
+        ([inline(obj("kueue.x-k8s.io/v1beta2", "Clusterqueue", "q"))], "write ClusterQueue"),
         ([{"name": "nothing"}], "exactly one of `source` and `content`"),
     ],
-    ids=["default-namespace", "other-version", "add-on", "cycle", "unknown-dependency", "unserved-version", "empty"],
+    ids=[
+        "default-namespace",
+        "other-version",
+        "add-on",
+        "cycle",
+        "unknown-dependency",
+        "unserved-version",
+        "kind",
+        "empty",
+    ],
 )
 def test_refusals(tmp_path, entries, expected):
     assert expected in refusal(bundle, tmp_path, apply_manifests=entries)
@@ -167,6 +177,77 @@ def test_a_daemon_set_that_would_crowd_out_jobs_needs_a_reserve(tmp_path):
     made = bundle(tmp_path, apply_manifests=[inline(agent)], cluster_autoscaling=reserved)
     flavors = body(made, "ClusterQueue.kueue.x-k8s.io/default")["spec"]["resourceGroups"][0]["flavors"]
     assert flavors[1]["resources"][0] == {"name": "cpu", "nominalQuota": "1920m"}
+
+
+BIG = {"name": "big", "image": "big", "resources": {"requests": {"cpu": 2}}}
+
+
+@pytest.mark.parametrize(
+    ("pod", "counts"),
+    [
+        ({"initContainers": [BIG | {"restartPolicy": "Always"}]}, True),
+        ({"initContainers": [BIG]}, True),
+        ({"containers": [BIG], "nodeSelector": {"node.kubernetes.io/instance-type": "g2-standard-4"}}, True),
+        ({"containers": [BIG], "nodeSelector": {"cloud.google.com/gke-spot": "true"}}, True),
+        ({"containers": [BIG], "nodeSelector": {"node.kubernetes.io/instance-type": "a3-highgpu-8g"}}, False),
+        ({"containers": [BIG], "nodeSelector": {"cloud.google.com/gke-nodepool": "system"}}, False),
+        ({"containers": [BIG], "nodeSelector": {"role": "storage"}}, False),
+    ],
+)
+def test_which_daemon_sets_take_room_from_jobs(tmp_path, pod, counts):
+    entries = [inline(deployment("agent", "default", "DaemonSet", **pod))]
+    if counts:
+        assert "cpu_millis: 2000" in refusal(bundle, tmp_path, apply_manifests=entries)
+    else:
+        assert body(bundle(tmp_path, apply_manifests=entries), "DaemonSet.apps/default/agent")
+
+
+def test_problems_of_the_plan_the_queues_and_the_entries_come_at_once(tmp_path):
+    message = refusal(
+        bundle,
+        tmp_path,
+        cluster_autoscaling=limits(("a3-highgpu-8g", 30)),
+        teams={"a": {"namespace": "kube-system"}},
+        kueue={"config_path": "queues.yaml"},
+        apply_manifests=[{"source": "missing.yaml"}],
+    )
+    assert all(part in message for part in ("use 24 or 32", "belongs to the cluster", "queues.yaml", "missing.yaml"))
+
+
+def test_a_file_listed_beside_its_folder_names_both_entries(tmp_path):
+    (tmp_path / "all").mkdir()
+    (tmp_path / "all/one.yaml").write_text(yaml.safe_dump(obj("v1", "ConfigMap", "a")))
+    entries = [{"source": "all/one.yaml"}, {"source": "all"}]
+    assert "by both the entries one and all" in refusal(bundle, tmp_path, apply_manifests=entries)
+
+
+def test_depends_on_may_name_what_is_switched_off_secret_or_someone_elses(tmp_path):
+    entries = [
+        {"source": "off.yaml", "enable": False},
+        {"name": "login", "content": "(secret)"},
+        inline(obj("v1", "ConfigMap", "a"), depends_on=["off", "login", "kueue"]),
+    ]
+    assert before(bundle(tmp_path, kueue={"existing": True}, apply_manifests=entries), "ConfigMap/default/a") == set()
+
+
+def test_the_plan_names_what_a_new_cluster_will_lack(tmp_path):
+    keys = {"kueue": {"install": False}, "apply_manifests": [inline(own_queues()[0])]}
+    assert planned_bundle(tmp_path, **keys)[0].notes == [
+        "apply_manifests[0].content:1 needs the namespace research, which nothing in the stack creates.",
+        "apply_manifests[0].content:1 needs the CRD for LocalQueue, which nothing in the stack creates.",
+    ]
+    assert "research" not in str(planned_bundle(tmp_path, cluster={"existing": True}, **keys)[0].notes)
+    assert planned_bundle(tmp_path, apply_manifests=[inline(*USERS)])[0].notes == []
+
+
+def test_a_price_installs_nothing(tmp_path):
+    made = bundle(
+        tmp_path,
+        cluster_autoscaling=limits(("a4-highgpu-8g", 8)),
+        nccl_gib_plugin={"install": True},
+        prices={"a4x-highgpu-4g": {"usd_hour": 30}},
+    )
+    assert [key.name for key in made.items if key.kind == "DaemonSet"] == ["nccl-gib-plugin-amd64"]
 
 
 def test_a_member_is_bound_as_typed_and_in_lower_case(tmp_path):

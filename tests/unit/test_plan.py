@@ -16,6 +16,10 @@ def pool(**settings):
     return {"node_pools": {"p": {"machine_type": "g2-standard-4"} | settings}}
 
 
+def described(base, accelerator, count):
+    return {"machine_types": {"own": {"base": base, "accelerator": accelerator, "accelerator_count": count}}}
+
+
 def guarantees(planned, flavor, resource=GPU, which="guaranteed"):
     return {
         team.name: getattr(queue.quotas[flavor], which)[resource]
@@ -68,10 +72,9 @@ def test_switching_nap_off_sends_nothing_else_and_leaves_the_pools():
 
 
 def test_a_described_machine_has_limits_and_no_price():
-    described = {"n1-t4": {"base": "n1-standard-8", "accelerator": "nvidia-tesla-t4", "accelerator_count": 2}}
-    planned = plan(machine_types=described, cluster_autoscaling=limits(("n1-t4", 4)))
+    planned = plan(**described("n1-standard-8", "nvidia-tesla-t4", 2), cluster_autoscaling=limits(("own", 4)))
     assert planned.profile.limits["nvidia-tesla-t4"] == 4
-    assert [line.usd_hour for line in planned.cost if line.machine == "n1-t4"] == [None]
+    assert [line.usd_hour for line in planned.cost if line.machine == "own"] == [None]
 
 
 def test_a_class_adds_its_worst_case_and_its_pools_to_the_limits():
@@ -92,6 +95,22 @@ def test_shares_round_to_whole_machines_and_quotas_come_first():
     assert guarantees(planned, "a3-highgpu-8g", which="maximum") == {"a": 48, "b": 8, "c": 24}
     assert apportion(2, {"x": 1, "y": 1, "z": 1}) == {"x": 1, "y": 1, "z": 0}
     assert apportion(5, {"x": 0}) == {"x": 0}
+
+
+def test_shares_of_a_tpu_class_are_whole_slices():
+    keys = one_class({"machine_type": "ct5lp-hightpu-4t"}, max_count=32, topology="4x4")
+    planned = plan(teams={"a": {}, "b": {}, "c": {}}, **keys)
+    assert guarantees(planned, "c", "google.com/tpu") == {"a": 16, "b": 16, "c": 0}
+    assert "not a whole number of slices of 16" in refusal(plan, teams={"a": {"quotas": {"c": 8}}}, **keys)
+
+
+def test_cost_includes_what_the_caps_leave_unclaimed():
+    caps = {"autoprovisioning_cpu_max": 1012, "autoprovisioning_memory_max": 4048}
+    *_, unclaimed = plan(cluster_autoscaling=limits(**caps, cpu_allowance={"cpu": 0})).cost
+    *_, allowed = plan(cluster_autoscaling=limits(**caps)).cost
+    assert (unclaimed.purpose, allowed.purpose) == ("the rest of the caps", "CPU-only jobs")
+    assert unclaimed.usd_hour == allowed.usd_hour > 40
+    assert len(plan(cluster_autoscaling=limits(cpu_allowance={"cpu": 0})).cost) == 1
 
 
 def test_cost_uses_the_dearest_capacity_and_the_users_prices():
@@ -206,6 +225,25 @@ L4 = {"machine_type": "g2-standard-4"}
         ({"teams": {"a": {"members": ["a@example.com"]}}}, "must be user:EMAIL"),
         ({"teams": {"a": {}, "A": {}}}, "differ only in letter case"),
         ({"teams": {"a": {"namespace": "kube-system"}}}, "belongs to the cluster"),
+        ({"project": "My Project"}, "must be a project's ID"),
+        ({"cluster": {"labels": {"1st": "x"}}}, "must start with a letter"),
+        ({"cluster": {"network": {"name": "", "subnetwork": "s"}}}, "must be a name or a path"),
+        ({"teams": {"a": {"members": ["user:a@example.com,"]}}}, "must be user:EMAIL"),
+        ({"teams": {"a": {"members": [{"group": "a@example.com"}]}}}, "must be text\n  fix: put it in quotes"),
+        (described("n1-standard-8", "nvidia-t4", 1), "use nvidia-tesla-t4"),
+        (described("n1-standard-8", "nvidia-tesla-t4", 3), "cannot have 3 nvidia-tesla-t4"),
+        (described("n1-standard-16", "nvidia-tesla-v100", 1), "1 (up to 12 vCPUs)"),
+        (described("e2-standard-8", "nvidia-l4", 1), "cannot be attached to e2-standard-8"),
+        (pool(max_nodes=1, capacity="flex-start") | {"cluster": {"version": "1.31"}}, "flex-start pool needs GKE"),
+        (pool(nodes=1, machine_type="tpu7x-standard-4t") | {"cluster": {"version": "1.33"}}, "needs GKE 1.34.1"),
+        (
+            {"nvidia_gpu_operator": {"install": True, "values": {"driver": {"enabled": "no"}}}},
+            "driver.enabled: is text",
+        ),
+        (
+            one_class(A4) | {"budget_usd_hour": 5000, "prices": {"a4-highgpu-8g": {"usd_hour": 30}}},
+            "set usd_hour_spot under prices.a4-highgpu-8g",
+        ),
         ({"budget_usd_hour": 5}, "2.83 (g2-standard-4)"),
         (
             {"budget_usd_hour": 5000, "cluster_autoscaling": limits(("a4-highgpu-8g", 8))},
@@ -222,3 +260,17 @@ def test_all_problems_come_at_once():
         plan, cluster_autoscaling=limits(("nope", 1), ("a3-highgpu-8g", 3)), asapd_lite={"install": True}, **pool()
     )
     assert message.count("fix:") == 4
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [{"content": {"kind": "Secret", "stringData": {"password": "hunter2"}}}],
+        {"content": "stringData: {password: hunter2}"},
+        "https://user:hunter2@example.com/a.yaml",
+        ["https://user:hunter2@example.com/a.yaml"],
+    ],
+)
+def test_a_manifest_in_the_wrong_shape_is_not_quoted(entries):
+    message = refusal(plan, apply_manifests=entries)
+    assert "fix:" in message and "hunter2" not in message

@@ -39,6 +39,8 @@ ACCEPTED = {
 }
 REFUSED = {
     "a misspelt section": "gkenap:team: {}",
+    "a key that lost its indentation": "\ngkenap:budget_usd_hour: 5",
+    "a bare key that lost its indentation": "\nteams: {}",
     "a misspelt bare section": "team: {}",
     "a misspelt key": "gkenap:kueue: {instal: true}",
     "a misspelt key in a bare section": "kueue: {instal: true}",
@@ -82,6 +84,12 @@ def test_the_schema_and_the_loader_both_refuse(tmp_path, line):
     with pytest.raises(Refused):
         load_stack(path)
     assert not VALIDATOR.is_valid(load_settings(path))
+
+
+@pytest.mark.parametrize("prefix", ["gkenp", "GKENAP", "gke-nap"])
+def test_a_misspelt_prefix_is_refused(tmp_path, prefix):
+    with pytest.raises(Refused, match="did you mean gkenap:budget_usd_hour"):
+        load_stack(stack_with(tmp_path, f"{prefix}:budget_usd_hour: 5"))
 
 
 def test_the_schema_requires_a_cluster():

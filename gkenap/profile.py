@@ -66,6 +66,10 @@ class Flavor:
     rdma_nics: int = 0
     boot_disk_gib: int = 0
     """The smallest that its nodes may have; 0 if that is not known."""
+    max_run_seconds: int = 0
+    """For a class that is all flex-start, how long its longest-lived nodes last."""
+    usd_hour: float | None = None
+    """For a class, the plan's worst case, if every price is known."""
 
 
 @dataclass(frozen=True)

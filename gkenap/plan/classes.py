@@ -6,7 +6,7 @@ many accelerators as the class's smallest machine has.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf, lcm
+from math import ceil, inf, lcm
 
 from gkenap import labels
 from gkenap.catalog import offers, tpu
@@ -29,6 +29,13 @@ class Rule:
     capacity: str
     zones: list[str]
     pool: Pool | None = None
+
+    @property
+    def max_run_seconds(self) -> int:
+        """0 if its nodes have no end."""
+        if self.settings.max_run_duration:
+            return parse_duration(self.settings.max_run_duration)
+        return offers.FLEX_START_SECONDS[-1] if self.capacity == "flex-start" else 0
 
 
 @dataclass(frozen=True)
@@ -82,17 +89,21 @@ class PlannedClass:
         slots = steps * self.slots_per_step + sum(pool.max_nodes * self.slots_on(pool.machine) for pool in pools)
         shares = {
             machine: {
-                resource: amount // self.slots_on(machine) for resource, amount in usable(machine, reserve).items()
+                resource: amount / self.slots_on(machine) for resource, amount in usable(machine, reserve).items()
             }
             for machine in self.machines
         }
         first = self.machines[0]
-        smallest = {name: min(shares[rule.machines[0]][name] for rule in self.rules) for name in shares[first]}
-        per_slot = {name: max(share[name] for share in shares.values()) for name in smallest}
+        smallest = {name: int(min(shares[rule.machines[0]][name] for rule in self.rules)) for name in shares[first]}
+        # Rounded up, so that a machine's slots add up to all of it. The accelerators are what bounds the machines.
+        per_slot = {name: ceil(max(share[name] for share in shares.values())) for name in smallest}
         # With no accelerators to count machines by, Kueue counts Pods.
         per_slot |= {} if first.device else {"pods": 1}
         nics = offers.RDMA_NICS.get(first.accelerator, 0) if self.settings.rdma else 0
         per_slot |= {labels.RDMA_RESOURCE: nics} if nics else {}
+        lifetimes = [rule.max_run_seconds for rule in self.rules]
+        costs = [(price(pool.machine, pool.capacity) or inf) * pool.max_nodes for pool in pools]
+        costs += [(demand.usd_hour or inf) * steps] if steps and (demand := self.demand) else []
         return Flavor(
             name=self.name,
             kind="class",
@@ -104,6 +115,8 @@ class PlannedClass:
             capacities=list(dict.fromkeys(rule.capacity for rule in self.rules)),
             topology=self.topology,
             rdma_nics=nics,
+            max_run_seconds=max(lifetimes) if all(lifetimes) else 0,
+            usd_hour=None if inf in costs else round(sum(costs), 4),
         )
 
 

@@ -52,10 +52,13 @@ RDMA_NICS = {"nvidia-h200-141gb": 8, "nvidia-b200": 8, "nvidia-gb200": 4}
 ASAPD_ACCELERATOR = "nvidia-gb300"
 ASAPD_HUGE_PAGES = 4096
 
+RESOURCE_NAME = r"[a-z](?:[a-z0-9-]{0,61}[a-z0-9])?"
+"""Of anything in Compute Engine."""
+_BLOCK = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _RESERVATION = re.compile(
     r"(?:(?:.*/)?projects/(?P<project>[a-z0-9.:-]+)/(?:zones/(?P<zone>[a-z0-9-]+)/)?reservations/)?"
-    r"(?P<name>[a-z](?:[a-z0-9-]{0,61}[a-z0-9])?)"
-    r"(?:/reservationBlocks/(?P<block>[a-z0-9-]{1,63})(?:/reservationSubBlocks/(?P<sub_block>[a-z0-9-]{1,63}))?)?"
+    rf"(?P<name>{RESOURCE_NAME})"
+    rf"(?:/reservationBlocks/(?P<block>{_BLOCK})(?:/reservationSubBlocks/(?P<sub_block>{_BLOCK}))?)?"
 )
 RESERVATION_FORMS = "NAME or projects/PROJECT/reservations/NAME, then /reservationBlocks/B/reservationSubBlocks/S"
 

@@ -64,23 +64,15 @@ def submit(
     from gkenap.errors import Problem, Refused
     from gkenap.jobs.client import Jobs
     from gkenap.jobs.preflight import describe
-    from gkenap.jobs.spec import Job, load_job
+    from gkenap.jobs.spec import Job, load_job, override
 
     if argv and flags["command"] is not None:
         rule = f"is given, and so is the separate argument {argv[0]!r}"
         raise Refused(Problem("--command", rule, "put the whole command in quotes, or all of it after --"))
     patience = seconds("--timeout", timeout)
-    job = load_job(file) if file else Job()
-    flags |= {name: {**getattr(job, name), **_pairs(name, flags[name])} for name in ("env", "secret")}
+    flags |= {name: _pairs(name, flags[name]) for name in ("env", "secret")}
     flags |= {"command": list(argv) or flags["command"], "team": click.get_current_context().params["team"]}
-    given = {name: value for name, value in flags.items() if value not in (None, ())}
-    # A flag for the image or the hardware replaces the file's other way of saying it.
-    for rivals in (("image", "base_image"), ("compute_type", "compute_class", "node_pool")):
-        if given.keys() & set(rivals):
-            given = dict.fromkeys(rivals) | given
-    if flags["image"]:
-        given.setdefault("build_context", None)
-    job = replace(job, **given)
+    job = override(load_job(file) if file else Job(), flags)
 
     jobs = Jobs(target)
     submission = jobs.check(job) if dry_run else jobs.submit(job, tell)

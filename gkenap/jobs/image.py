@@ -10,12 +10,12 @@ from pathlib import Path
 
 from gkenap.errors import Failed, Problem, Refused
 from gkenap.jobs.layer import WORKDIR, Layer, pack
+from gkenap.jobs.spec import IMAGE_PART
 
 __all__ = ["WORKDIR", "Layer", "Published", "pack", "publish", "repository"]
 
 _SETTING = "GCLUSTER_IMAGE_REPO"
 _IMAGE_NAME = "gkenap-job"
-_NAME = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _HOST = r"(?:localhost|[a-zA-Z0-9-]+(?:\.[a-zA-Z0-9-]+)+|[a-zA-Z0-9-]+(?=:))(?::[0-9]+)?"
 _NOT_FOUND = re.compile(r"MANIFEST_UNKNOWN|NAME_UNKNOWN|404 Not Found")
 _DENIED = re.compile(r"UNAUTHORIZED|DENIED|401 Unauthorized|403 Forbidden|error getting credentials")
@@ -33,12 +33,12 @@ class Published:
 def repository(setting: str, project: str, region: str) -> str:
     """Where job images go. The setting is the name of an Artifact Registry repository, or a full `host/path`."""
     name = setting.strip().rstrip("/")
-    if re.fullmatch(_NAME, name):
+    if re.fullmatch(IMAGE_PART, name):
         # Artifact Registry spells the project `example.com:ml` as `example.com/ml`.
         return f"{region}-docker.pkg.dev/{project.replace(':', '/')}/{name}/{_IMAGE_NAME}"
-    if re.fullmatch(rf"[a-z0-9-]+-docker\.pkg\.dev/{_NAME}/{_NAME}", name):
+    if re.fullmatch(rf"[a-z0-9-]+-docker\.pkg\.dev/{IMAGE_PART}/{IMAGE_PART}", name):
         return f"{name}/{_IMAGE_NAME}"  # This names a repository, and images go one level below it.
-    if re.fullmatch(rf"{_HOST}(?:/{_NAME})+", name):
+    if re.fullmatch(rf"{_HOST}(?:/{IMAGE_PART})+", name):
         return name
     fix = "set it to an Artifact Registry repository's name, or to HOST/PATH in lower case with no scheme and no tag"
     raise Refused(Problem(_SETTING, f"{setting!r} is not an image repository" if name else "is not set", fix))

@@ -2,15 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from gkenap.catalog.offers import CAPACITIES, parse_reservation
+from gkenap.catalog.offers import CAPACITIES, RESOURCE_NAME, parse_reservation
 from gkenap.errors import Problem, refuse_if, suggest
 from gkenap.quantities import parse_amount, parse_duration
 
-DNS_NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
+_DNS_LABEL = r"[a-z0-9]+(?:-+[a-z0-9]+)*"
+DNS_NAME = rf"(?![a-z0-9.-]{{254}}){_DNS_LABEL}(?:\.{_DNS_LABEL})*"
+_LABEL_VALUE = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+IMAGE_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+# The grammar by which the kubelet reads an image: registry, path, tag and digest.
+_IMAGE = (
+    rf"(?:(?i:{DNS_NAME}|\[[0-9a-f:]+\])(?::\d+)?/)?(?![^:@]{{256}}){IMAGE_PART}(?:/{IMAGE_PART})*"
+    r"(?::\w[\w.-]{0,127})?(?:@(?:sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}))?"
+)
+LEAST_MEMORY_MIB = 16
+_NAME_RULE = "lower-case letters and digits, with hyphens or dots between them"
 _MOST_PODS = 100_000
 # Linux refuses to start a program with a longer argument or variable.
 _MOST_ARGUMENT_BYTES = 128 * 1024 - 256
@@ -73,6 +83,8 @@ def parse_mount(text: str) -> Mount:
             "is not a mount: write gs://BUCKET[/DIR], secret://NAME or a claim's name, then :/PATH[:ro|:rw]"
         )
     scheme, source, folder, target, mode = match.groups("")
+    if scheme != "gs" and not re.fullmatch(DNS_NAME, source):
+        raise ValueError(f"names {source}, but a Secret or a claim has {_NAME_RULE}")
     return Mount(scheme, source, folder.strip("/"), str(PurePosixPath(target)), mode.lower() != "rw")
 
 
@@ -102,6 +114,26 @@ def load_job(path: Path) -> Job:
     if "build_context" in values:
         values["build_context"] = path.parent / values["build_context"]
     return Job(**values)
+
+
+def override(job: Job, flags: Mapping[str, Any]) -> Job:
+    """A flag replaces the file's value, and also whatever in the file cannot go with it."""
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    capacity = ("gke_nap_provisioning", "gke_nap_reservation")
+    reserving = given.get("gke_nap_provisioning", "").lower() == "reservation"
+    rivals = {
+        "image": ("base_image", "build_context"),
+        "base_image": ("image",),
+        "compute_type": ("compute_class", "node_pool"),
+        "compute_class": ("compute_type", "node_pool", "placement_policy", *capacity),
+        "node_pool": ("compute_type", "compute_class", *capacity),
+        "gke_nap_provisioning": () if reserving else capacity,
+        "gke_nap_reservation": capacity,
+    }
+    dropped: dict[str, Any] = {rival: None for name in given for rival in rivals.get(name, ())}
+    for name, other in (("env", "secret"), ("secret", "env")):
+        given[name] = {key: value for key, value in getattr(job, name).items() if key not in flags[other]} | flags[name]
+    return replace(job, **dropped | given)
 
 
 def _typed(name: str, value: Any, default: Any) -> Any:
@@ -156,21 +188,24 @@ def _image_problems(job: Job) -> Iterator[Problem]:
         yield Problem("--image", "exactly one of --image and --base-image is required", "give one")
     elif bool(job.base_image) != bool(job.build_context):
         yield Problem("--build-context", "goes with --base-image, which requires it", "give both, or use --image")
-    elif not re.fullmatch(r"[A-Za-z0-9][\w.:/@+-]*", image := job.image or job.base_image or "") or "://" in image:
-        yield Problem("--image", f"{image!r} is not an image name", "write it as HOST/PATH:TAG")
+    elif not re.fullmatch(_IMAGE, image := job.image or job.base_image or "", re.ASCII):
+        fix = "write it as [HOST/]PATH[:TAG][@sha256:DIGEST], with the path in lower case"
+        yield Problem("--image" if job.image else "--base-image", f"{image!r} is not an image name", fix)
     if job.build_context and not Path(job.build_context).is_dir():
         yield Problem("--build-context", f"{job.build_context} is not a folder", "give the folder with your code")
 
 
 def _value_problems(job: Job) -> Iterator[Problem]:
     checks: list[tuple[str, Any, Any]] = [
-        ("gke_nap_reservation", job.gke_nap_reservation, parse_reservation),
+        ("gke_nap_reservation", job.gke_nap_reservation, _check_reservation),
         *((name, getattr(job, name), parse_duration) for name in ("time_limit", "expire_after", "grace_period")),
         ("cpu", job.cpu, _check_cpu),
         ("memory", job.memory, _check_memory),
         *(("mount", text, parse_mount) for text in job.mount),
         *(("image_pull_secret", name, _check_name) for name in job.image_pull_secret),
-        *((name, getattr(job, name), _check_name) for name in ("service_account", "placement_policy")),
+        ("service_account", job.service_account, _check_name),
+        ("placement_policy", job.placement_policy, _check_policy),
+        ("priority", job.priority or None, _check_label),
     ]
     targets = {"/dev/shm"}
     for name, value, check in checks:
@@ -191,13 +226,32 @@ def _check_cpu(value: object) -> None:
 
 
 def _check_memory(value: object) -> None:
-    if parse_amount("memory", value) < 16:
-        raise ValueError("is less than 16 MiB: give a unit, as in 512Mi or 16Gi")
+    if parse_amount("memory", value) < LEAST_MEMORY_MIB:
+        raise ValueError(f"is less than {LEAST_MEMORY_MIB} MiB: give a unit, as in 512Mi or 16Gi")
 
 
 def _check_name(value: str) -> None:
     if not re.fullmatch(DNS_NAME, value):
-        raise ValueError("must be lower-case letters, digits, hyphens and dots")
+        raise ValueError(f"must be {_NAME_RULE}")
+
+
+def _check_policy(value: str) -> None:
+    if not re.fullmatch(RESOURCE_NAME, value):
+        raise ValueError("must be at most 63 lower-case letters, digits and hyphens, starting with a letter")
+
+
+def _check_label(value: str) -> None:
+    if not re.fullmatch(_LABEL_VALUE, value):
+        raise ValueError("must be at most 63 letters and digits, with hyphens, underscores or dots between them")
+
+
+def _check_reservation(value: str) -> None:
+    project = parse_reservation(value).project
+    if project and not re.fullmatch(_LABEL_VALUE, project):
+        raise ValueError(
+            f"is in the project {project}, which a node selector cannot hold: give the reservation's name alone "
+            "if that is the cluster's project, or else have it put in a compute class"
+        )
 
 
 def _environment_problems(job: Job) -> Iterator[Problem]:
@@ -207,7 +261,7 @@ def _environment_problems(job: Job) -> Iterator[Problem]:
                 yield Problem(option, f"{name!r} is not a variable's name", "use letters, digits and underscores")
     for name, reference in job.secret.items():
         # The value is not repeated: it may be the secret itself, given by mistake.
-        if not re.fullmatch(rf"{DNS_NAME}/[\w.-]+", reference):
+        if not re.fullmatch(rf"{DNS_NAME}/(?!\.\.|\.$)[\w.-]{{1,253}}", reference, re.ASCII):
             yield Problem("--secret", f"{name} must refer to a Kubernetes Secret", f"write {name}=SECRET/KEY")
         if name in job.env:
             yield Problem("--secret", f"{name} is also set by --env", "keep one")

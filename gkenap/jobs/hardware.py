@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from gkenap import labels
 from gkenap.catalog import offers, tpu
-from gkenap.catalog.allocatable import suits_allowance
+from gkenap.catalog.allocatable import suits_allowance, usable
 from gkenap.catalog.machines import TPU, Machine
 from gkenap.catalog.shorthands import SHORTHANDS, Meaning, meanings
 from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.jobs.sizing import pod_size
 from gkenap.jobs.spec import Job
-from gkenap.profile import Flavor, Profile
+from gkenap.profile import Flavor, Profile, Team
 from gkenap.quantities import Resources
 
 # Where --cpu or --memory alone is looked for, before the listed CPU machines: the largest of each series.
@@ -36,15 +36,20 @@ class Hardware:
     def pods(self) -> int:
         return self.nodes * self.slices
 
+    @property
+    def max_run_seconds(self) -> int:
+        """How long its nodes last at most; 0 if they have no end."""
+        return offers.FLEX_START_SECONDS[-1] if self.capacity == "flex-start" else self.flavor.max_run_seconds
 
-def options(job: Job, profile: Profile) -> list[tuple[Flavor, Meaning]]:
+
+def options(job: Job, profile: Profile, team: Team) -> list[tuple[Flavor, Meaning]]:
     """The flavors that have what the job names, the best first. Never empty."""
     if job.compute_class and job.node_pool:
         raise Refused(Problem("--node-pool", "cannot be used with --compute-class", "give one of them"))
     asked = _meanings(job, profile)
     if job.compute_class or job.node_pool:
         return _named_option(job, profile, asked)
-    found = [(flavor, meaning) for meaning in asked for flavor in _flavors_with(meaning.machine, job, profile)]
+    found = [(flavor, meaning) for meaning in asked for flavor in _flavors_with(meaning.machine, job, profile, team)]
     if not found:
         raise Refused(_unavailable(job, asked[0].machine, profile))
     return found
@@ -54,6 +59,9 @@ def _meanings(job: Job, profile: Profile) -> list[Meaning]:
     text = job.compute_type
     if not text and (job.compute_class or job.node_pool):
         return []
+    if not text and job.gke_nap_reservation:
+        rule = "is required with a reservation, which is for one machine type"
+        raise Refused(Problem("--compute-type", rule, "name that machine type"))
     if not text and (job.cpu or job.memory):
         listed = [flavor.machines[0] for flavor in profile.flavors.values() if flavor.kind in ("machine", "pool")]
         machines = [profile.all_machines[name] for name in [*_DEFAULT_SERIES, *listed]]
@@ -98,13 +106,22 @@ def _named_option(job: Job, profile: Profile, asked: list[Meaning]) -> list[tupl
     return [(flavor, fitting[0] if fitting else Meaning(min(machines, key=lambda machine: machine.accelerator_count)))]
 
 
-def _flavors_with(machine: Machine, job: Job, profile: Profile) -> list[Flavor]:
+def _flavors_with(machine: Machine, job: Job, profile: Profile, team: Team) -> list[Flavor]:
     having = [f for f in profile.flavors.values() if f.kind in ("machine", "pool") and machine.name in f.machines]
     general = profile.flavors.get(labels.GENERAL_FLAVOR)
     if general and not any(f.kind == "machine" for f in having) and suits_allowance(machine, profile.daemonset_reserve):
         having.append(general)
-    # A flavor that is fixed to the capacity type asked for, such as a static pool, is there for just that.
-    return sorted(having, key=lambda f: ((job.capacity or "on-demand") not in f.capacities, bool(f.capacities)))
+    queues = team.queues if profile.queueing == "generated" else []
+    quotas = {name: quota.maximum for queue in queues for name, quota in queue.quotas.items()}
+    whole = usable(machine, profile.daemonset_reserve)
+
+    def rank(flavor: Flavor) -> tuple[bool, int, bool]:
+        """A job waits in one queue, so it takes the one with the most room. A static pool wins a tie."""
+        room = min(amount // whole[name] for name, amount in quotas.get(flavor.name, flavor.quota).items())
+        other_capacity = bool(flavor.capacities) and (job.capacity or "on-demand") not in flavor.capacities
+        return other_capacity, -room, flavor.kind != "pool"
+
+    return sorted(having, key=rank)
 
 
 def _unavailable(job: Job, machine: Machine, profile: Profile) -> Problem:
@@ -129,7 +146,7 @@ def _unavailable(job: Job, machine: Machine, profile: Profile) -> Problem:
 
 def hardware_for(job: Job, profile: Profile, flavor: Flavor, meaning: Meaning) -> Hardware:
     problems: list[Problem] = []
-    nodes, topology = _shape(job, flavor, meaning, problems)
+    nodes, topology = shape_of(job, flavor, meaning, problems)
     capacity = job.capacity or (flavor.capacities[0] if flavor.capacities and flavor.kind != "class" else None)
     problems += _capacity_problems(job, profile, flavor, meaning.machine)
     try:
@@ -140,7 +157,7 @@ def hardware_for(job: Job, profile: Profile, flavor: Flavor, meaning: Meaning) -
     return Hardware(flavor, size.machine, nodes, job.num_slices, topology, capacity, size.request, size.notes)
 
 
-def _shape(job: Job, flavor: Flavor, meaning: Meaning, problems: list[Problem]) -> tuple[int, str]:
+def shape_of(job: Job, flavor: Flavor, meaning: Meaning, problems: list[Problem]) -> tuple[int, str]:
     machine = meaning.machine
     nodes = job.num_nodes or meaning.nodes
     if meaning.nodes and nodes != meaning.nodes:
@@ -151,7 +168,7 @@ def _shape(job: Job, flavor: Flavor, meaning: Meaning, problems: list[Problem]) 
         if job.topology:
             problems.append(Problem("--topology", f"is for TPUs, and {machine.name} has none", "leave it out"))
         if job.num_slices > 1:
-            problems.append(Problem("--num-slices", "is for TPUs", f"use --num-nodes {(nodes or 1) * job.num_slices}"))
+            problems.append(Problem("--num-slices", "is for TPUs", "leave it out; --num-nodes counts machines"))
         return nodes or 1, ""
     shapes = [flavor.topology] if flavor.topology else tpu.topologies(machine)
     sized = next((shape for shape in shapes if nodes in (None, tpu.hosts(machine, shape))), None)

@@ -8,9 +8,13 @@ from gkenap.catalog.machines import Machine
 from gkenap.errors import Problem, Refused
 from gkenap.jobs.spec import Job
 from gkenap.profile import Flavor, Profile
-from gkenap.quantities import Resources, describe_amount, parse_amount, to_quantity
+from gkenap.quantities import Resources, describe_amount, parse_amount
 
 _SMALLEST_SHARE = 64
+
+
+class TooLarge(Problem):
+    """A smaller request may be accepted. The fix given here is the other way out."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,12 @@ class Size:
     notes: list[str] = field(default_factory=list)
 
 
+def asked_for(job: Job) -> Resources:
+    return {name: parse_amount(name, value) for name, value in (("cpu", job.cpu), ("memory", job.memory)) if value}
+
+
 def pod_size(job: Job, profile: Profile, flavor: Flavor, machine: Machine) -> Size:
-    asked = {name: parse_amount(name, value) for name, value in (("cpu", job.cpu), ("memory", job.memory)) if value}
+    asked = asked_for(job)
     if flavor.kind == "class":
         return _in_class(job, profile, flavor, machine, asked)
     room = usable(machine, profile.daemonset_reserve)
@@ -30,7 +38,7 @@ def pod_size(job: Job, profile: Profile, flavor: Flavor, machine: Machine) -> Si
     if machine.accelerator or not asked:
         # Its accelerators count the machine, so the rest can be exact.
         return Size(machine, room | asked)
-    if flavor.kind == "general":
+    if flavor.kind == "general" and not job.gke_nap_reservation:  # A reservation is for one machine type.
         return _smallest_of_series(profile, machine, asked)
     parts = 1
     # Halves, quarters and so on leave no gaps. Only one capacity type is divided, as each has machines of its own.
@@ -91,5 +99,4 @@ def _too_large(request: Resources, room: Resources, what: str) -> Iterator[Probl
                 f"{describe_amount(name, amount)} is more than the {describe_amount(name, room[name])} "
                 f"that GKE and the DaemonSets leave of {what}"
             )
-            fix = f"use --{name} {to_quantity(name, room[name])} or less, or a larger machine"
-            yield Problem(f"--{name}", rule, fix)
+            yield TooLarge(f"--{name}", rule, "choose a larger machine")

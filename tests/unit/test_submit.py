@@ -1,9 +1,11 @@
 """`job submit --dry-run` and `plan`, through the command line."""
 
 import json
+import random
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -12,7 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gkenap.cli import main
+from gkenap.errors import Refused
 from gkenap.jobs.jobset import literal
+from gkenap.jobs.preflight import preflight
+from gkenap.jobs.sizing import TooLarge
+from gkenap.jobs.spec import Job, spec_problems
 from tests.objects import own_queues
 from tests.stacks import config, limits, plan
 
@@ -35,6 +41,27 @@ PROFILE = plan(
     teams={"vision": {"share": 3}, "speech": {"borrowing_limits": {"a3-highgpu-8g": 8}}},
     nccl_gib_plugin={"install": True},
 ).profile
+RULE = ("machine_type", "capacity", "max_run_duration")
+MIXED = plan(
+    cluster_autoscaling=limits(
+        ("g2-standard-4", 4), ("ct5lp-hightpu-4t", 32), ("ct5p-hightpu-4t", 32), ("n2-standard-16", 2)
+    ),
+    compute_classes={
+        name: {"max_count": count, "priorities": [dict(zip(RULE, rule, strict=False)) for rule in rules]}
+        for name, count, rules in [
+            ("a100", 16, [("a2-highgpu-1g", "spot"), ("a2-highgpu-8g",)]),
+            ("l4", 8, [("g2-standard-8", "spot"), ("g2-standard-24",)]),
+            ("any", 2, [("a2-highgpu-1g", "spot"), ("g2-standard-8",)]),
+            ("flex", 2, [("g2-standard-8", "flex-start", "1h"), ("g2-standard-12", "flex-start", "150m")]),
+            ("flex-first", 2, [("g2-standard-8", "flex-start", "1h"), ("g2-standard-8",)]),
+        ]
+    },
+    node_pools={
+        "warm": {"machine_type": "g2-standard-4", "nodes": 1},
+        "only": {"machine_type": "a2-ultragpu-1g", "nodes": 2},
+    },
+    teams={"vision": {"share": 3}, "speech": {"borrowing_limits": {"g2-standard-4": 0, "ct5lp-hightpu-4t": 8}}},
+)
 BASE = "--name job --image image --team vision"
 
 
@@ -42,7 +69,7 @@ BASE = "--name job --image image --team vision"
 def submit(tmp_path):
     (tmp_path / "profile.json").write_text(json.dumps(PROFILE.to_dict()))
 
-    def run(flags, *more, status=0, base=BASE + " --command true"):
+    def run(flags, *more, status=0, base=BASE + " --command true", told=False):
         arguments = [
             "job",
             "submit",
@@ -56,9 +83,15 @@ def submit(tmp_path):
         assert result.exit_code == status, result.output
         if status:
             assert result.stdout == ""
-        return result.stderr if status else yaml.safe_load(result.stdout)
+        return result.stderr if status or told else yaml.safe_load(result.stdout)
 
     return run
+
+
+@pytest.fixture
+def mixed(submit, tmp_path):
+    (tmp_path / "profile.json").write_text(json.dumps(MIXED.profile.to_dict()))
+    return lambda flags, status=0: submit(flags, status=status, told=True)
 
 
 def job_spec(jobset):
@@ -147,6 +180,7 @@ def test_tpu_slices(submit, flags, topology, hosts, slices):
         ("--compute-type g2-4 --cpu 1.5", "g2-standard-4", "1500m"),
         ("--compute-type n2-standard-32 --cpu 5 --memory 1Gi", "n2-standard-32", "7812m"),
         ("--compute-type n2-highmem-32 --cpu 2", "n2-highmem-4", "3320m"),
+        ("--compute-type n2-highmem-16 --cpu 2 --gke-nap-reservation r", "n2-highmem-16", "15290m"),
         ("--cpu 1", "e2-standard-2", "1330m"),
         ("--cpu 33", "n2-standard-48", "47210m"),
     ],
@@ -161,7 +195,7 @@ def test_a_class_pod_never_strands_a_larger_machines_accelerators(submit, tmp_pa
     rules = [{"machine_type": "g2-standard-16", "capacity": "spot"}, {"machine_type": "g2-standard-24"}]
     mixed = plan(compute_classes={"mixed": {"max_count": 8, "priorities": rules}}, teams={"vision": {}})
     (tmp_path / "profile.json").write_text(json.dumps(mixed.profile.to_dict()))
-    assert "use --cpu 11435m or less" in submit("--compute-class mixed --cpu 14", status=2)
+    assert "use --cpu 11435m, or" in submit("--compute-class mixed --cpu 14", status=2)
     assert container(submit("--compute-class mixed --compute-type g2-16"))["resources"]["requests"]["cpu"] == "11435m"
     whole = container(submit("--compute-class mixed --compute-type g2-24 --cpu 14"))["resources"]["requests"]
     assert (whole["cpu"], whole["nvidia.com/gpu"]) == ("14", "2")
@@ -227,7 +261,7 @@ def test_a_training_pod_is_wired_and_unprivileged(submit):
         ("--compute-type g2-standard-8", "add --compute-class cheap"),
         ("--compute-type h100", "did you mean h100-"),
         ("--compute-type b200-8", "not sold as on-demand\n  fix: use spot or reservation or flex-start"),
-        ("--compute-type g2-4 --cpu 4", "use --cpu 2920m or less"),
+        ("--compute-type g2-4 --cpu 4", "use --cpu 2920m, or"),
         ("--compute-type g2-4 --memory 16", "give a unit"),
         ("--compute-type n2-standard-128", "the allowance for CPU-only jobs is"),
         ("--compute-class cheap --gke-nap-provisioning spot", "the class decides"),
@@ -237,6 +271,14 @@ def test_a_training_pod_is_wired_and_unprivileged(submit):
             "--compute-type g2-4 --gke-nap-reservation projects/p/zones/us-east1-b/reservations/r",
             "only in us-central1-a",
         ),
+        ("--cpu 4 --gke-nap-reservation r", "--compute-type: is required with a reservation"),
+        ("--compute-type g2-4 --gke-nap-reservation r/reservationBlocks/-b-", "is not a reservation"),
+        ("--compute-type g2-4 --gke-nap-reservation projects/example.com:ml/reservations/r", "selector cannot hold"),
+        (f"--compute-type g2-4 --placement-policy {'p' * 64}", "at most 63"),
+        ("--compute-type g2-4 --mount my_claim:/d", "names my_claim"),
+        ("--compute-type g2-4 --mount secret://a_b:/e", "names a_b"),
+        ("--compute-type g2-4 --service-account a..b", "hyphens or dots between them"),
+        ("--compute-type g2-4 --secret A=hub/..", "must refer to a Kubernetes Secret"),
         ("--compute-type g2-4 --time-limit 7", "give a unit"),
         ("--compute-type g2-4 --priority urgent", "use one of: high, low, normal"),
         ("--compute-type g2-4 --team vison", "did you mean vision?"),
@@ -259,6 +301,102 @@ def test_the_nearest_request_runs_and_is_the_largest_that_does(submit, team, har
     nodes = int(re.search(r"use --num-nodes (\d+)", submit(f"{hardware} --team {team} --num-nodes 999", status=2))[1])
     assert job_spec(submit(f"{hardware} --team {team} --num-nodes {nodes}"))["parallelism"] == nodes
     submit(f"{hardware} --team {team} --num-nodes {nodes + 1}", status=2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "fix"),
+    [
+        ("--cpu 64", "--cpu 63170m"),
+        ("--memory 240Gi", "--memory 244594Mi"),
+        ("--cpu 1e30 --memory 2Ti --num-nodes 2", "--cpu 63170m --memory 244594Mi --num-nodes 1"),
+        ("--compute-type g2-4 --num-nodes 5", "--num-nodes 4"),
+        ("--compute-type n2-standard-16-4", "--compute-type n2-standard-16 --num-nodes 2"),
+        ("--compute-type v5e-16 --num-slices 3", "--num-slices 2"),
+        ("--compute-type v5e-64 --num-slices 2", "--compute-type ct5lp-hightpu-4t --topology 4x8 --num-slices 1"),
+        ("--compute-type ct5lp-hightpu-4t --num-nodes 16", "--topology 4x8 --num-nodes 8"),
+        ("--compute-class flex --time-limit 12h", "--time-limit 150m"),
+        ("--compute-type g2-4 --gke-nap-provisioning flex-start --time-limit 8d", "--time-limit 7d"),
+    ],
+)
+def test_the_fix_is_the_nearest_request(mixed, flags, fix):
+    assert f"fix: use {fix}, or" in mixed(flags, status=2)
+    mixed(f"{flags} {fix}")
+
+
+def test_every_suggested_request_is_accepted():
+    rng, profile, suggested = random.Random(0), MIXED.profile, 0
+    types = ["g2-4", "nvidia-l4", "n2-standard-16", "n2-standard-16-4", "n2-highmem-64", "a100-80gb-1"]
+    slices = ["v5e-8", "v5e-64", "v5p-128", "ct5lp-hightpu-4t", "ct5p-hightpu-4t"]
+    hardware = [
+        *({"compute_type": name} for name in [None, *types]),
+        *({"compute_type": name, "num_slices": count} for name in slices for count in (1, 3)),
+        *({"compute_class": name} for name in ("a100", "l4", "flex")),
+        {"compute_class": "a100", "compute_type": "a100-8"},
+        {"node_pool": "warm"},
+    ]
+    extras = {
+        "cpu": ["2", "14", "70", "900"],
+        "memory": ["1Gi", "60Gi", "300Gi"],
+        "num_nodes": [2, 4, 16, 32],
+        "gke_nap_provisioning": ["spot"],
+        "time_limit": ["12h"],
+    }
+    for _ in range(400):
+        asked = rng.choice(hardware) | {name: rng.choice(extras[name]) for name in extras if rng.random() < 0.35}
+        job, team = Job(name="job", image="image", command="true", **asked), rng.choice(list(profile.teams.values()))
+        try:
+            preflight(job, profile, team)
+        except Refused as refused:
+            fixes = [re.match(r"use (--[^,]*), or", each.fix) for each in refused.problems]
+            if all(isinstance(each, TooLarge) for each in refused.problems) and all(fixes):
+                pairs = [pair for fix in fixes for pair in re.findall(r"--(\S+) (\S+)", fix[1])]
+                changes = {name.replace("-", "_"): int(text) if "num" in name else text for name, text in pairs}
+                preflight(replace(job, **changes), profile, team)
+                suggested += 1
+    assert suggested > 100
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("a100", "--compute-type a100-8 --num-nodes 2"),
+        ("a100", "--num-nodes 16"),
+        ("l4", "--compute-type l4-2 --num-nodes 4"),
+        ("any", "--num-nodes 2"),
+    ],
+)
+def test_a_job_can_fill_a_class_and_costs_the_plans_worst_case(mixed, name, flags):
+    (demand,) = [each.demand for each in MIXED.classes if each.name == name]
+    assert f"about {demand.usd_hour * demand.steps:.2f} USD" in mixed(f"--compute-class {name} {flags}")
+
+
+def test_a_class_jobs_pods_share_a_machines_price(mixed):
+    price = MIXED.profile.machines["a2-highgpu-8g"].usd_hour
+    assert f"about {price:.2f} USD" in mixed("--compute-class a100 --num-nodes 5")
+
+
+def test_a_machine_type_goes_where_the_team_has_most_room(mixed):
+    assert "NAP creates its nodes. The static pool warm" in mixed("--compute-type g2-4")
+    assert ", pool warm," in mixed("--compute-type g2-4 --team speech")
+    assert ", pool only," in mixed("--compute-type a100-80gb-1")
+
+
+def test_a_job_that_could_outlive_its_nodes_for_ever_is_told(mixed):
+    assert "nodes last 150m at most" in mixed("--compute-class flex")
+    assert "nodes last 7d at most" in mixed("--compute-type g2-4 --gke-nap-provisioning flex-start")
+    assert "nodes last" not in mixed("--compute-class flex --time-limit 2h")
+    assert "nodes last" not in mixed("--compute-class flex-first --time-limit 12h")
+
+
+def test_images_are_read_as_the_kubelet_reads_them():
+    def accepted(image):
+        return not list(spec_problems(Job(name="job", image=image, command="true")))
+
+    digest = "@sha256:" + "0f" * 32
+    good = ["x", "my_org/a__b--c.d:V1_0-rc.1", "localhost:5000/a", "Reg.Example/a/b", "[::1]:5000/a", "a" + digest]
+    assert all(map(accepted, [*good, "us-docker.pkg.dev/example.com/p/r/i:1" + digest, "a:" + "t" * 128]))
+    bad = ["Ubuntu:22.04", "gcr.io/p/img:", "gcr.io/P/i", "a//b", "a/", "a-", "a:b:c", "a:-b", "a:1+2", "a:é"]
+    assert not any(map(accepted, [*bad, "https://a/b", "a@sha256:0f", "a:" + "t" * 129, "a" * 256]))
 
 
 def test_all_problems_come_at_once_and_secrets_and_control_codes_are_not_echoed(submit):
@@ -303,6 +441,19 @@ def test_a_job_file_and_the_flags_that_override_it(submit, tmp_path):
         "did you mean name",
         "must be a whole number",
     ]
+
+
+def test_a_flag_drops_what_cannot_go_with_it_in_the_file(submit, tmp_path):
+    file = tmp_path / "job.yaml"
+    file.write_text("compute-type: g2-4\ngke-nap-provisioning: reservation\ngke-nap-reservation: r\nsecret: {A: s/k}")
+
+    def reservation(flags):
+        return google(pod(submit(f"--file {file} {flags}"))["nodeSelector"]).get("reservation-name")
+
+    assert [reservation(flags) for flags in ("--gke-nap-provisioning spot", "--compute-class cheap")] == [None, None]
+    assert [reservation(flags) for flags in ("--gke-nap-provisioning Reservation", "--env A=1")] == ["r", "r"]
+    file.write_text("compute-type: g2-4\ngke-nap-provisioning: spot")
+    assert reservation("--gke-nap-reservation other") == "other"
 
 
 def test_the_cluster_and_team_can_be_remembered(submit, tmp_path):

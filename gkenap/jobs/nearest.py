@@ -1,0 +1,76 @@
+"""The largest request, up to a refused one, that is accepted. It is found by trying the check, so the two agree."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gkenap.catalog import tpu
+from gkenap.catalog.shorthands import Meaning
+from gkenap.errors import Problem, Refused
+from gkenap.jobs.hardware import hardware_for, shape_of
+from gkenap.jobs.quota import exact_duration, queue_for
+from gkenap.jobs.sizing import asked_for
+from gkenap.jobs.spec import LEAST_MEMORY_MIB, Job, flag
+from gkenap.profile import Flavor, Profile, Team
+from gkenap.quantities import parse_duration, to_quantity
+
+_LEAST = {"cpu": 1, "memory": LEAST_MEMORY_MIB}
+_MORE_THAN_ANY_MACHINE = 2**26
+
+
+@dataclass(frozen=True)
+class Nearest:
+    flags: str = ""
+    """To add to the refused command; empty if asking for less does not help."""
+    size: tuple[int, ...] = ()
+    """For comparing the answers on different hardware."""
+
+
+def nearest(job: Job, profile: Profile, team: Team, flavor: Flavor, meaning: Meaning) -> Nearest:
+    machine = meaning.machine
+    problems: list[Problem] = []
+    nodes, topology = shape_of(job, flavor, meaning, problems)
+    # Each is raised in turn from its least, so a Pod keeps its size before the job keeps its Pods.
+    scales: dict[str, Sequence[Any]] = {
+        name: range(_LEAST[name], min(amount, _MORE_THAN_ANY_MACHINE) + 1) for name, amount in asked_for(job).items()
+    }
+    if topology:
+        usual = {tpu.hosts(machine, shape): shape for shape in reversed(tpu.topologies(machine))}
+        smaller = [usual[hosts] for hosts in sorted(usual) if hosts < nodes and not flavor.topology]
+        scales |= {"topology": [*smaller, topology], "num_slices": range(1, job.num_slices + 1)}
+    else:
+        scales["num_nodes"] = range(1, nodes + 1)
+    if job.time_limit:
+        scales["time_limit"] = range(1, parse_duration(job.time_limit) + 1)
+
+    def refused(values: dict[str, Any]) -> bool:
+        trial = replace(replace(job, num_nodes=None), **_as_typed(values))
+        try:
+            queue_for(trial, profile, team, hardware_for(trial, profile, flavor, Meaning(machine)))
+        except Refused:
+            return True
+        return False
+
+    found = {name: scale[0] for name, scale in scales.items()}
+    if problems or refused(found):
+        return Nearest()
+    for name, scale in scales.items():
+        end = len(scale)
+        if refused(found | {name: scale[-1]}):
+            end = bisect_left(scale, True, lo=1, key=lambda value: refused(found | {name: value}))
+        found[name] = scale[end - 1]
+
+    changes = _as_typed({name: value for name, value in found.items() if value != scales[name][-1]})
+    # What else states the old size has to change with it.
+    if "topology" in changes and job.num_nodes:
+        changes["num_nodes"] = tpu.hosts(machine, changes["topology"])
+    if (meaning.topology or meaning.nodes) and changes.keys() & {"topology", "num_nodes"}:
+        changes = {"compute_type": machine.name} | changes
+    size = tuple(tpu.chips(value) if name == "topology" else value for name, value in found.items())
+    return Nearest(" ".join(f"{flag(name)} {value}" for name, value in changes.items()), size)
+
+
+def _as_typed(values: dict[str, Any]) -> dict[str, Any]:
+    typed = {name: to_quantity(name, values[name]) for name in _LEAST if name in values}
+    return values | typed | ({"time_limit": exact_duration(values["time_limit"])} if "time_limit" in values else {})

@@ -10,9 +10,9 @@ from gkenap import labels
 from gkenap.cluster.api import ApiError, Json, path
 from gkenap.cluster.google import Google, quoted
 from gkenap.cluster.session import Session
-from gkenap.diagnosis.fields import created, each, label, name_of, namespace_of, uid_of
+from gkenap.diagnosis.fields import created, each, event_subject, label, name_of, namespace_of, text, uid_of
 from gkenap.diagnosis.judge import Diagnosis, diagnose
-from gkenap.diagnosis.pods import node_of
+from gkenap.diagnosis.pods import awaits_node, node_of, phase
 from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
 from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, owner_uids, representatives, snapshot_of
 from gkenap.errors import Problem, Refused
@@ -25,6 +25,8 @@ _MOST_ONE_BY_ONE = 8
 _UIDS_IN_A_SELECTOR = 100
 _LOG_SPAN = timedelta(hours=1)
 _MOST_LOG_ENTRIES = 1000
+_FROM_AUTOSCALER = "source=cluster-autoscaler"
+_ON_STARTUP = "reason!=FailedScheduling,reason!=Scheduled,reason!=Created,reason!=Started,reason!=Killing"
 
 
 def inspect_job(session: Session, name: str, namespace: str | None = None) -> Diagnosis:
@@ -81,6 +83,17 @@ def _events(reader: Reader, s: Snapshot) -> Iterator[Task]:
         queries.append("involvedObject.kind=Job,reason=FailedCreate")
     for query in dict.fromkeys(queries):
         yield partial(reader.items, "Event", "v1", s.namespace, fieldSelector=query)
+    unread = [pod for pod in s.pods if s.state == "Pending" and phase(pod) == "Pending" and pod not in pods]
+    if unread:
+        yield partial(_events_of_many, reader, s.namespace, unread)
+
+
+def _events_of_many(reader: Reader, namespace: str, pods: list[Json]) -> None:
+    """Any Pod of a gang may have the event that matters. A selector names only one, so the rest are sifted here."""
+    query = "involvedObject.kind=Pod," + (_FROM_AUTOSCALER if all(map(awaits_node, pods)) else _ON_STARTUP)
+    read = partial(reader.api.items, path("v1", "events", namespace), fieldSelector=query)
+    events, uids = reader.attempt(f"Event objects in {namespace}", read) or [], set(map(uid_of, pods))
+    reader.keep(*(event for event in events if text(event_subject(event), "uid") in uids))
 
 
 def _queue(reader: Reader, s: Snapshot) -> Iterator[Task]:

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.fields import name_of, namespace_of, uid_of
 from gkenap.diagnosis.judge import findings
+from gkenap.diagnosis.pods import phase
 from gkenap.diagnosis.registry import VERDICTS
-from gkenap.diagnosis.snapshot import Snapshot, representatives
+from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.jobs.status import Json, State, current_pods, expected_pods
 
 
@@ -25,7 +26,7 @@ def short_reason(
         return ""
     own = [{"kind": "Pod", **pod} for pod in current_pods(jobset, pods)]
     subject = {"kind": "JobSet", **jobset}
-    keys = [uid_of(body) for body in (subject, *representatives(own))]
+    keys = [uid_of(subject), *(uid_of(pod) for pod in own if phase(pod) == "Pending")]
     if state == "Pending" and len(own) < expected_pods(jobset):
         prefix = f"{namespace_of(subject)}/{name_of(subject)}"
         groups = jobset["spec"].get("replicatedJobs", [])

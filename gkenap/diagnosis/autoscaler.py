@@ -1,4 +1,4 @@
-"""What the autoscaler has said about one waiting Pod, in its events, its log and its status ConfigMap."""
+"""What the autoscaler has said about a waiting Pod and its like, in their events, its log and its status ConfigMap."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
 from gkenap.diagnosis.fields import (
     Json,
     created,
+    dig,
     each,
     event_time,
     in_order,
@@ -35,6 +36,8 @@ _LONGEST_SCALE_UP = timedelta(minutes=20)
 _LONGEST_BACKOFF = timedelta(minutes=30)
 # A lasting reason is logged again about every five minutes, sometimes split over several entries.
 _ONE_ROUND = timedelta(minutes=6)
+# An event and the log report one failure at slightly different times.
+_ONE_FAILURE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -78,12 +81,20 @@ class Story:
     @property
     def failures(self) -> list[str]:
         """Those that still explain the wait: recent ones, or any that the present backoff goes back to."""
+        return self._failures_within(_ONE_ROUND)
+
+    @property
+    def last_failure(self) -> list[str]:
+        """In the words of each source."""
+        return self._failures_within(_ONE_FAILURE)
+
+    def _failures_within(self, span: timedelta) -> list[str]:
         failed = [remark for remark in self.remarks if remark.step == "failed"]
         if self.scaling_up or not failed:
             return []
         if not self.in_backoff and self.now - failed[-1].time > _LONGEST_BACKOFF:
             return []
-        return list(dict.fromkeys(one.text for one in failed if failed[-1].time - one.time < _ONE_ROUND))
+        return list(dict.fromkeys(one.text for one in failed if failed[-1].time - one.time < span))
 
     @property
     def unexplained(self) -> bool:
@@ -99,17 +110,18 @@ class Story:
         return self.remarks[attempts[-1] :] if attempts else self.remarks
 
 
-def story_of(evidence: Evidence, pod: Json) -> Story:
+def story_of(evidence: Evidence, pod: Json, peers: list[Json]) -> Story:
+    """The autoscaler writes its events on only some Pods of a gang, so those of all the `peers` count."""
     remarks = [
         Remark(event_time(event), _STEPS[text(event, "reason")], quote(event))
-        for event in in_order(evidence.events_of(pod))
+        for event in in_order(event for peer in peers for event in evidence.events_of(peer))
         if text(event, "reason") in _STEPS
     ]
     # A restarted job's Pods have the same controller as those before them.
     remarks = [remark for remark in _logged(evidence.logs, pod) if remark.time >= created(pod)] + remarks
     unhelpable = text(pod, "metadata", "annotations", _UNHELPABLE_UNTIL) == "Inf"
     rules = each(evidence.find("ComputeClass", selector(pod).get(labels.COMPUTE_CLASS, "")), "spec", "priorities")
-    flex_start = labels.FLEX_START in selector(pod) or any("flexStart" in rule for rule in rules)
+    flex_start = selector(pod).get(labels.FLEX_START) == "true" or any(dig(r, "flexStart", "enabled") for r in rules)
     return Story(sorted(remarks, key=lambda remark: remark.time), evidence.now, unhelpable, flex_start)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from gkenap import labels
 from gkenap.diagnosis.fields import Json, amounts, condition, each, label, mapping, name_of, number, strings, text, when
@@ -11,6 +11,8 @@ from gkenap.quantities import Resources
 
 PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _SIGNALLED = (137, 143)
+# The kubelet forgets a container's crashes once it has run for this long.
+_RECOVERY = timedelta(minutes=10)
 
 
 def requests(pod: Json) -> Resources:
@@ -97,15 +99,22 @@ class Exit:
     output: str
 
 
-def bad_exits(pods: Iterable[Json]) -> list[Exit]:
+def _crash_looping(pod: Json, status: Json, now: datetime) -> bool:
+    """Between two crashes it runs for a while."""
+    if text(status, "state", "waiting", "reason") == "CrashLoopBackOff":
+        return True
+    fresh = now - when(status, "state", "running", "startedAt") < _RECOVERY
+    return fresh and number(status, "restartCount") > 1 and not condition(pod, "Ready")
+
+
+def bad_exits(pods: Iterable[Json], now: datetime) -> list[Exit]:
     """The earliest first, without containers that were stopped from outside or have since recovered."""
     found = []
     for pod in pods:
         if condition(pod, "DisruptionTarget") or phase(pod) == "Succeeded":
             continue
         for status in statuses(pod):
-            looping = text(status, "state", "waiting", "reason") == "CrashLoopBackOff"
-            end = mapping(status, "lastState" if looping else "state", "terminated")
+            end = mapping(status, "lastState" if _crash_looping(pod, status, now) else "state", "terminated")
             if code := number(end, "exitCode"):
                 time = when(end, "finishedAt")
                 found.append(Exit(pod, text(status, "name"), code, text(end, "reason"), time, text(end, "message")))

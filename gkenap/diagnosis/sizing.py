@@ -65,6 +65,11 @@ def pool_machine(evidence: Evidence, pool: Json) -> list[Machine]:
     return _matching(evidence, name, "", text(gpu, "acceleratorType"), number(gpu, "acceleratorCount")) if name else []
 
 
+def default_family(s: Snapshot) -> str:
+    old = bool(s.evidence.version) and is_older(s.evidence.version, _FIRST_WITH_E2)
+    return "c4a" if s.selector.get(labels.ARCH) == "arm64" else "n1" if old else "e2"
+
+
 def _selected(s: Snapshot) -> list[Machine]:
     selector, accelerator = s.selector, accelerator_of(s.selector)
     steered = {text(rule, "key") for term in required_terms(s.sample) for rule in each(term, "matchExpressions")}
@@ -78,8 +83,7 @@ def _selected(s: Snapshot) -> list[Machine]:
         # A reservation brings its own machine type.
         if devices or labels.RESERVATION in selector:
             return []
-        old = bool(s.evidence.version) and is_older(s.evidence.version, _FIRST_WITH_E2)
-        family = "c4a" if selector.get(labels.ARCH) == "arm64" else "n1" if old else "e2"
+        family = default_family(s)
     return _matching(s.evidence, name, family, accelerator, devices)
 
 

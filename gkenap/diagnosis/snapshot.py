@@ -87,11 +87,13 @@ class Snapshot:
     @cached_property
     def exits(self) -> list[pod_facts.Exit]:
         # Kueue stops the Pods of a job that it takes the quota from.
-        return [] if self.state in ("Queued", "Succeeded") else pod_facts.bad_exits(self.pods)
+        return [] if self.state in ("Queued", "Succeeded") else pod_facts.bad_exits(self.pods, self.evidence.now)
 
     @cached_property
     def story(self) -> Story:
-        return story_of(self.evidence, self.waiting)
+        controller = owner(self.waiting)
+        peers = [pod for pod in self.pods if self.waiting and owner(pod) == controller and pod_facts.awaits_node(pod)]
+        return story_of(self.evidence, self.waiting, peers)
 
     @cached_property
     def stuck(self) -> Json:
@@ -170,7 +172,7 @@ def distinct_waiting(pods: list[Json]) -> list[Json]:
 
 
 def representatives(pods: list[Json]) -> list[Json]:
-    """The Pods whose events are worth reading: of a thousand in one state, one speaks for all."""
+    """A few Pods, in different states, whose events are worth a request each."""
     by_state = {
         (pod_facts.phase(pod), *(text(one, "state", "waiting", "reason") for one in pod_facts.statuses(pod))): pod
         for pod in reversed(pods)

@@ -25,11 +25,13 @@ from gkenap.diagnosis.fields import (
     some,
     strings,
     text,
+    when,
 )
+from gkenap.diagnosis.nodes import SETUP_TIME, lacks_driver, unready
 from gkenap.diagnosis.rules.classes import health_fix, health_problems
 from gkenap.diagnosis.rules.compute import running_operations
 from gkenap.diagnosis.rules.kueue import holds_quota, inactive_fix, job_of
-from gkenap.diagnosis.rules.startup import DRIVER_INSTALL_TIME, driver_fix, lacks_driver
+from gkenap.diagnosis.rules.startup import driver_fix
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.quantities import describe_amount
 
@@ -177,9 +179,20 @@ def autoscaler_delayed(s: Snapshot) -> Found | None:
     return Found("New nodes may be slow to come.", lines) if lines else None
 
 
+@cause("Nodes", "fault", "platform admin", "A node has been unreachable or not ready for over 10 minutes.")
+def nodes_not_ready(s: Snapshot) -> Found | None:
+    lines = [
+        f"{name_of(node)}, for {s.ago(since)}: {quote(state)}"
+        for node in s.evidence.all("Node")
+        if (state := unready(node)) and s.evidence.now - (since := when(state, "lastTransitionTime")) >= SETUP_TIME
+    ]
+    fix = "If auto-repair does not replace them, see why with `kubectl describe node NAME`, and delete their VMs."
+    return Found("Nodes are not ready, and still count against the limits.", lines, fix) if lines else None
+
+
 @cause("Nodes", "fault", "platform admin", "A GPU node has offered no GPUs for over 10 minutes.")
 def nodes_without_driver(s: Snapshot) -> Found | None:
-    old = (node for node in s.evidence.all("Node") if s.evidence.now - created(node) >= DRIVER_INSTALL_TIME)
+    old = (node for node in s.evidence.all("Node") if s.evidence.now - created(node) >= SETUP_TIME)
     if not (nodes := list(filter(lacks_driver, old))):
         return None
     return Found(f"No working GPU driver on {some(map(name_of, nodes))}.", fix=driver_fix(nodes[0]))
@@ -220,7 +233,7 @@ def _idle_nodes(s: Snapshot) -> Iterator[tuple[Json, list[Json]]]:
         scaling, pods = dig(s.evidence.pool(pool), "autoscaling"), by_node[name_of(node)]
         floor = number(scaling, "minNodeCount") or number(scaling, "totalMinNodeCount")
         may_go = pool.startswith("nap-") or (dig(scaling, "enabled") and not floor and pool != labels.SYSTEM_POOL)
-        if not may_go or any(owner(pod).get("kind") == "Job" for pod in pods):
+        if not may_go or unready(node) or any(owner(pod).get("kind") == "Job" for pod in pods):
             continue
         room, asked = amounts(node, "status", "allocatable"), [pod_facts.requests(pod) for pod in pods]
         # On an accelerator node the autoscaler looks at the accelerators alone.

@@ -47,10 +47,16 @@ def _failures(s: Snapshot) -> list[str]:
 
 
 def _failed_with(s: Snapshot, sign: str) -> list[str]:
-    """All the failures, if any is of this kind. Pools' names are taken out first, since they can say anything."""
+    """All the failures, if the last is of this kind. Where that says too little, the standing conditions decide."""
     failures = _failures(s)
-    causes = (re.sub(r"^\S+ is in backoff|^(log: \S+).*", r"\1", failure) for failure in failures)
-    return failures if any(map(_SIGNS[sign].search, causes)) else []
+    standing = [failure for failure in failures if failure not in s.story.failures]
+    return failures if failures and sign in (_kinds(s.story.last_failure) or _kinds(standing)) else []
+
+
+def _kinds(failures: list[str]) -> set[str]:
+    """Pools' names are taken out first, since they can say anything."""
+    causes = [re.sub(r"^\S+ is in backoff|^(log: \S+).*", r"\1", failure) for failure in failures]
+    return {kind for kind, sign in _SIGNS.items() if any(map(sign.search, causes))}
 
 
 @cause("Compute Engine", "fault", "project admin", "The project's Compute Engine quota is used up.")
@@ -59,7 +65,7 @@ def compute_quota(s: Snapshot) -> Found | None:
         return None
     accelerator = sizing.accelerator_of(s.selector) or "GPU"
     gpus = [f"the region's {accelerator} quota", "GPUS_ALL_REGIONS"] if s.requests.get(GPU) else []
-    spot = s.selector.get(labels.SPOT) or s.selector.get(labels.FLEX_START)
+    spot = "true" in (s.selector.get(labels.SPOT), s.selector.get(labels.FLEX_START))
     suspects = ", ".join([*gpus, "the region's CPUs", "in-use addresses", "disk space"])
     named = re.search(r"Quota '(\w+)' exceeded", " ".join(evidence))
     which = f"The quota is {named[1]}" if named else f"GKE does not say which. The candidates: {suspects}"

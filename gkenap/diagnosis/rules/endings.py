@@ -2,8 +2,9 @@
 
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.fields import amounts, condition, each, message, name_of, quote, some, strings, text
-from gkenap.diagnosis.pods import Exit, node_of, phase, rank
+from gkenap.diagnosis.pods import Exit, node_of, rank
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.diagnosis.stops import first_stop
 from gkenap.quantities import describe_amount
 
 _LAST_LINES = 5
@@ -31,23 +32,30 @@ def time_limit(s: Snapshot) -> Found | None:
     return Found("It was stopped at its time limit.", [*found, message(failure)], fix, "time limit reached")
 
 
+@cause("Pod", "fault", "platform admin", "The kubelet refused a Pod that was sent to it, as for an unhealthy GPU.")
+def node_rejected(s: Snapshot) -> Found | None:
+    if not (stop := first_stop(s, "rejected")):
+        return None
+    node, who = node_of(stop.pod), rank(stop.pod)
+    fix = f"Submit it again. If that node refuses it again, take the node out of use: `kubectl cordon {node}`."
+    return Found(f"Node {node} refused to run {who}.", [stop.evidence], fix, f"{who} was refused by its node")
+
+
 @cause("Pod", "fault", "job owner", "The kubelet evicted a Pod, as for using too much disk.")
 def evicted(s: Snapshot) -> Found | None:
-    pod = next((pod for pod in s.pods if text(pod, "status", "reason") == "Evicted"), None)
-    if not pod or s.state == "Queued":
+    if not (stop := first_stop(s, "evicted")):
         return None
     fix = "Use less of what the message names: write large files to a bucket or a claim with --mount."
-    return Found(f"The kubelet evicted {rank(pod)}.", [message(pod["status"])], fix, f"{rank(pod)} was evicted")
+    return Found(f"The kubelet evicted {rank(stop.pod)}.", [stop.evidence], fix, f"{rank(stop.pod)} was evicted")
 
 
-@cause("Pod", "wait", "job owner", "A Pod lost its node, as when Spot capacity is taken back.")
+@cause("Pod", "wait", "job owner", "A Pod's node is gone or unreachable, as when Spot capacity is taken back.")
 def node_lost(s: Snapshot) -> Found | None:
-    pod = next((pod for pod in s.pods if phase(pod) == "Failed" and condition(pod, "DisruptionTarget")), None)
-    if not pod or s.state == "Queued":
+    if not (stop := first_stop(s, "lost")):
         return None
+    node, who = node_of(stop.pod), rank(stop.pod)
     fix = "A job from `gkenap job submit` restarts by itself. To avoid Spot losses, use on-demand capacity."
-    evidence = [quote(condition(pod, "DisruptionTarget"))]
-    return Found(f"Node {node_of(pod)} was taken from {rank(pod)}.", evidence, fix, f"{rank(pod)} lost its node")
+    return Found(f"Node {node} was taken from {who}.", [stop.evidence], fix, f"{who} lost its node")
 
 
 @cause("Pod", "fault", "job owner", "The first container to fail ran out of memory.")
@@ -71,7 +79,10 @@ def rank_failed(s: Snapshot) -> Found | None:
     first = s.exits[0]
     short = f"{rank(first.pod)} exited with {first.code}"
     logs = f"gkenap job logs {s.name}" if s.jobset else f"kubectl logs -n {s.namespace} {s.name} -c {first.container}"
-    return Found(f"The first to fail: {short}.", _exit_evidence(s, first), f"Read its output: `{logs}`.", short)
+    fix = f"Read its output: `{logs}`."
+    if first.reason == "StartError":
+        fix = "It never started, so it has no output. Check that the image has the program that the command names."
+    return Found(f"The first to fail: {short}.", _exit_evidence(s, first), fix, short)
 
 
 def _exit_evidence(s: Snapshot, first: Exit) -> list[str]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from gkenap import labels
+from gkenap.catalog.machines import GPU
 from gkenap.diagnosis import pools, sizing
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import dig, each, some, text
+from gkenap.diagnosis.fields import dig, each, label, some, text
 from gkenap.diagnosis.pods import tolerates
 from gkenap.diagnosis.rules.classes import priorities
 from gkenap.diagnosis.snapshot import Snapshot
@@ -24,6 +25,17 @@ _CLUSTER_FIXES = {
 }
 
 
+@cause("NAP", "fault", "job owner", "The node pool that it selects does not exist.")
+def pool_missing(s: Snapshot) -> Found | None:
+    name = s.selector.get(labels.NODE_POOL) if s.untried else None
+    known = [text(pool, "name") for pool in each(s.evidence.cluster, "nodePools")]
+    # A pool that NAP has only just made may be known by its nodes alone.
+    if not name or not known or name in [*known, *(label(node, labels.NODE_POOL) for node in s.evidence.all("Node"))]:
+        return None
+    fix = f"Select one that exists, or have {name} added to `node_pools`."
+    return Found(f"Node pool {name} does not exist.", [f"There are: {some(known, 20)}"], fix, "no such node pool")
+
+
 @cause("NAP", "fault", "job owner", "It does not tolerate a taint that its node would have.")
 def missing_toleration(s: Snapshot) -> Found | None:
     if not s.untried or not (taints := list(dict.fromkeys(_untolerated(s)))):
@@ -39,6 +51,10 @@ def _untolerated(s: Snapshot) -> Iterator[pools.Taint]:
     machines = sizing.candidates(s)
     if machines and all(one.device for one in machines) and not tolerates(pod, machines[0].device, "present"):
         yield machines[0].device, "present", "NoSchedule"
+    # GKE may add this toleration itself for a Pod that selects a class or the architecture.
+    arm = machines and all(one.arch == "arm64" for one in machines) and not s.class_name and labels.ARCH not in selector
+    if arm and s.story.declined and not tolerates(pod, labels.ARCH, "arm64"):
+        yield labels.ARCH, "arm64", "NoSchedule"
     shared = each(s.compute_class, "spec", "nodePoolConfig", "taints")
     by_rule = [each(rule, "taints") for rule in priorities(s.compute_class)]
     shared = shared + [one for one in next(iter(by_rule), []) if all(one in rule for rule in by_rule)]
@@ -100,7 +116,8 @@ def no_accelerator_limit(s: Snapshot) -> Found | None:
     if not s.untried or s.class_name or pools.confined(s) or (evidence.cluster and accelerator in evidence.limits):
         return None
     said = s.story.said(r"no\.limit\.defined")
-    absent = accelerator and evidence.nap and evidence.limits and accelerator not in evidence.limits
+    unlisted = accelerator not in evidence.limits if accelerator else _wants_any_gpu_in_vain(s)
+    absent = unlisted and evidence.nap and evidence.limits
     if not said and not absent:
         return None
     machine = next((one.name for one in sizing.fitting(s)), "MACHINE_TYPE")
@@ -110,6 +127,12 @@ def no_accelerator_limit(s: Snapshot) -> Found | None:
         f"There are limits for {some(evidence.limits, 20)}, according to {evidence.limits_source}" if absent else ""
     )
     return Found(f"NAP has no limit for {accelerator or 'its accelerator'}, so it creates none.", [listed, *said], fix)
+
+
+def _wants_any_gpu_in_vain(s: Snapshot) -> bool:
+    if not s.requests.get(GPU) or not s.story.unexplained or pools.suitable(s) or pools.fits_a_node(s):
+        return False
+    return not any(name.startswith("nvidia-") for name in s.evidence.limits)
 
 
 @cause(
@@ -129,3 +152,17 @@ def nap_blocked(s: Snapshot) -> Found | None:
         if said := s.story.said(rf"no\.scale\.up\.nap\.\S*({sign})"):
             return Found("NAP cannot create a node pool, for a reason that lies with the cluster.", said, fix)
     return None
+
+
+@cause("NAP", "fault", "job owner", "It selects a machine type without its family, so NAP looks in the default one.")
+def family_not_selected(s: Snapshot) -> Found | None:
+    if not (s.untried and s.story.unexplained and s.evidence.nap and labels.INSTANCE_TYPE in s.selector):
+        return None
+    implied = (labels.MACHINE_FAMILY, labels.COMPUTE_CLASS, labels.NODE_POOL, labels.RESERVATION)
+    machine = next(iter(sizing.fitting(s)), None)
+    if not machine or machine.device or any(key in s.selector for key in implied):
+        return None
+    if machine.family == sizing.default_family(s) or pools.suitable(s) or pools.fits_a_node(s):
+        return None
+    summary = f"It selects {machine.name} without its family, so NAP looks for it among {sizing.default_family(s)}."
+    return Found(summary, s.story.refusals, f"Add `{labels.MACHINE_FAMILY}: {machine.family}` to its nodeSelector.")

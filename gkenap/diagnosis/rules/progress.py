@@ -23,7 +23,7 @@ def scaling_up(s: Snapshot) -> Found | None:
 def starting(s: Snapshot) -> Found | None:
     if s.state != "Pending" or len(s.pods) < s.expected or not s.pods or not all(map(node_of, s.pods)):
         return None
-    latest = [quote(event) for event in s.events(s.pods[0], "Pulling", "Pulled", "FailedCreatePodSandBox")[-1:]]
+    latest = [quote(event) for event in s.events(s.pods[0], "Pulling", "Pulled")[-1:]]
     return Found("All its Pods have nodes, and their containers are starting.", latest)
 
 

@@ -1,13 +1,12 @@
 """Pods that have a node, or nearly, and still do not start."""
 
-from datetime import timedelta
+from collections.abc import Iterator
 
 from gkenap import labels
 from gkenap.catalog.machines import GPU
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.fields import (
     Json,
-    amounts,
     condition,
     created,
     each,
@@ -18,10 +17,12 @@ from gkenap.diagnosis.fields import (
     quote,
     text,
 )
-from gkenap.diagnosis.pods import PULL_ERRORS, node_of, phase, statuses
+from gkenap.diagnosis.nodes import SETUP_TIME, lacks_driver
+from gkenap.diagnosis.pods import PULL_ERRORS, node_of, phase, rank, statuses
 from gkenap.diagnosis.snapshot import Snapshot
 
-DRIVER_INSTALL_TIME = timedelta(minutes=10)
+_MOUNT_ERRORS = ("FailedMount", "FailedAttachVolume")
+_SETUP_ERROR = "FailedCreatePodSandBox"
 
 
 def _held(s: Snapshot, *reasons: str) -> tuple[Json, Json] | None:
@@ -31,6 +32,15 @@ def _held(s: Snapshot, *reasons: str) -> tuple[Json, Json] | None:
             if text(status, "state", "waiting", "reason") in reasons:
                 return pod, status
     return None
+
+
+def _stalled(s: Snapshot, *reasons: str) -> Iterator[tuple[Json, Json]]:
+    """Pods whose latest step failed with such an event. Volumes come first, then the network, then the images."""
+    for pod in s.pods if s.state == "Pending" else ():
+        waits = {text(status, "state", "waiting", "reason") for status in statuses(pod)}
+        if node_of(pod) and phase(pod) == "Pending" and waits <= {"ContainerCreating", "PodInitializing"}:
+            last = s.events(pod, *_MOUNT_ERRORS, _SETUP_ERROR, "Pulling", "Pulled")[-1:]
+            yield from ((pod, event) for event in last if text(event, "reason") in reasons)
 
 
 @cause("Pod", "fault", "job owner", "The image cannot be pulled.")
@@ -62,18 +72,7 @@ def volume(s: Snapshot) -> Found | None:
     objection = message(condition(s.waiting, "PodScheduled", "False"))
     # A new node can mend a volume's zone, but not a missing claim.
     blocked = "persistentvolumeclaim" in objection.lower() or (s.stuck and "volume node affinity conflict" in objection)
-    evidence = [objection] if blocked else []
-    for pod in s.pods if s.state == "Pending" else ():
-        # Volumes are mounted before any container is, so one that got further shows that the event is stale.
-        reasons = {text(status, "state", "waiting", "reason") for status in statuses(pod)}
-        if (
-            not evidence
-            and node_of(pod)
-            and phase(pod) == "Pending"
-            and reasons <= {"ContainerCreating", "PodInitializing"}
-        ):
-            last = s.events(pod, "FailedMount", "FailedAttachVolume", "Pulling", "Pulled")[-1:]
-            evidence = [quote(event) for event in last if text(event, "reason").startswith("Failed")]
+    evidence = [objection] if blocked else [quote(event) for _, event in _stalled(s, *_MOUNT_ERRORS)][:1]
     if not evidence:
         return None
     fix = f"Create what the message names in namespace {s.namespace}, or correct --mount."
@@ -84,9 +83,16 @@ def volume(s: Snapshot) -> Found | None:
     return Found("A volume cannot be mounted.", evidence, fix, "cannot mount a volume")
 
 
-def lacks_driver(node: Json) -> bool:
-    advertised = amounts(node, "status", "allocatable")
-    return bool(label(node, labels.ACCELERATOR) and advertised) and not advertised.get(GPU)
+@cause("Pod", "fault", "platform admin", "Its node cannot set the Pod up, as when it has no IP address to give.")
+def pod_setup_failed(s: Snapshot) -> Found | None:
+    for pod, event in _stalled(s, _SETUP_ERROR):
+        node = node_of(pod)
+        if "no IP addresses available" in message(event):
+            fix = f"Its Pod range is full, or has leaked. Move Pods off it, or replace it: `kubectl drain {node}`."
+            return Found(f"Node {node} has no IP address for {rank(pod)}.", [quote(event)], fix, "no IP address")
+        fix = f"The kubelet keeps trying. If it lasts, check the node's network agent: `kubectl describe node {node}`."
+        return Found(f"Node {node} cannot set up {rank(pod)}.", [quote(event)], fix, "its node cannot set it up")
+    return None
 
 
 def driver_fix(node: Json) -> str:
@@ -100,7 +106,7 @@ def _driverless(s: Snapshot, *, young: bool) -> Json:
     """A node that the waiting Pod could use, if it offered its GPUs."""
     for node in filter(lacks_driver, s.evidence.all("Node")) if s.waiting and s.requests.get(GPU) else ():
         selected = all(label(node, key) == value for key, value in s.selector.items())
-        if selected and young == (s.evidence.now - created(node) < DRIVER_INSTALL_TIME):
+        if selected and young == (s.evidence.now - created(node) < SETUP_TIME):
             return node
     return {}
 

@@ -116,9 +116,9 @@ def triggered(age=1):
     return event("TriggeredScaleUp", "pod triggered scale-up: [{gke-ml-nap-1-grp 0->1 (max: 1000)}]", age)
 
 
-def failed_scale_up(cause, age=2):
+def failed_scale_up(cause, age=2, name="train-0"):
     said = f"Node scale up in zones us-central1-c associated with this pod failed: {cause}."
-    return event("FailedScaleUp", f"{said} Pod is at risk of not being scheduled.", age)
+    return event("FailedScaleUp", f"{said} Pod is at risk of not being scheduled.", age, name=name)
 
 
 def refused(message, age=1, name="train-workers-0"):
@@ -132,6 +132,11 @@ def node(machine="e2-standard-4", name="node-0", more_labels=None, priority=None
     }
     amounts = {"cpu": "4", "memory": memory, **({GPU: str(gpus)} if gpus else {})}
     return thing("Node", name, age=age, meta=meta, status={"capacity": amounts, "allocatable": amounts})
+
+
+def silent(body, status="Unknown", age=20):
+    """The same node, no longer ready."""
+    return body | {"status": body["status"] | {"conditions": [cond("Ready", status, "NodeStatusUnknown", age=age)]}}
 
 
 def compute_class(*priorities, conditions=(), suspended=None, **spec):

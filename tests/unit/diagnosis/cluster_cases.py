@@ -64,10 +64,19 @@ CASES = {
         [world(b.in_backoff("group", "QUOTA_EXCEEDED")), world(cluster=gke(), operations=[b.operation()])],
         world(cluster=gke(), operations=[b.operation(status="DONE")]),
     ),
+    "nodes-not-ready": (
+        "node-0, for 20m",
+        [world(b.silent(b.node())), world(b.silent(b.node(), "False"))],
+        [world(b.silent(b.node(), age=3)), world(b.silent(b.node(), "True"))],
+    ),
     "nodes-without-driver": (
         "node-0",
         world(b.node(more_labels=L4, age=16)),
-        [world(b.node(more_labels=L4, age=3)), world(b.node(more_labels=L4, gpus=1))],
+        [
+            world(b.node(more_labels=L4, age=3)),
+            world(b.node(more_labels=L4, gpus=1)),
+            world(b.silent(b.node(more_labels=L4))),
+        ],
     ),
     "nodes-held-idle": (
         "node-0 is held by",

@@ -59,12 +59,28 @@ ENDINGS = {
         ],
         world(jobset(BY_RULE, failurePolicy=fatal("DeadlineExceeded", "PodFailurePolicy"))),
     ),
+    "node-rejected": (
+        "refused to run rank 0",
+        [
+            world(jobset(CRASHED), b.placed(phase="Failed", status={"reason": reason, "message": said}))
+            for reason, said in {
+                "UnexpectedAdmissionError": "Allocate failed due to no healthy devices present",
+                "OutOfcpu": "Node didn't have enough resource: cpu",
+                "Evicted": "Pod was rejected: The node had condition: [DiskPressure].",
+            }.items()
+        ],
+        [world(b.placed(phase="Failed", status={"reason": "Evicted"})), world(b.exited(1, output="Pod was rejected"))],
+    ),
     "evicted": (
         "ephemeral",
         world(b.placed(phase="Failed", status={"reason": "Evicted", "message": "low on ephemeral-storage"})),
         world(b.placed(phase="Failed", status={"reason": "Terminated"})),
     ),
-    "node-lost": ("rank 0 lost its node", world(b.exited(143, "Error", DISRUPTED)), world(b.exited(143))),
+    "node-lost": (
+        "rank 0 lost its node",
+        [world(b.exited(143, "Error", DISRUPTED)), world(b.placed(), b.silent(b.node()))],
+        [world(b.exited(143)), world(b.placed(), b.node(), b.silent(b.node(name="other")))],
+    ),
     "out-of-memory": (
         "rank 0 ran out of memory",
         world(jobset(CRASHED), b.exited(137, "OOMKilled"), b.exited(1, rank=1)),
@@ -192,6 +208,7 @@ KUEUE = {
 }
 
 MOUNT = b.event("FailedMount", 'MountVolume.SetUp failed for volume "keys" : secret "keys" not found', age=3)
+NO_ADDRESS = b.event("FailedCreatePodSandBox", "failed to allocate for range 0: no IP addresses available", age=2)
 PODS = {
     "image-pull": (
         "app:1",
@@ -208,11 +225,20 @@ PODS = {
         [world(b.held("ContainerCreating"), MOUNT), world(waiting(scheduler='persistentvolumeclaim "data" not found'))],
         [world(b.placed(), MOUNT), world(b.held("ContainerCreating"), MOUNT, b.event("Pulling", "Pulling image"))],
     ),
+    "pod-setup-failed": (
+        "Node node-0",
+        [
+            world(b.held("ContainerCreating"), MOUNT, NO_ADDRESS),
+            world(b.held("ContainerCreating"), b.event("FailedCreatePodSandBox", "plugin type=cilium-cni failed")),
+        ],
+        [world(b.placed(), NO_ADDRESS), world(b.held("ContainerCreating"), NO_ADDRESS, b.event("Pulling", "Pulling"))],
+    ),
     "no-gpu-driver": (
         "gke-gpu-driver-version",
         world(b.gpu_pod(), b.triggered(), b.node("g2-standard-4", more_labels=L4)),
         [
             world(b.gpu_pod(), b.node("g2-standard-4", more_labels=L4, gpus=1)),
+            world(b.gpu_pod(), b.silent(b.node("g2-standard-4", more_labels=L4))),
             world(b.gpu_pod(), b.node("a2-highgpu-1g", more_labels={labels.ACCELERATOR: "nvidia-tesla-a100"})),
         ],
     ),

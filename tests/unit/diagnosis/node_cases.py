@@ -126,15 +126,39 @@ SLICE = {
     labels.INSTANCE_TYPE: "ct5lp-hightpu-4t",
 }
 TPU_POD = waiting(SLICE, {"google.com/tpu": "4"}, tolerations=[{"operator": "Exists"}])
+N2 = {labels.INSTANCE_TYPE: "n2-standard-4"}
+ARM = {labels.MACHINE_FAMILY: "t2a"}
 NAP = {
+    "pool-missing": (
+        "There are: own",
+        world(IN_POOL, cluster=gke(pools=[MARKED])),
+        [
+            world(IN_POOL),
+            world(IN_POOL, cluster=gke(pools=[{"name": "nap-1"}])),
+            world(IN_POOL, b.node(), cluster=gke(pools=[MARKED])),
+        ],
+    ),
+    "family-not-selected": (
+        "machine-family: n2",
+        world(waiting(N2), b.declined(), cluster=gke()),
+        [
+            world(waiting(N2), cluster=gke()),
+            world(waiting(N2), b.declined(), b.node("n2-standard-4"), cluster=gke()),
+            world(waiting(N2 | {labels.MACHINE_FAMILY: "n2"}), b.declined(), cluster=gke()),
+            world(waiting({labels.INSTANCE_TYPE: "e2-standard-4"}), b.declined(), cluster=gke()),
+            world(b.gpu_pod(), b.declined(), cluster=gke()),
+        ],
+    ),
     "missing-toleration": (
         "Add to the Pod's tolerations",
         [
             world(waiting(IN_CLASS), b.compute_class({"machineType": "a2-highgpu-1g"})),
             world(waiting({labels.SPOT: "true"}, tolerations=[{"operator": "Exists"}]), cluster=gke()),
             world(waiting({"example.com/team": "vision"}), cluster=gke()),
+            world(waiting(ARM), b.declined()),
         ],
         [
+            world(waiting(ARM, tolerations=[{"key": labels.ARCH, "value": "arm64"}]), b.declined()),
             world(waiting(IN_CLASS, tolerations=[b.TOLERATES_GPU]), b.compute_class({"machineType": "a2-highgpu-1g"})),
             world(waiting({"team": "vision"}), b.node(more_labels={"team": "vision"}), cluster=gke()),
         ],

@@ -7,7 +7,7 @@ import pytest
 from gkenap import labels
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import PROFILE, gke, waiting, world
-from tests.unit.diagnosis.job_cases import BACKOFF, BUSY, STOCKOUT
+from tests.unit.diagnosis.job_cases import BACKOFF, BUSY, CRASHED, DISRUPTED, STOCKOUT
 from tests.unit.diagnosis.node_cases import SLICE
 
 
@@ -28,6 +28,25 @@ def pinned(cpu="1", **more):
     return waiting({labels.NODE_POOL: "nap-1"}, {"cpu": cpu}, **more)
 
 
+def in_class(rule, *more, **spec):
+    return world(waiting(b.IN_CLASS), b.compute_class(rule, **spec), *more)
+
+
+def crash_and(other, age):
+    return world(b.jobset(CRASHED, pods=2), b.exited(1, rank=1, age=age), other)
+
+
+def restarted(*conditions, count=14, age=1):
+    status = {"restartCount": count, "state": {"running": {"startedAt": b.ago(age)}}}
+    status["lastState"] = {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}
+    return world(b.placed(*conditions, status={"containerStatuses": [status]}))
+
+
+PAIR = b.jobset(pods=2)
+ON_RANK_1 = b.failed_scale_up("GCE out of resources", name="train-1")
+OLD_QUOTA = b.failed_scale_up("GCE quota exceeded", age=6)
+LOST = b.exited(137, "Error", DISRUPTED)
+EVICTED = b.placed(DISRUPTED, phase="Failed", status={"reason": "Evicted"})
 WIDE = waiting(requests={"cpu": "48"})
 N2 = pool("n2-standard-64")
 AT_MOST = b.declined("1 max node group size reached")
@@ -35,6 +54,40 @@ TAINT = {"key": "team", "value": "vision", "effect": "NO_EXECUTE"}
 TAINTED = having(pool("e2-standard-4", taints=[TAINT]))
 CAPACITY_QUOTA = b.declined('1 exceeded quota: "CapacityQuota/l4", resources: nvidia.com/gpu')
 VERDICTS = {
+    "only another rank has the event": ("stockout", world(PAIR, waiting(), waiting(rank=1), ON_RANK_1)),
+    "that rank has a node by now": ("unknown", world(PAIR, waiting(), b.placed(rank=1), ON_RANK_1)),
+    "a stockout beside a dead node": ("stockout", world(b.gpu_pod(), STOCKOUT, b.silent(b.node(more_labels=b.L4)))),
+    "flex-start stays open": ("scaling-up", in_class({"flexStart": {"enabled": True}}, b.triggered(50))),
+    "unless the class has it off": ("unknown", in_class({"flexStart": {"enabled": False}}, b.triggered(50))),
+    "or the selector does": ("unknown", world(waiting({labels.FLEX_START: "false"}), b.triggered(50))),
+    "quota, then a stockout": ("stockout", world(waiting(), OLD_QUOTA, STOCKOUT)),
+    "quota, then another error": ("scale-up-failed", world(waiting(), OLD_QUOTA, b.failed_scale_up("Internal error"))),
+    "a stockout, then quota": ("compute-quota", world(waiting(), STOCKOUT, b.failed_scale_up("GCE quota exceeded", 0))),
+    "a full reservation, then a stockout": (
+        "stockout",
+        in_class({}, STOCKOUT, suspended={0: "ReservationCapacityExceeded"}),
+    ),
+    "the class says more than the event": (
+        "compute-quota",
+        in_class({}, b.failed_scale_up("Internal error"), suspended={0: "QuotaExceeded"}),
+    ),
+    "a crash, then a lost node": ("rank-failed", crash_and(LOST, 11)),
+    "a crash, then an eviction": ("rank-failed", crash_and(EVICTED, 11)),
+    "a lost node, then a crash": ("node-lost", crash_and(LOST, 4)),
+    "an eviction, then a crash": ("evicted", crash_and(EVICTED, 4)),
+    "a crash before the loss was noticed": (
+        "node-lost",
+        crash_and(b.exited(137, "Error", DISRUPTED | {"reason": "DeletionByTaintManager"}), 11),
+    ),
+    "between two crashes": ("out-of-memory", restarted()),
+    "ready again": ("running", restarted(b.cond("Ready"))),
+    "running since long": ("running", restarted(age=30)),
+    "restarted once": ("running", restarted(count=1)),
+    "any GPU, and a limit for none": (
+        "no-accelerator-limit",
+        world(b.gpu_pod({}), b.declined(), cluster=gke({"cpu": 99})),
+    ),
+    "any GPU, and a limit for one": ("unknown", world(b.gpu_pod({}), b.declined(), cluster=gke())),
     "an attempt shows that a pool fits": ("stockout", world(WIDE, STOCKOUT)),
     "and so with NAP off": ("compute-quota", world(WIDE, b.failed_scale_up("GCE quota exceeded"), cluster=gke({}))),
     "an attempt long ago does not": ("too-large", world(WIDE, b.failed_scale_up("GCE out of resources", age=50))),
@@ -113,3 +166,8 @@ def test_a_raised_limit_holds_the_whole_job(evidence, fix):
 
 def test_priority_is_said_to_reach_borrowed_quota():
     assert "or on borrowed quota" in b.judged(world(b.queued(BUSY))).verdict.fix
+
+
+def test_a_container_that_never_started_has_no_output_to_read():
+    assert "never started" in b.judged(world(b.exited(128, "StartError"))).verdict.fix
+    assert "Read its output" in b.judged(world(b.exited(128))).verdict.fix

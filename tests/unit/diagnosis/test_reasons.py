@@ -20,6 +20,10 @@ CASES = {
     "nothing said": ([jobset(), waiting(), b.declined("1 Insufficient cpu")], "waiting for nodes"),
     "a class that was not read": ([jobset(), waiting(b.IN_CLASS), b.declined()], "waiting for nodes"),
     "stockout": ([jobset(), waiting(), STOCKOUT], "Google is out of stock"),
+    "a stockout on another rank": (
+        [jobset(pods=2), waiting(), waiting(rank=1), b.failed_scale_up("GCE out of resources", name="train-1")],
+        "Google is out of stock",
+    ),
     "after a stockout": ([jobset(), waiting(), STOCKOUT, b.triggered()], "a node is on its way"),
     "crash": ([jobset(CRASHED), b.exited(3, rank=1)], "rank 1 exited with 3"),
     "time limit": ([jobset(BY_RULE, failurePolicy=fatal("DeadlineExceeded"))], "time limit reached"),

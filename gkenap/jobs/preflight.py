@@ -89,6 +89,8 @@ def _cautions(job: Job, profile: Profile, team: Team, hardware: Hardware, queue:
     needs_policy = machine.family == "a4x" or (machine.family == "tpu7x" and hardware.nodes > 1)
     if needs_policy and hardware.flavor.kind == "machine" and not job.placement_policy:
         yield f"{machine.name} probably needs a workload policy here; name one with --placement-policy."
+    if job.placement_policy and hardware.flavor.kind == "pool":
+        yield f"--placement-policy has no effect here: the pool {hardware.flavor.name} has its own placement."
     if machine.nap == "unlisted":
         yield f"{machine.name} is not in the autoscaler's published table; NAP may not create it."
 

@@ -379,6 +379,7 @@ def test_a_machine_type_goes_where_the_team_has_most_room(mixed):
     assert "NAP creates its nodes. The static pool warm" in mixed("--compute-type g2-4")
     assert ", pool warm," in mixed("--compute-type g2-4 --team speech")
     assert ", pool only," in mixed("--compute-type a100-80gb-1")
+    assert "--placement-policy has no effect" in mixed("--compute-type a100-80gb-1 --placement-policy near")
 
 
 def test_a_job_that_could_outlive_its_nodes_for_ever_is_told(mixed):

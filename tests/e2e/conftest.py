@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -9,6 +10,9 @@ import pytest
 from gkenap.components.automation import Environment
 from sandbox import Sandbox
 from tests.e2e.rig import Rig
+
+# A shell starts background commands with SIGINT ignored, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager

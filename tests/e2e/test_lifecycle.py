@@ -50,8 +50,8 @@ def test_the_sandbox_stack_from_first_preview_to_destroy(rig):
 
 @pytest.mark.parametrize("without", ["any order", "the webhook gates"])
 def test_the_same_install_fails_without(rig, monkeypatch, without):
-    def weakened(items, probes):
-        full = order.install_order(items, probes)
+    def weakened(items, *more):
+        full = order.install_order(items, *more)
         if without == "any order":
             return order.Order({key: set() for key in items}, [sorted(items)], {})
         through = {

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 @click.option("--queue", "-q", help="The LocalQueue, where the cluster has its own.")
 @click.option("--priority", help="low, normal or high, unless the stack names others.")
 @click.option("--restarts", type=int, help="Restarts after a crash. Preemption is free.  [default: 0]")
-@click.option("--time-limit", help="Fail an attempt that lasts longer, such as 12h.")
+@click.option("--time-limit", help="Fail an attempt that lasts longer, such as 12h, or none. Flex-start jobs get one.")
 @click.option("--expire-after", help="Delete the job this long after it ends.  [default: 7d]")
 @click.option("--grace-period", help="Time between SIGTERM and SIGKILL.  [default: 30s]")
 @click.option("--dry-run", is_flag=True, help="Check the job and print its JobSet; create nothing.")

@@ -16,6 +16,8 @@ from gkenap.quantities import Resources
 
 # Where --cpu or --memory alone is looked for, before the listed CPU machines: the largest of each series.
 _DEFAULT_SERIES = ("e2-standard-32", "n2-standard-128", "n2-highmem-128")
+# A node's clock can start this long before the job's.
+START_UP_SECONDS = 1800
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Hardware:
     def max_run_seconds(self) -> int:
         """How long its nodes last at most; 0 if they have no end."""
         return offers.FLEX_START_SECONDS[-1] if self.capacity == "flex-start" else self.flavor.max_run_seconds
+
+    @property
+    def longest_attempt_seconds(self) -> int:
+        """The longest time limit that ends a job before its nodes end; 0 if they have no end."""
+        return self.max_run_seconds - min(START_UP_SECONDS, self.max_run_seconds // 4)
 
 
 def options(job: Job, profile: Profile, team: Team) -> list[tuple[Flavor, Meaning]]:

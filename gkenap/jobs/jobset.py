@@ -44,7 +44,7 @@ def build_jobset(placement: Placement, profile: Profile, image: str) -> Json:
         "completions": hardware.nodes,
         "completionMode": "Indexed",
         "backoffLimit": 0,
-        **({"activeDeadlineSeconds": parse_duration(job.time_limit)} if job.time_limit else {}),
+        **({"activeDeadlineSeconds": placement.limit_seconds} if placement.limit_seconds else {}),
         # Gives a lost node a failure reason of its own, which the JobSet's rule below tells from a crash.
         "podFailurePolicy": {
             "rules": [{"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]

@@ -13,7 +13,7 @@ from gkenap.jobs.quota import exact_duration, queue_for
 from gkenap.jobs.sizing import asked_for
 from gkenap.jobs.spec import LEAST_MEMORY_MIB, Job, flag
 from gkenap.profile import Flavor, Profile, Team
-from gkenap.quantities import parse_duration, to_quantity
+from gkenap.quantities import to_quantity
 
 _LEAST = {"cpu": 1, "memory": LEAST_MEMORY_MIB}
 _MORE_THAN_ANY_MACHINE = 2**26
@@ -41,8 +41,8 @@ def nearest(job: Job, profile: Profile, team: Team, flavor: Flavor, meaning: Mea
         scales |= {"topology": [*smaller, topology], "num_slices": range(1, job.num_slices + 1)}
     else:
         scales["num_nodes"] = range(1, nodes + 1)
-    if job.time_limit:
-        scales["time_limit"] = range(1, parse_duration(job.time_limit) + 1)
+    if job.limit_seconds:
+        scales["time_limit"] = range(1, job.limit_seconds + 1)
 
     def refused(values: dict[str, Any]) -> bool:
         trial = replace(replace(job, num_nodes=None), **_as_typed(values))

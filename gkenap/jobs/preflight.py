@@ -30,6 +30,11 @@ class Placement:
     usd_hour: float | None
     notes: list[str]
 
+    @property
+    def limit_seconds(self) -> int | None:
+        """Losing a node is a free restart, so with no limit a job that outlasts its nodes would never end."""
+        return self.job.limit_seconds if self.job.time_limit else self.hardware.longest_attempt_seconds or None
+
 
 def preflight(job: Job, profile: Profile, team: Team) -> Placement:
     problems = list(spec_problems(job))
@@ -79,8 +84,9 @@ def _cautions(job: Job, profile: Profile, team: Team, hardware: Hardware, queue:
         yield f"This is more than team {team.name} is guaranteed: it runs on borrowed quota, and can be preempted."
     if hardware.max_run_seconds and not job.time_limit:
         yield (
-            f"Its nodes last {exact_duration(hardware.max_run_seconds)} at most. A job that needs longer and does not "
-            "resume its work will restart without end; --time-limit would fail it instead."
+            f"Its nodes last {exact_duration(hardware.max_run_seconds)} at most, so its time limit is "
+            f"{exact_duration(hardware.longest_attempt_seconds)}. If it resumes from a checkpoint, --time-limit none "
+            "lets it go on with new nodes."
         )
     by_nap = hardware.flavor.kind in ("machine", "general") and not job.gke_nap_reservation
     for pool in profile.flavors.values() if by_nap else ():

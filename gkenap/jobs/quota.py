@@ -10,7 +10,7 @@ from gkenap.jobs.selectors import node_selector, tolerations
 from gkenap.jobs.sizing import TooLarge
 from gkenap.jobs.spec import Job, flag
 from gkenap.profile import Profile, Queue, Quota, Team
-from gkenap.quantities import Resources, describe_amount, parse_duration
+from gkenap.quantities import Resources, describe_amount
 
 _MOST_QUEUED_MACHINES = 1000
 
@@ -24,8 +24,8 @@ def queue_for(job: Job, profile: Profile, team: Team, hardware: Hardware) -> tup
 
 
 def exact_duration(seconds: int) -> str:
-    units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-    return next(f"{seconds // size}{unit}" for unit, size in units.items() if not seconds % size)
+    parts = {"d": seconds // 86400, "h": seconds // 3600 % 24, "m": seconds // 60 % 60, "s": seconds % 60}
+    return "".join(f"{count}{unit}" for unit, count in parts.items() if count)
 
 
 def _per_pod(hardware: Hardware) -> Resources:
@@ -66,10 +66,10 @@ def _cluster_problems(job: Job, profile: Profile, hardware: Hardware) -> Iterato
         rule = f"is {hardware.pods}, and queued provisioning gives at most {_MOST_QUEUED_MACHINES} machines at once"
         yield TooLarge("--num-nodes", rule, "split the job")
     # Losing a node is a free restart, so a limit that the nodes do not live to see would never end the job.
-    if job.time_limit and 0 < hardware.max_run_seconds < parse_duration(job.time_limit):
+    if 0 < hardware.longest_attempt_seconds < (job.limit_seconds or 0):
         most = exact_duration(hardware.max_run_seconds)
-        rule = f"is {job.time_limit}, but the flex-start nodes of {flavor.name} last {most} at most"
-        yield TooLarge("--time-limit", rule, "leave the time limit out if the job resumes its work")
+        rule = f"is {job.time_limit}, but the flex-start nodes of {flavor.name} last {most}, with their start-up"
+        yield TooLarge("--time-limit", rule, "give the limit as `none` if the job resumes from a checkpoint")
 
 
 def _size_flag(job: Job) -> str:

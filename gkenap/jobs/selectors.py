@@ -3,11 +3,8 @@
 from gkenap import labels
 from gkenap.catalog.machines import GPU, TPU
 from gkenap.catalog.offers import FLEX_START_SECONDS, parse_reservation
-from gkenap.jobs.hardware import Hardware
+from gkenap.jobs.hardware import START_UP_SECONDS, Hardware
 from gkenap.jobs.spec import Job
-from gkenap.quantities import parse_duration
-
-_START_UP_SECONDS = 1800
 
 
 def node_selector(job: Job, hardware: Hardware) -> dict[str, str]:
@@ -54,11 +51,11 @@ def _capacity_selector(job: Job, hardware: Hardware) -> dict[str, str]:
 
 
 def flex_start_seconds(job: Job) -> int | None:
-    """A shorter lease is easier to get. The node's clock starts before the job's, hence the margin."""
-    if not job.time_limit:
+    """A shorter lease is easier to get."""
+    if not job.limit_seconds:
         return None
     least, most = FLEX_START_SECONDS[0], FLEX_START_SECONDS[-1]
-    return min(most, max(least, parse_duration(job.time_limit) + _START_UP_SECONDS))
+    return min(most, max(least, job.limit_seconds + START_UP_SECONDS))
 
 
 def tolerations(job: Job, hardware: Hardware) -> list[dict[str, str]]:

@@ -58,12 +58,21 @@ class Job:
     priority: str | None = None
     restarts: int = 0
     time_limit: str | None = None
+    """A duration, or `none`. Left out, it is set only where the nodes have an end."""
     expire_after: str = "7d"
     grace_period: str = "30s"
 
     @property
     def capacity(self) -> str | None:
         return (self.gke_nap_provisioning or "").lower() or ("reservation" if self.gke_nap_reservation else None)
+
+    @property
+    def limit_seconds(self) -> int | None:
+        return _parse_limit(self.time_limit) if self.time_limit else None
+
+
+def _parse_limit(text: str) -> int | None:
+    return None if text.strip().lower() == "none" else parse_duration(text)
 
 
 @dataclass(frozen=True)
@@ -198,7 +207,8 @@ def _image_problems(job: Job) -> Iterator[Problem]:
 def _value_problems(job: Job) -> Iterator[Problem]:
     checks: list[tuple[str, Any, Any]] = [
         ("gke_nap_reservation", job.gke_nap_reservation, _check_reservation),
-        *((name, getattr(job, name), parse_duration) for name in ("time_limit", "expire_after", "grace_period")),
+        ("time_limit", job.time_limit, _parse_limit),
+        *((name, getattr(job, name), parse_duration) for name in ("expire_after", "grace_period")),
         ("cpu", job.cpu, _check_cpu),
         ("memory", job.memory, _check_memory),
         *(("mount", text, parse_mount) for text in job.mount),

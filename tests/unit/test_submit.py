@@ -53,6 +53,7 @@ MIXED = plan(
             ("l4", 8, [("g2-standard-8", "spot"), ("g2-standard-24",)]),
             ("any", 2, [("a2-highgpu-1g", "spot"), ("g2-standard-8",)]),
             ("flex", 2, [("g2-standard-8", "flex-start", "1h"), ("g2-standard-12", "flex-start", "150m")]),
+            ("brief", 1, [("g2-standard-8", "flex-start", "10m")]),
             ("flex-first", 2, [("g2-standard-8", "flex-start", "1h"), ("g2-standard-8",)]),
         ]
     },
@@ -314,8 +315,8 @@ def test_the_nearest_request_runs_and_is_the_largest_that_does(submit, team, har
         ("--compute-type v5e-16 --num-slices 3", "--num-slices 2"),
         ("--compute-type v5e-64 --num-slices 2", "--compute-type ct5lp-hightpu-4t --topology 4x8 --num-slices 1"),
         ("--compute-type ct5lp-hightpu-4t --num-nodes 16", "--topology 4x8 --num-nodes 8"),
-        ("--compute-class flex --time-limit 12h", "--time-limit 150m"),
-        ("--compute-type g2-4 --gke-nap-provisioning flex-start --time-limit 8d", "--time-limit 7d"),
+        ("--compute-class flex --time-limit 12h", "--time-limit 2h"),
+        ("--compute-type g2-4 --gke-nap-provisioning flex-start --time-limit 7d", "--time-limit 6d23h30m"),
     ],
 )
 def test_the_fix_is_the_nearest_request(mixed, flags, fix):
@@ -382,11 +383,26 @@ def test_a_machine_type_goes_where_the_team_has_most_room(mixed):
     assert "--placement-policy has no effect" in mixed("--compute-type a100-80gb-1 --placement-policy near")
 
 
-def test_a_job_that_could_outlive_its_nodes_for_ever_is_told(mixed):
-    assert "nodes last 150m at most" in mixed("--compute-class flex")
-    assert "nodes last 7d at most" in mixed("--compute-type g2-4 --gke-nap-provisioning flex-start")
-    assert "nodes last" not in mixed("--compute-class flex --time-limit 2h")
-    assert "nodes last" not in mixed("--compute-class flex-first --time-limit 12h")
+@pytest.mark.parametrize(
+    ("flags", "seconds"),
+    [
+        ("--compute-class flex", 7200),
+        ("--compute-class brief", 450),
+        ("--compute-type g2-4 --gke-nap-provisioning flex-start", 7 * 86400 - 1800),
+        ("--compute-class flex --time-limit 1h", 3600),
+        ("--compute-class flex --time-limit None", None),
+        ("--compute-class flex-first", None),
+        ("--compute-class flex-first --time-limit 12h", 43200),
+        ("--compute-type g2-4 --gke-nap-provisioning spot", None),
+    ],
+)
+def test_a_job_cannot_outlive_its_nodes_for_ever_unless_it_asks_to(mixed, submit, flags, seconds):
+    assert job_spec(submit(flags)).get("activeDeadlineSeconds") == seconds
+
+
+def test_a_time_limit_that_was_not_asked_for_is_told(mixed):
+    assert "nodes last 2h30m at most, so its time limit is 2h." in mixed("--compute-class flex")
+    assert "nodes last" not in mixed("--compute-class flex --time-limit none")
 
 
 def test_images_are_read_as_the_kubelet_reads_them():

@@ -28,7 +28,7 @@ def time_limit(s: Snapshot) -> Found | None:
     by_rule = {tuple(strings(rule, "onJobFailureReasons")) for rule in fatal} == {("DeadlineExceeded",)}
     if not found and not (by_rule and failure.get("reason") == "FailJobSetFailurePolicyAction"):
         return None
-    fix = "Submit it again with a longer --time-limit. The clock includes the wait for nodes."
+    fix = "Submit it again with a longer --time-limit, or `none`. The clock includes the wait for nodes."
     return Found("It was stopped at its time limit.", [*found, message(failure)], fix, "time limit reached")
 
 

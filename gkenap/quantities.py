@@ -67,6 +67,15 @@ def parse_duration(text: str) -> int:
     return seconds
 
 
+def exact_duration(seconds: int) -> str:
+    """As `parse_duration` reads it: `6d23h30m`."""
+    text = ""
+    for unit, size in _SECONDS.items():
+        count, seconds = divmod(seconds, size)
+        text += f"{count}{unit}" if count else ""
+    return text
+
+
 def describe_duration(seconds: float) -> str:
     """The largest whole unit, as kubectl shows ages."""
     unit, size = next(((unit, size) for unit, size in _SECONDS.items() if seconds >= 2 * size), ("s", 1))

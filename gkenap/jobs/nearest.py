@@ -9,11 +9,11 @@ from gkenap.catalog import tpu
 from gkenap.catalog.shorthands import Meaning
 from gkenap.errors import Problem, Refused
 from gkenap.jobs.hardware import hardware_for, shape_of
-from gkenap.jobs.quota import exact_duration, queue_for
+from gkenap.jobs.quota import queue_for
 from gkenap.jobs.sizing import asked_for
 from gkenap.jobs.spec import LEAST_MEMORY_MIB, Job, flag
 from gkenap.profile import Flavor, Profile, Team
-from gkenap.quantities import to_quantity
+from gkenap.quantities import exact_duration, to_quantity
 
 _LEAST = {"cpu": 1, "memory": LEAST_MEMORY_MIB}
 _MORE_THAN_ANY_MACHINE = 2**26

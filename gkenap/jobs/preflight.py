@@ -8,10 +8,11 @@ from gkenap.catalog.machines import GPU, TPU
 from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.jobs.hardware import Hardware, hardware_for, options
 from gkenap.jobs.nearest import nearest
-from gkenap.jobs.quota import exact_duration, queue_for, shortfall
+from gkenap.jobs.quota import queue_for, shortfall
 from gkenap.jobs.sizing import TooLarge
 from gkenap.jobs.spec import Job, spec_problems
 from gkenap.profile import Profile, Queue, Team
+from gkenap.quantities import exact_duration
 
 REPLICATED_JOB = "main"
 # A problem with one of these leaves nothing to work the hardware out from.

@@ -10,7 +10,7 @@ from gkenap.jobs.selectors import node_selector, tolerations
 from gkenap.jobs.sizing import TooLarge
 from gkenap.jobs.spec import Job, flag
 from gkenap.profile import Profile, Queue, Quota, Team
-from gkenap.quantities import Resources, describe_amount
+from gkenap.quantities import Resources, describe_amount, exact_duration
 
 _MOST_QUEUED_MACHINES = 1000
 
@@ -21,11 +21,6 @@ def queue_for(job: Job, profile: Profile, team: Team, hardware: Hardware) -> tup
     queue = _generated_queue(job, team, hardware) if profile.queueing == "generated" else None
     refuse_if(_cluster_problems(job, profile, hardware))
     return _own_queue(job, team, hardware) if profile.queueing == "custom" else (hardware, queue)
-
-
-def exact_duration(seconds: int) -> str:
-    parts = {"d": seconds // 86400, "h": seconds // 3600 % 24, "m": seconds // 60 % 60, "s": seconds % 60}
-    return "".join(f"{count}{unit}" for unit, count in parts.items() if count)
 
 
 def _per_pod(hardware: Hardware) -> Resources:

@@ -1,0 +1,38 @@
+"""What `job submit` says of an accepted job: where it goes, its price and its cautions."""
+
+import pytest
+
+from tests.unit.cli.profiles import MIXED
+
+pytestmark = pytest.mark.usefixtures("small_mirror")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("a100", "--compute-type a100-8 --num-nodes 2"),
+        ("a100", "--num-nodes 16"),
+        ("l4", "--compute-type l4-2 --num-nodes 4"),
+        ("any", "--num-nodes 2"),
+    ],
+)
+def test_a_job_can_fill_a_class_and_costs_the_plans_worst_case(mixed, name, flags):
+    (demand,) = [each.demand for each in MIXED.classes if each.name == name]
+    assert f"about {demand.usd_hour * demand.steps:.2f} USD" in mixed(f"--compute-class {name} {flags}")
+
+
+def test_a_class_jobs_pods_share_a_machines_price(mixed):
+    price = MIXED.profile.machines["a2-highgpu-8g"].usd_hour
+    assert f"about {price:.2f} USD" in mixed("--compute-class a100 --num-nodes 5")
+
+
+def test_a_machine_type_goes_where_the_team_has_most_room(mixed):
+    assert "NAP creates its nodes. The static pool warm" in mixed("--compute-type g2-4")
+    assert ", pool warm," in mixed("--compute-type g2-4 --team speech")
+    assert ", pool only," in mixed("--compute-type a100-80gb-1")
+    assert "--placement-policy has no effect" in mixed("--compute-type a100-80gb-1 --placement-policy near")
+
+
+def test_a_time_limit_that_was_not_asked_for_is_told(mixed):
+    assert "nodes last 2h30m at most, so its time limit is 2h." in mixed("--compute-class flex")
+    assert "nodes last" not in mixed("--compute-class flex --time-limit none")

@@ -139,6 +139,13 @@ def test_the_order_reaches_pulumi_as_dependencies():
     assert all(each.request.retainOnDelete for each in recorded if each.type.endswith(":CustomResourceDefinition"))
 
 
+def test_a_webhook_is_probed_only_after_its_server_is_installed():
+    recorded = everything()
+    (gate,) = [each for each in recorded if each.name == "gkenap:kueue-system/kueue-webhook-service"]
+    earlier = {urn.rpartition("::")[2] for urn in ancestors(recorded, gate)}
+    assert "gkenap:Deployment.apps/kueue-system/kueue-controller-manager" in earlier
+
+
 def test_the_provider_has_a_fixed_identity_and_no_token():
     provider = only(everything(), "providers:kubernetes").inputs
     user = json.loads(provider["kubeconfig"])["users"][0]["user"]

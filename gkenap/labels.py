@@ -33,6 +33,7 @@ COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 
 # Ours
 OWNER = "gkenap/stack"
+OWNER_ID = "gkenap/stack-id"
 SOURCE = "gkenap/source"
 TEAM = "gkenap/team"
 FLAVOR = "gkenap/flavor"

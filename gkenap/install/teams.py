@@ -23,9 +23,10 @@ def team_objects(plan: Plan) -> Iterator[Json]:
     claims = sorted({flavor.rdma_nics for flavor in plan.profile.flavors.values()} - {0})
     for team in teams:
         yield new_object("v1", "Namespace", team.namespace, labels={labels.TEAM: team.name})
-        yield new_object("v1", "ServiceAccount", team.service_account, team.namespace)
-        account = {"kind": "ServiceAccount", "name": team.service_account, "namespace": team.namespace}
-        yield _binding("RoleBinding", "gkenap-job", team.namespace, [account])
+        accounts = [team.service_account, *plan.former_accounts.get(team.namespace, [])]
+        yield from (new_object("v1", "ServiceAccount", name, team.namespace) for name in accounts)
+        subjects = [{"kind": "ServiceAccount", "name": name, "namespace": team.namespace} for name in accounts]
+        yield _binding("RoleBinding", "gkenap-job", team.namespace, subjects)
         yield from (rdma_claim_template(nics, team.namespace) for nics in claims)
         if team.members:
             yield _binding("RoleBinding", "gkenap-team-member", team.namespace, _subjects(team.members))

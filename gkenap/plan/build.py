@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from gkenap import labels
 from gkenap.catalog.allocatable import usable
@@ -45,6 +45,10 @@ class Plan:
     needs_version: tuple[str, str] | None
     """The least GKE version, and the feature that sets it."""
     notes: list[str]
+    former_names: dict[str, str] = field(default_factory=dict)
+    """By namespace, the name that a team's ClusterQueues and grants keep after the team is renamed."""
+    former_accounts: dict[str, list[str]] = field(default_factory=dict)
+    """By namespace, the job accounts of an earlier plan that unfinished jobs still run as."""
 
     @property
     def machines(self) -> list[Machine]:

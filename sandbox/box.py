@@ -35,6 +35,7 @@ class Sandbox:
     env: dict[str, str]
     kubeconfig: Path
     ca_bundle: str
+    deployer_token: str
     nap: Nap
     google_api: GoogleApi
 
@@ -86,8 +87,10 @@ class Sandbox:
         self._cloud = Cloud(plane.endpoint, self.ca_bundle, self.nap.configure)
         cloud = self._serve(self._private("cloud"), lambda path, body: self._cloud.handle(path.lstrip("/"), body))
         self.kubeconfig = plane.write_kubeconfig(self.work_dir / "kubeconfig", plane.admin_token)
-        self.env = workstation.prepare(self.work_dir, self._authority, cloud.url, self.kubeconfig, plane.admin_token)
-        self.google_api = GoogleApi(lambda: self.nap.cluster)
+        self.deployer_token = plane.token_for("deployer@example.com", ["system:masters"])
+        self.env = workstation.prepare(self.work_dir, self._authority, cloud.url, self.kubeconfig)
+        workstation.write_auth_plugin(self.work_dir, plane.admin_token, self.deployer_token)
+        self.google_api = GoogleApi(self._cloud, self.deployer_token, lambda: self.nap.cluster)
         self._stack.callback(self.google_api.close)
         self.env |= self.google_api.env
 

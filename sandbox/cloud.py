@@ -4,9 +4,10 @@ import copy
 import secrets
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sandbox import gcp_resources as gcp
+from sandbox import gke_rest
 from sandbox.api import Json
 from sandbox.gcp_resources import CLUSTER, NODE_POOL
 from sandbox.pools import Cluster, cluster_from_inputs, pool_from_inputs, zones_of
@@ -26,6 +27,7 @@ class _Resource:
 
 class Cloud:
     def __init__(self, endpoint: str, ca_bundle: str, on_change: Callable[[Cluster | None], None]) -> None:
+        self.operations: list[Json] = []
         self._endpoint = endpoint
         self._ca_bundle = ca_bundle
         self._on_change = on_change
@@ -55,6 +57,30 @@ class Cloud:
         identifier = gcp.identify(CLUSTER, inputs)
         outputs = _merged(inputs, self._computed(CLUSTER, identifier, inputs))
         self._store(identifier, _Resource(CLUSTER, name, inputs, outputs, seeded=True))
+
+    def describe_cluster(self, identifier: str) -> Json:
+        """The cluster as GKE's API gives it. A LookupError means that there is none."""
+        with self._lock:
+            key = self._find_cluster(identifier)
+            cluster = self._resources[key].outputs | {"project": identifier.split("/")[1]}
+            return gke_rest.describe_cluster(cluster, [*cluster.get("nodePools", ()), *self._pools_of(key)])
+
+    def set_size(self, cluster: str, pool: str, nodes_per_zone: int) -> None:
+        """Resizes a pool that Pulumi made, without Pulumi's knowledge."""
+        with self._lock:
+            identifier = f"{self._find_cluster(cluster)}/nodePools/{pool}"
+            found = self._resources[identifier]
+            resized = found.outputs | {"nodeCount": nodes_per_zone}
+            # An autoscaled pool takes the size too, and is the autoscaler's again from there.
+            self._store(identifier, replace(found, outputs=resized | {"autoscaling": None}))
+            self._store(identifier, replace(found, outputs=resized))
+
+    def _find_cluster(self, identifier: str) -> str:
+        """The key of the cluster. A seeded one is in every project."""
+        for key in (identifier, f"projects/seeded/{identifier.split('/', 2)[2]}"):
+            if key in self._resources:
+                return key
+        raise LookupError(identifier)
 
     def handle(self, method: str, request: Json) -> Json:
         """Answers the plugin. A ValueError is Google's refusal."""

@@ -1,38 +1,71 @@
-"""Where the job helper's calls to Google's REST APIs end, so that they never leave the machine."""
+"""Where the product's calls to Google's REST APIs end, so that they never leave the machine."""
 
 import json
+import re
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from sandbox.api import Json
+from sandbox.cloud import Cloud
 from sandbox.fleet import VERSION
 from sandbox.pools import EFFECTS, Cluster, Pool
 from sandbox.processes import in_background
 
+_CLUSTER = r"/v1/(projects/[^/]+/locations/[^/]+/clusters/[^/:]+)"
+
 
 class GoogleApi(ThreadingHTTPServer):
-    """Denies everything, unless `viewer` is set: then it describes the cluster and its `operations`. Logs stay shut."""
+    """GKE's API. It answers the deployer, and denies all others unless `viewer` is set. Logs stay shut."""
 
-    def __init__(self, cluster: Callable[[], Cluster]) -> None:
+    def __init__(self, cloud: Cloud, deployer_token: str, cluster: Callable[[], Cluster]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.viewer = False
-        self.operations: list[Json] = []
+        self._cloud = cloud
+        self._deployer = f"Bearer {deployer_token}"
         self._cluster = cluster
         url = f"http://127.0.0.1:{self.server_address[1]}/"
         self.env = {f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{service}": url for service in ("CONTAINER", "LOGGING")}
         in_background(self.serve_forever)
 
+    @property
+    def operations(self) -> list[Json]:
+        """GKE's operations, as its API lists them."""
+        return self._cloud.operations
+
+    @operations.setter
+    def operations(self, operations: list[Json]) -> None:
+        self._cloud.operations = operations
+
     def close(self) -> None:
         self.shutdown()
         self.server_close()
 
-    def answer(self, path: str) -> tuple[int, Json]:
-        if self.viewer and path.endswith("/operations"):
+    def answer(self, method: str, path: str, authorization: str, body: Json) -> tuple[int, Json]:
+        is_deployer = authorization == self._deployer
+        if (is_deployer or self.viewer) and path.endswith("/operations"):
             return 200, {"operations": self.operations} if self.operations else {}
+        if is_deployer and path.startswith("/v1/"):
+            try:
+                return 200, self._answer_deployer(f"{method} {path}", body)
+            except LookupError:
+                return _error(404, "NOT_FOUND", f"Not found: {path.removeprefix('/v1/')}.")
+            except ValueError as refusal:
+                return _error(400, "FAILED_PRECONDITION", str(refusal))
         if self.viewer and path.endswith(f"/clusters/{self._cluster().name}"):
             return 200, _describe(self._cluster(), location=path.split("/")[-3])
-        error = {"code": 403, "status": "PERMISSION_DENIED", "message": "The caller does not have permission"}
-        return 403, {"error": error}
+        return _error(403, "PERMISSION_DENIED", "The caller does not have permission")
+
+    def _answer_deployer(self, request: str, body: Json) -> Json:
+        if asked := re.fullmatch(f"GET {_CLUSTER}", request):
+            return self._cloud.describe_cluster(asked[1])
+        if asked := re.fullmatch(f"POST {_CLUSTER}/nodePools/([^/]+):setSize", request):
+            self._cloud.set_size(asked[1], asked[2], body.get("nodeCount", 0))
+            return {"name": "operation-set-size", "operationType": "SET_NODE_POOL_SIZE", "status": "DONE"}
+        raise LookupError(request)
+
+
+def _error(code: int, status: str, message: str) -> tuple[int, Json]:
+    return code, {"error": {"code": code, "status": status, "message": message}}
 
 
 def _describe(cluster: Cluster, location: str) -> Json:
@@ -64,8 +97,9 @@ class _Handler(BaseHTTPRequestHandler):
     server: GoogleApi
 
     def do_GET(self) -> None:
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        status, reply = self.server.answer(self.path)
+        sent = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        path, authorization = self.path.partition("?")[0], self.headers.get("Authorization", "")
+        status, reply = self.server.answer(self.command, path, authorization, sent)
         body = json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))

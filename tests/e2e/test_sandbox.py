@@ -2,11 +2,13 @@
 
 import json
 import os
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
+import urllib3
 
 from sandbox import Sandbox, terraform
 
@@ -171,6 +173,36 @@ def test_a_user_has_only_the_rights_that_rbac_gives(box: Sandbox) -> None:
     assert "Forbidden" in box.kubectl("get", "pods", token=token, check=False).stderr
     box.kubectl("create", "rolebinding", "vision", "--clusterrole=view", "--group=vision")
     box.until(lambda: box.kubectl("get", "pods", token=token), what="the grant to apply")
+
+
+def log_in(box: Sandbox, *flags: str, **env: str) -> str:
+    """The token that the auth plugin gives, or its exit status and complaint."""
+    done = subprocess.run(["gke-gcloud-auth-plugin", *flags], env=box.env | env, capture_output=True, text=True)
+    return f"{done.returncode}: {done.stderr}" if done.returncode else json.loads(done.stdout)["status"]["token"]
+
+
+def test_the_auth_plugin_has_two_logins(box: Sandbox) -> None:
+    adc, impersonate = "--use_application_default_credentials", "--impersonate_service_account=ci@example.com"
+    assert log_in(box, adc, GKENAP_SANDBOX_LOGINS="adc") == log_in(box, impersonate) == box.deployer_token
+    assert log_in(box, GKENAP_SANDBOX_LOGINS="gcloud") == log_in(box) != box.deployer_token
+    assert box.kubectl("auth", "can-i", "*", "*", token=box.deployer_token).stdout == "yes\n"
+    for flags, logins in (([adc], "gcloud"), ([adc], "none"), ([], "adc"), ([impersonate], "adc")):
+        assert log_in(box, *flags, GKENAP_SANDBOX_LOGINS=logins).startswith("1: print credential failed")
+    assert {log_in(box, *flags, GKENAP_SANDBOX_TOKEN="member") for flags in ([], [adc], [impersonate])} == {"member"}
+
+
+def test_gkes_api_answers_only_the_deployer(box: Sandbox) -> None:
+    def get(name: str, token: str) -> Any:
+        url = f"{box.env['CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER']}v1/projects/any/locations/us-central1/{name}"
+        return urllib3.request("GET", url, headers={"Authorization": f"Bearer {token}"})
+
+    cluster = get("clusters/test", box.deployer_token).json()
+    assert cluster["networkConfig"]["network"] == "projects/any/global/networks/default"
+    assert {"resourceType": "nvidia-l4", "maximum": "4"} in cluster["autoscaling"]["resourceLimits"]
+    assert [pool["config"]["machineType"] for pool in cluster["nodePools"]] == ["e2-standard-4"]
+    assert get("operations", box.deployer_token).json() == {}
+    assert get("clusters/other", box.deployer_token).status == 404
+    assert get("clusters/test", log_in(box)).status == 403
 
 
 def test_a_webhook_answers_only_once_its_pod_is_ready(box: Sandbox) -> None:

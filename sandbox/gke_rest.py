@@ -1,0 +1,123 @@
+"""A stored cluster and its pools, in the shape of GKE's REST API (container/v1)."""
+
+import hashlib
+from typing import Any
+
+from sandbox.api import Json, dig
+from sandbox.fleet import VERSION
+from sandbox.pools import zones_of
+
+
+def describe_cluster(cluster: Json, pools: list[Json]) -> Json:
+    """Takes the outputs of a gcp Cluster and of its NodePools."""
+    name, location, zones = cluster["name"], cluster["location"], list(zones_of(cluster))
+    region = "-".join(location.split("-")[:2])
+    network = _path(cluster.get("network", "default"), f"projects/{cluster['project']}/global/networks")
+    subnetworks = f"projects/{cluster['project']}/regions/{region}/subnetworks"
+    subnetwork = _path(cluster.get("subnetwork", "default"), subnetworks)
+    ranges, suffix = cluster.get("ipAllocationPolicy", {}), hashlib.sha256(name.encode()).hexdigest()[:8]
+    described: Json = _sparse(
+        {
+            "name": name,
+            "location": location,
+            "locations": zones,
+            "status": "RUNNING",
+            "selfLink": cluster["selfLink"],
+            "currentMasterVersion": VERSION,
+            "resourceLabels": cluster.get("resourceLabels"),
+            "network": network.rpartition("/")[2],
+            "subnetwork": subnetwork.rpartition("/")[2],
+            "networkConfig": {
+                "network": network,
+                "subnetwork": subnetwork,
+                "datapathProvider": cluster.get("datapathProvider"),
+            },
+            "ipAllocationPolicy": {
+                "useIpAliases": True,
+                "clusterSecondaryRangeName": ranges.get("clusterSecondaryRangeName") or f"gke-{name}-pods-{suffix}",
+                "servicesSecondaryRangeName": ranges.get("servicesSecondaryRangeName")
+                or f"gke-{name}-services-{suffix}",
+            },
+            "autoscaling": _auto_provisioning(cluster.get("clusterAutoscaling", {})),
+            "endpoint": cluster["endpoint"],
+            "masterAuth": cluster["masterAuth"],
+            "controlPlaneEndpointsConfig": cluster["controlPlaneEndpointsConfig"],
+            "nodePools": [_describe_pool(pool, zones) for pool in pools],
+        }
+    )
+    return described
+
+
+def _path(name: str, collection: str) -> str:
+    """A relative path, from a name, a path or a URL."""
+    return name[name.index("projects/") :] if "projects/" in name else f"{collection}/{name}"
+
+
+def _auto_provisioning(scaling: Json) -> Json:
+    if not scaling.get("enabled"):
+        return {"autoscalingProfile": "BALANCED"}
+    defaults = scaling.get("autoProvisioningDefaults", {})
+    return {
+        "enableNodeAutoprovisioning": True,
+        "autoscalingProfile": scaling.get("autoscalingProfile", "BALANCED"),
+        "resourceLimits": [
+            {"resourceType": each["resourceType"], **{end: _int64(each.get(end)) for end in ("minimum", "maximum")}}
+            for each in scaling.get("resourceLimits", ())
+        ],
+        "autoprovisioningLocations": scaling.get("autoProvisioningLocations"),
+        "autoprovisioningNodePoolDefaults": {
+            "serviceAccount": defaults.get("serviceAccount", "default"),
+            "oauthScopes": defaults.get("oauthScopes"),
+            "diskSizeGb": defaults.get("diskSize"),
+            "diskType": defaults.get("diskType"),
+            "management": defaults.get("management"),
+        },
+    }
+
+
+def _describe_pool(pool: Json, cluster_zones: list[str]) -> Json:
+    config, scaling = pool.get("nodeConfig", {}), pool.get("autoscaling")
+    return {
+        "name": pool["name"],
+        "status": "RUNNING",
+        "version": VERSION,
+        "locations": pool.get("nodeLocations") or cluster_zones,
+        "initialNodeCount": dig(pool, "initialNodeCount", pool.get("nodeCount")),
+        "autoscaling": {"enabled": True, **scaling} if scaling else None,
+        "management": pool.get("management"),
+        "placementPolicy": pool.get("placementPolicy"),
+        "queuedProvisioning": pool.get("queuedProvisioning"),
+        "config": {
+            "machineType": config.get("machineType", "e2-medium"),
+            "diskType": config.get("diskType", "pd-balanced"),
+            "diskSizeGb": config.get("diskSizeGb", 100),
+            "serviceAccount": config.get("serviceAccount", "default"),
+            **{key: config.get(key) for key in ("oauthScopes", "spot", "flexStart", "taints", "reservationAffinity")},
+            "labels": config.get("labels") or None,
+            "accelerators": [
+                {
+                    "acceleratorType": gpu["type"],
+                    "acceleratorCount": _int64(gpu["count"]),
+                    "gpuDriverInstallationConfig": gpu.get("gpuDriverInstallationConfig"),
+                }
+                for gpu in config.get("guestAccelerators", ())
+            ],
+        },
+    }
+
+
+def _int64(number: float | None) -> str | None:
+    return str(int(number)) if number else None
+
+
+def _sparse(value: Any) -> Any:
+    """Google leaves out a field that is false, zero or empty, but not an empty message or a map's entries."""
+    if isinstance(value, list):
+        return [_sparse(item) for item in value]
+    if isinstance(value, dict):
+        return {
+            key: item if key.lower().endswith("labels") else _sparse(item)
+            for key, item in value.items()
+            if item or item == {}
+        }
+    return value

@@ -1,5 +1,8 @@
 """The label keys and fixed names that the cluster, the queues and the jobs agree on."""
 
+# Kubernetes' own
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+
 # GKE's
 ACCELERATOR = "cloud.google.com/gke-accelerator"
 TPU_ACCELERATOR = "cloud.google.com/gke-tpu-accelerator"
@@ -45,6 +48,8 @@ SYSTEM_POOL = "system"
 SYSTEM_NAMESPACE = "gkenap-system"
 PROFILE_CONFIG_MAP = "gkenap-profile"
 DEFAULT_QUEUE = "default"
+# Stands for `default` in an existing namespace: Kueue puts every new Deployment, Job and Pod in a queue of that name.
+EXISTING_NAMESPACE_QUEUE = "gkenap"
 GENERAL_FLAVOR = "cpu-only"
 RDMA_DEVICE_CLASS = "mrdma.google.com"
 RDMA_RESOURCE = "gkenap/rdma"

@@ -237,6 +237,8 @@ class Team(Section):
     """The most that it may borrow, keyed like `quotas`. For those keys, it overrides `borrow`."""
     namespace: Namespace | None = None
     """By default `team-` and its name."""
+    existing_namespace: bool = False
+    """Use the namespace without owning it: the team does not create, change or delete it."""
     buckets: list[Bucket] = []
     """Buckets that its jobs reach through Workload Identity."""
 

@@ -14,6 +14,7 @@ from gkenap.install.objects import PROBE_POD, Item, Json, each, merged, new_obje
 from gkenap.plan.addons import FIRST_KUEUE_WITH_V1BETA2, pins
 from gkenap.plan.build import Plan
 from gkenap.plan.context import mode_of
+from gkenap.plan.teams import existing_namespaces
 from gkenap.quantities import parse_duration, to_quantity
 from gkenap.sources.download import Downloads
 from gkenap.sources.kube_yaml import parse_manifest
@@ -42,7 +43,7 @@ def release_items(plan: Plan, addon: str, downloads: Downloads, queue_namespaces
     bodies = [document.body for document in documents]
     if addon == "kueue" and not is_older(version, FIRST_KUEUE_WITH_V1BETA2):
         _configure_kueue(plan, _only(bodies, "ConfigMap", addon))
-        _confine_webhooks(bodies, queue_namespaces)
+        _confine_webhooks(bodies, queue_namespaces, existing_namespaces(plan.config))
         _fit_controller(plan, bodies, addon)
     elif addon == "jobset":
         _fit_controller(plan, bodies, addon)
@@ -81,14 +82,20 @@ def _configure_kueue(plan: Plan, config_map: Json) -> None:
     config_map["data"][_CONFIG_FILE] = yaml.safe_dump(merged(released, ours), sort_keys=False)
 
 
-def _confine_webhooks(bodies: Sequence[Json], queue_namespaces: Collection[str]) -> None:
+def _confine_webhooks(bodies: Sequence[Json], queue_namespaces: Collection[str], existing: Collection[str]) -> None:
     """Kueue's webhooks fail closed. As released, a starting or dead Kueue refuses every Pod in the cluster."""
-    if not queue_namespaces:
-        return
-    only = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": sorted(queue_namespaces)}
+    covered = sorted(set(queue_namespaces).difference(existing))
     for webhook in (webhook for body in bodies for webhook in each(body, "webhooks")):
-        if any(_CORE_WORKLOADS.intersection(rule["resources"]) for rule in webhook["rules"]):
-            webhook["namespaceSelector"] = {"matchExpressions": [dict(only)]}
+        if not any(_CORE_WORKLOADS.intersection(rule["resources"]) for rule in webhook["rules"]):
+            continue
+        if queue_namespaces:
+            # `In` takes no empty list. Every namespace has this label, so `DoesNotExist` selects none.
+            only: Json = {"operator": "In", "values": list(covered)} if covered else {"operator": "DoesNotExist"}
+            webhook["namespaceSelector"] = {"matchExpressions": [{"key": labels.NAMESPACE_NAME, **only}]}
+        elif existing:
+            # The queues are made outside the stack, and may be in any other namespace.
+            others = {"key": labels.NAMESPACE_NAME, "operator": "NotIn", "values": list(existing)}
+            webhook.setdefault("namespaceSelector", {}).setdefault("matchExpressions", []).append(others)
 
 
 def _fit_controller(plan: Plan, bodies: Sequence[Json], addon: str) -> None:

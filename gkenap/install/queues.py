@@ -69,7 +69,7 @@ def _queue_spec(profile: Profile, team: Team, queue: Queue) -> Json:
     }
     spec: Json = {
         "cohortName": COHORT,
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": team.namespace}},
+        "namespaceSelector": {"matchLabels": {labels.NAMESPACE_NAME: team.namespace}},
         "preemption": {
             "reclaimWithinCohort": "Any",
             "withinClusterQueue": "LowerPriority",

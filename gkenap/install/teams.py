@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 
 from gkenap import labels
 from gkenap.install.classes import rdma_claim_template
 from gkenap.install.objects import RBAC_GROUP, Json, new_object
 from gkenap.plan.addons import shipped
 from gkenap.plan.build import Plan
+from gkenap.plan.teams import existing_namespaces
 from gkenap.profile import Profile
 
 _RBAC = f"{RBAC_GROUP}/v1"
@@ -21,8 +23,10 @@ _MUST_BE_QUEUED = {
 def team_objects(plan: Plan) -> Iterator[Json]:
     teams = plan.own_namespaces.values()
     claims = sorted({flavor.rdma_nics for flavor in plan.profile.flavors.values()} - {0})
+    existing = existing_namespaces(plan.config)
     for team in teams:
-        yield new_object("v1", "Namespace", team.namespace, labels={labels.TEAM: team.name})
+        if team.namespace not in existing:
+            yield new_object("v1", "Namespace", team.namespace, labels={labels.TEAM: team.name})
         accounts = [team.service_account, *plan.former_accounts.get(team.namespace, [])]
         yield from (new_object("v1", "ServiceAccount", name, team.namespace) for name in accounts)
         subjects = [{"kind": "ServiceAccount", "name": name, "namespace": team.namespace} for name in accounts]
@@ -36,6 +40,8 @@ def team_objects(plan: Plan) -> Iterator[Json]:
             if body["kind"] == "ValidatingAdmissionPolicy" and plan.profile.queueing != "off":
                 body["spec"]["validations"].append(_MUST_BE_QUEUED)
             yield body
+            if body["kind"] == "ValidatingAdmissionPolicyBinding" and existing:
+                yield _bound_by_name(body, existing)
         yield _binding("ClusterRoleBinding", "gkenap-cluster-reader", "", _subjects(members))
 
 
@@ -43,6 +49,14 @@ def profile_objects(profile: Profile) -> Iterator[Json]:
     yield new_object("v1", "Namespace", labels.SYSTEM_NAMESPACE)
     data = {"profile.json": json.dumps(profile.to_dict(), separators=(",", ":"))}
     yield new_object("v1", "ConfigMap", labels.PROFILE_CONFIG_MAP, labels.SYSTEM_NAMESPACE, data=data)
+
+
+def _bound_by_name(binding: Json, namespaces: list[str]) -> Json:
+    """A second binding of the same policy, for namespaces that lack the label which the first selects by."""
+    named = {"key": labels.NAMESPACE_NAME, "operator": "In", "values": namespaces}
+    spec = binding["spec"] | {"matchResources": {"namespaceSelector": {"matchExpressions": [named]}}}
+    name = f"{binding['metadata']['name']}-in-existing-namespaces"
+    return new_object(binding["apiVersion"], binding["kind"], name, spec=deepcopy(spec))
 
 
 def _subjects(members: Iterable[str]) -> list[Json]:

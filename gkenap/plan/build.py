@@ -19,7 +19,7 @@ from gkenap.plan.demand import ListedMachine, listed_machines, machines_of_live_
 from gkenap.plan.limits import Limits, resolve_limits
 from gkenap.plan.own_queues import own_queues
 from gkenap.plan.pools import Pool, static_pools
-from gkenap.plan.teams import planned_teams
+from gkenap.plan.teams import existing_namespaces, planned_teams
 from gkenap.profile import ClusterInfo, Flavor, Profile, Team
 from gkenap.sources.download import Downloads
 from gkenap.sources.kube_yaml import Document
@@ -39,7 +39,7 @@ class Plan:
     pools: list[Pool]
     classes: list[PlannedClass]
     own_namespaces: dict[str, Team]
-    """The teams whose namespaces this stack creates."""
+    """The teams that this stack gives accounts and rights, and a namespace unless they have an existing one."""
     kueue_config: Sequence[Document]
     cost: list[CostLine]
     needs_version: tuple[str, str] | None
@@ -194,6 +194,10 @@ def _check_flavor_names(context: Context, flavors: Sequence[Flavor]) -> None:
             context.refuse(
                 where, f"shares its name with a machine type, class, pool, or {' or '.join(kept)}", "rename it"
             )
+        elif flavor.queue == labels.EXISTING_NAMESPACE_QUEUE and existing_namespaces(context.config):
+            section = {"class": "compute_classes", "pool": "node_pools"}.get(flavor.kind, "machine_types")
+            rule = "shares its name with the queue that a team has in an existing namespace"
+            context.refuse(f"{section}.{flavor.name}", rule, "rename it")
     if sum(flavor.queue == labels.DEFAULT_QUEUE for flavor in flavors) > _MOST_FLAVORS_IN_A_QUEUE:
         rule = f"lists more accelerator machines than the {_MOST_FLAVORS_IN_A_QUEUE} flavors that a Kueue queue holds"
         context.refuse("cluster_autoscaling.limits", rule, "move some into compute classes")

@@ -9,6 +9,7 @@ from gkenap import labels
 from gkenap.catalog.machines import GPU, TPU
 from gkenap.errors import suggest
 from gkenap.plan.context import Context
+from gkenap.plan.teams import existing_namespaces
 from gkenap.profile import Queue, Quota, Team
 from gkenap.quantities import Resources, describe_amount, parse_amount
 from gkenap.sources.kube_yaml import Document
@@ -31,9 +32,11 @@ def own_queues(
                 rule = f"the LocalQueue leads to {target}, which kueue.config_path does not define"
                 context.refuse(document.origin, rule, suggest(target, specs["ClusterQueue"]))
                 continue
-            queues[metadata.get("namespace") or "default"].append(
-                Queue(metadata["name"], target, _quotas(target, specs))
-            )
+            name, namespace = metadata["name"], metadata.get("namespace") or "default"
+            if name == labels.DEFAULT_QUEUE and namespace in existing_namespaces(context.config):
+                rule = f"a LocalQueue named {name} would take in the Deployments and Jobs of the existing {namespace}"
+                context.refuse(document.origin, rule, f"name it {labels.EXISTING_NAMESPACE_QUEUE}")
+            queues[namespace].append(Queue(name, target, _quotas(target, specs)))
         context.notes += _comparison(specs, limits)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         context.refuse("kueue.config_path", f"has a queue with a missing or malformed field: {error}", "correct it")

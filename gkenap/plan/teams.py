@@ -6,6 +6,7 @@ from fractions import Fraction
 from gkenap import labels
 from gkenap.catalog import tpu
 from gkenap.catalog.machines import GPU, TPU
+from gkenap.config.model import StackConfig
 from gkenap.config.model import Team as TeamSettings
 from gkenap.errors import suggest
 from gkenap.plan.context import Context, mode_of
@@ -22,6 +23,11 @@ def team_settings(context: Context) -> dict[str, TeamSettings]:
 
 def namespace_of(name: str, settings: TeamSettings) -> str:
     return settings.namespace or f"team-{name}"
+
+
+def existing_namespaces(config: StackConfig) -> list[str]:
+    """The namespaces that teams use without owning them."""
+    return sorted(namespace_of(name, team) for name, team in config.teams.items() if team.existing_namespace)
 
 
 def units_per_slot(flavor: Flavor) -> int:
@@ -58,15 +64,18 @@ def planned_teams(context: Context, flavors: Sequence[Flavor]) -> dict[str, Team
         name: Team(
             name=name,
             namespace=namespace_of(name, settings),
-            queues=[
-                Queue(queue, name if queue == labels.DEFAULT_QUEUE else f"{name}.{queue}", by_flavor)
-                for queue, by_flavor in quotas[name].items()
-            ],
+            queues=[_queue(name, settings, queue, by_flavor) for queue, by_flavor in quotas[name].items()],
             service_account=_job_account(context),
             members=sorted(set(settings.members)),
         )
         for name, settings in teams.items()
     }
+
+
+def _queue(team: str, settings: TeamSettings, queue: str, quotas: dict[str, Quota]) -> Queue:
+    if queue != labels.DEFAULT_QUEUE:
+        return Queue(queue, f"{team}.{queue}", quotas)
+    return Queue(labels.EXISTING_NAMESPACE_QUEUE if settings.existing_namespace else queue, team, quotas)
 
 
 def _job_account(context: Context) -> str:

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -32,7 +33,10 @@ _HOW_TO_INSTALL = {
     "micromamba": "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html",
     "go": "get Go 1.26 or later from https://go.dev/dl/ or from your package manager",
 }
-_DYNAMIC_PROVIDER = '#!/bin/sh\nexec "${PULUMI_PYTHON_CMD:-python3}" -u -m pulumi.dynamic "$@"\n'
+_LANGUAGE_HOST = "pulumi-language-python"
+_SDK_MODULE = "github.com/pulumi/pulumi/sdk/v3"
+_SDK_SCRIPTS = ("python/cmd/pulumi-language-python-exec", "python/dist/pulumi-resource-pulumi-python")
+_SCRIPTS = CACHE / "pulumi-scripts"
 
 
 class ToolError(RuntimeError):
@@ -98,19 +102,37 @@ def ensure(programs: bool = True) -> None:
             _Step(f"Building {program.name}", "go", BIN / program.name, program.fingerprint(), partial(_build, program))
             for program in (_PROGRAMS if _has_own_pulumi() else (_PULUMI, *_PROGRAMS))
         ]
+        steps.append(_Step("Copying Pulumi's Python scripts", "go", _SCRIPTS, _PULUMI.fingerprint(), _copy_scripts))
     for folder in (BIN, CACHE / "stamps"):
         folder.mkdir(parents=True, exist_ok=True)
-    launcher = BIN / "pulumi-resource-pulumi-python"
-    if not launcher.exists() or launcher.read_text() != _DYNAMIC_PROVIDER:
-        write_script(launcher, _DYNAMIC_PROVIDER)
     if not all(step.done() for step in steps):
         _make(steps)
+    if programs:
+        # Beside `pulumi`, where it looks for them, and finds them without a warning.
+        for script in _SCRIPTS.iterdir():
+            _install(script, script.name)
+        _install(Path(__file__).with_name("language_host.py"), _LANGUAGE_HOST)
+
+
+def has_real_language_host(path: str) -> bool:
+    """Whether the `pulumi` on that PATH is the user's own, and came with its Python language host."""
+    found = shutil.which("pulumi", path=path)
+    folder = Path(found).resolve().parent if found else BIN.resolve()
+    return folder != BIN.resolve() and (folder / _LANGUAGE_HOST).is_file()
 
 
 def write_script(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     path.chmod(0o755)
+
+
+def _install(script: Path, name: str) -> None:
+    """Replaces the file in one step, since another sandbox may be about to run it."""
+    text = script.read_text()
+    if not (BIN / name).exists() or (BIN / name).read_text() != text:
+        write_script(unfinished := BIN / f".{name}.{os.getpid()}", text)
+        unfinished.replace(BIN / name)
 
 
 def _has_own_pulumi() -> bool:
@@ -149,8 +171,16 @@ def _build(program: _GoProgram) -> None:
     unfinished.replace(BIN / program.name)
 
 
-def _run(command: list[str], folder: Path) -> None:
-    """Shows the command's latest line beside a spinner, and its last lines if it fails."""
+def _copy_scripts() -> None:
+    """Takes the language host's executor and the dynamic providers' launcher out of Pulumi's SDK module."""
+    output = _run(["go", "mod", "download", "-json", _SDK_MODULE], _PULUMI.folder)
+    module = Path(json.loads(output[output.index("{") :])["Dir"])
+    for script in _SDK_SCRIPTS:
+        write_script(_SCRIPTS / Path(script).name, (module / script).read_text())
+
+
+def _run(command: list[str], folder: Path) -> str:
+    """Returns the command's output. Shows its latest line beside a spinner, and its last lines if it fails."""
     lines: list[str] = []
     with (
         Console(stderr=True).status(command[0], refresh_per_second=4) as status,
@@ -161,6 +191,7 @@ def _run(command: list[str], folder: Path) -> None:
             status.update(line.strip().replace("[", "(")[:100])
     if process.returncode:
         raise ToolError(f"`{' '.join(command)}` failed:\n{''.join(lines[-30:])}")
+    return "".join(lines)
 
 
 def main() -> int:

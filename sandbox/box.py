@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self, TypeVar
 
-from sandbox import gke, tools, workstation
+from sandbox import gke, labels, tools, workstation
 from sandbox.api import Json
 from sandbox.cloud import Cloud
 from sandbox.containers import Host
@@ -84,7 +84,7 @@ class Sandbox:
         plane.start(self._network.address, f"{google.url}/authenticate")
         gke.install(plane.api, workstation.mirror(), google.url, self.ca_bundle)
         self.nap = Nap(plane.api, self._kubelet.shut_down_pods)
-        self._cloud = Cloud(plane.endpoint, self.ca_bundle, self.nap.configure)
+        self._cloud = Cloud(plane.endpoint, self.ca_bundle, self.nap.configure, self._count_nodes)
         cloud = self._serve(self._private("cloud"), lambda path, body: self._cloud.handle(path.lstrip("/"), body))
         self.kubeconfig = plane.write_kubeconfig(self.work_dir / "kubeconfig", plane.admin_token)
         self.deployer_token = plane.token_for("deployer@example.com", ["system:masters"])
@@ -93,6 +93,9 @@ class Sandbox:
         self.google_api = GoogleApi(self._cloud, self.deployer_token, lambda: self.nap.cluster)
         self._stack.callback(self.google_api.close)
         self.env |= self.google_api.env
+
+    def _count_nodes(self, pool: str) -> int:
+        return len(self._control_plane.api.find(f"/api/v1/nodes?labelSelector={labels.POOL}%3D{pool}")["items"])
 
     def _keep_log(self) -> None:
         self.logs.mkdir(exist_ok=True)

@@ -1,18 +1,18 @@
 """The stand-in Google Cloud: remembers what Pulumi made, and tells the autoscaler about the cluster."""
 
 import copy
+import re
 import secrets
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from sandbox import gcp_diff, gke_rest
 from sandbox import gcp_resources as gcp
-from sandbox import gke_rest
-from sandbox.api import Json
-from sandbox.gcp_resources import CLUSTER, NODE_POOL
+from sandbox.api import Json, dig
+from sandbox.gcp_resources import CLUSTER, NODE_POOL, UNKNOWN
 from sandbox.pools import Cluster, cluster_from_inputs, pool_from_inputs, zones_of
 
-UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"  # how Pulumi marks a value that a preview cannot know
 _SYSTEM_POOL = {"name": "system", "nodeCount": 1, "nodeConfig": {"machineType": "e2-standard-4"}}
 
 
@@ -26,11 +26,20 @@ class _Resource:
 
 
 class Cloud:
-    def __init__(self, endpoint: str, ca_bundle: str, on_change: Callable[[Cluster | None], None]) -> None:
+    """`count_nodes` gives a pool's size by its name. Without it, no pool grows by itself."""
+
+    def __init__(
+        self,
+        endpoint: str,
+        ca_bundle: str,
+        on_change: Callable[[Cluster | None], None],
+        count_nodes: Callable[[str], int] | None = None,
+    ) -> None:
         self.operations: list[Json] = []
         self._endpoint = endpoint
         self._ca_bundle = ca_bundle
         self._on_change = on_change
+        self._count_nodes = count_nodes
         self._lock = threading.RLock()
         self._resources: dict[str, _Resource] = {}  # by id, the one that changed last at the end
 
@@ -55,7 +64,7 @@ class Cloud:
             "nodePools": [{"nodeLocations": zones} | pool for pool in pools],
         }
         identifier = gcp.identify(CLUSTER, inputs)
-        outputs = _merged(inputs, self._computed(CLUSTER, identifier, inputs))
+        outputs = _merged(_merged(gcp.chosen_for_cluster(inputs), inputs), self._computed(CLUSTER, identifier))
         self._store(identifier, _Resource(CLUSTER, name, inputs, outputs, seeded=True))
 
     def describe_cluster(self, identifier: str) -> Json:
@@ -70,10 +79,22 @@ class Cloud:
         with self._lock:
             identifier = f"{self._find_cluster(cluster)}/nodePools/{pool}"
             found = self._resources[identifier]
-            resized = found.outputs | {"nodeCount": nodes_per_zone}
-            # An autoscaled pool takes the size too, and is the autoscaler's again from there.
-            self._store(identifier, replace(found, outputs=resized | {"autoscaling": None}))
-            self._store(identifier, replace(found, outputs=resized))
+            self._refuse_if_busy(identifier)
+            self._resize(identifier, replace(found, outputs=found.outputs | {"nodeCount": nodes_per_zone}))
+
+    def _resize(self, identifier: str, pool: _Resource) -> None:
+        # An autoscaled pool takes the size too, and is the autoscaler's again from there.
+        self._store(identifier, replace(pool, outputs=pool.outputs | {"autoscaling": None}))
+        self._store(identifier, pool)
+
+    def _refuse_if_busy(self, identifier: str) -> None:
+        """GKE changes one thing at a time in a cluster."""
+        if not (cluster := re.search(r"/clusters/[^/]+", identifier)):
+            return
+        for operation in self.operations:
+            if operation["status"] != "DONE" and f"{cluster[0]}/" in f"{operation.get('targetLink', cluster[0])}/":
+                problem = f"Cluster is running incompatible operation {operation['name']}."
+                raise ValueError(f"googleapi: Error 400: {problem}, failedPrecondition")
 
     def _find_cluster(self, identifier: str) -> str:
         """The key of the cluster. A seeded one is in every project."""
@@ -94,45 +115,79 @@ class Cloud:
             inputs["name"] = request["olds"].get("name") or f"{request['name']}-{secrets.token_hex(4)[:7]}"
         return {"inputs": inputs}
 
+    def _plan(self, request: Json) -> Json:
+        """The state that the request's inputs ask for. Its `olds` are the outputs that Pulumi last saw."""
+        inputs = _merged(_with_defaults(request), self._computed(request["type"], request["id"]))
+        return gcp_diff.planned(request["type"], request["olds"], inputs, request["ignore"])
+
     def _diff(self, request: Json) -> Json:
-        kind, old, new = request["type"], request["olds"], request["news"]
-        replaces = sorted({path.partition(".")[0] for path in gcp.replacements(kind, old, new)})
-        made_up = old.get("name", "")[:-7] == f"{request['name']}-"
-        return {
-            "diffs": [key for key in sorted(old | new) if old.get(key) != new.get(key)],
-            "replaces": replaces,
-            # Two resources cannot share a name, so the real provider deletes first unless it chose the name.
-            "delete_first": bool(replaces) and not gcp.is_grant(kind) and not made_up,
-        }
+        kind, state = request["type"], request["olds"]
+        detailed = gcp_diff.detailed_diff(kind, state, self._plan(request))
+        replaces = any(change.endswith("_REPLACE") for change in detailed.values())
+        made_up = state.get("name", "")[:-7] == f"{request['name']}-"
+        # Two resources cannot share a name, so the real provider deletes first unless it chose the name.
+        return {"detailed": detailed, "delete_first": replaces and not gcp.is_grant(kind) and not made_up}
 
     def _create(self, request: Json) -> Json:
-        kind, inputs = request["type"], _with_defaults(request)
+        kind = request["type"]
+        inputs = gcp.canonical(kind, _with_defaults(request))
         identifier = gcp.identify(kind, inputs)
-        filled_in = self._computed(kind, identifier, inputs)
+        filled_in = self._computed(kind, identifier)
         if request["preview"]:
             return {"id": "", "outputs": _merged(inputs, _unknown(filled_in))}
         if identifier in self._resources and (gcp.is_named(kind) or "accountId" in inputs):
             raise ValueError(f"googleapi: Error 409: Already exists: {identifier}")
-        outputs = _merged(inputs, filled_in)
+        if kind == NODE_POOL:
+            self._refuse_if_busy(identifier)
+        outputs = _merged(_merged(self._chosen(kind, identifier, inputs), inputs), filled_in)
         self._store(identifier, _Resource(kind, request["name"], request["news"], outputs))
         return {"id": identifier, "outputs": outputs}
 
+    def _chosen(self, kind: str, identifier: str, inputs: Json) -> Json:
+        if kind == NODE_POOL:
+            zones = zones_of(self._cluster_of(identifier))
+            return {"nodeLocations": sorted(zones), "nodeCount": inputs.get("initialNodeCount", 0)}
+        return gcp.chosen_for_cluster(inputs) if kind == CLUSTER else {}
+
     def _read(self, request: Json) -> Json:
         found = self._resources.get(request["id"])
-        return {"id": request["id"], "inputs": found.inputs, "outputs": found.outputs} if found else {}
+        return {"id": request["id"], "inputs": found.inputs, "outputs": self._live(found)} if found else {}
+
+    def _live(self, resource: _Resource) -> Json:
+        """Its outputs, with the size that the autoscaler has given it."""
+        outputs = resource.outputs
+        if resource.kind == NODE_POOL and outputs.get("autoscaling") and self._count_nodes:
+            return outputs | {"nodeCount": self._count_nodes(outputs["name"]) // len(outputs["nodeLocations"])}
+        return outputs
 
     def _update(self, request: Json) -> Json:
-        kind, identifier, inputs = request["type"], request["id"], _with_defaults(request)
-        outputs = _merged(inputs, self._computed(kind, identifier, inputs))
-        if not request["preview"]:
-            if identifier not in self._resources:
-                raise ValueError(f"googleapi: Error 404: Not found: {identifier}")
-            self._store(identifier, _Resource(kind, request["name"], request["news"], outputs))
+        """Sends only what differs from Pulumi's state, so whatever changed behind its back stays changed."""
+        kind, identifier, wanted = request["type"], request["id"], self._plan(request)
+        if request["preview"]:
+            return {"outputs": wanted}
+        if not (found := self._resources.get(identifier)):
+            raise ValueError(f"googleapi: Error 404: Not found: {identifier}")
+        self._refuse_if_busy(identifier)
+        sent = [path for path in gcp_diff.changes(request["olds"], wanted) if path != gcp.NEVER_SENT]
+        outputs = gcp_diff.with_values(self._live(found), wanted, sent)
+        if kind == CLUSTER and not dig(outputs, "clusterAutoscaling.enabled"):
+            outputs["clusterAutoscaling"] = {"enabled": False}
+        if kind == CLUSTER and ("nodeLocations",) in sent:
+            self._move_pools(identifier, sorted(zones_of(outputs)))
+        store = self._resize if ("nodeCount",) in sent else self._store
+        store(identifier, _Resource(kind, request["name"], request["news"], outputs))
         return {"outputs": outputs}
+
+    def _move_pools(self, cluster: str, zones: list[str]) -> None:
+        """GKE gives a cluster's new zones to every pool in it."""
+        for key, pool in self._resources.items():
+            if key.startswith(f"{cluster}/nodePools/"):
+                self._resources[key] = replace(pool, outputs=pool.outputs | {"nodeLocations": zones})
 
     def _delete(self, request: Json) -> Json:
         if request["type"] == CLUSTER and request["olds"].get("deletionProtection", True):
             raise ValueError("Cannot destroy cluster because deletion_protection is set to true.")
+        self._refuse_if_busy(request["id"])
         for pool in [key for key in self._resources if key.startswith(f"{request['id']}/nodePools/")]:
             del self._resources[pool]
         if self._resources.pop(request["id"], None) and request["type"] in (CLUSTER, NODE_POOL):
@@ -160,8 +215,13 @@ class Cloud:
                 )
         raise ValueError(f"{wanted} not found")
 
-    def _computed(self, kind: str, identifier: str, inputs: Json) -> Json:
-        return gcp.computed(kind, identifier, inputs, self._endpoint, self._ca_bundle)
+    def _computed(self, kind: str, identifier: str) -> Json:
+        return gcp.computed(kind, identifier, self._endpoint, self._ca_bundle)
+
+    def _cluster_of(self, pool: str) -> Json:
+        if not (cluster := self._resources.get(pool.partition("/nodePools/")[0])):
+            raise ValueError(f"googleapi: Error 404: Not found: the cluster of {pool}")
+        return cluster.outputs
 
     def _pools_of(self, cluster: str) -> list[Json]:
         return [pool.outputs for key, pool in self._resources.items() if key.startswith(f"{cluster}/nodePools/")]
@@ -173,9 +233,7 @@ class Cloud:
                 if view.nap and not {"cpu", "memory"} <= set(view.limits):
                     raise ValueError("googleapi: Error 400: auto-provisioning needs limits for cpu and memory")
             elif resource.kind == NODE_POOL:
-                if not (cluster := self._resources.get(identifier.partition("/nodePools/")[0])):
-                    raise ValueError(f"googleapi: Error 404: Not found: the cluster of {identifier}")
-                pool_from_inputs(resource.outputs, zones_of(cluster.outputs))
+                pool_from_inputs(resource.outputs, zones_of(self._cluster_of(identifier)))
             self._resources.pop(identifier, None)
             self._resources[identifier] = resource
             if resource.kind in (CLUSTER, NODE_POOL):

@@ -5,7 +5,9 @@ Arguments: the Cloud's URL, the CA's certificate, and a client certificate and i
 
 import json
 import os
+import re
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Any
@@ -15,7 +17,9 @@ import urllib3
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.struct_pb2 import Struct
-from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
+from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc, status_pb2
+
+_POOL_PATIENCE_SECONDS = 120
 
 
 def _plain(message: Any) -> Any:
@@ -28,6 +32,19 @@ def _struct(values: dict[str, Any]) -> Any:
     return ParseDict(values, Struct())
 
 
+def _change(request: Any) -> dict[str, Any]:
+    olds, news = _plain(request.olds), _plain(request.news)
+    return {"urn": request.urn, "id": request.id, "olds": olds, "news": news, "ignore": list(request.ignoreChanges)}
+
+
+def _partial_failure(identifier: str, state: dict[str, Any], reason: str) -> tuple[str, bytes]:
+    """The real provider reports a failed update as a resource that exists but is not ready."""
+    status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message=reason)
+    detail = provider_pb2.ErrorResourceInitFailed(id=identifier, properties=_struct(state), reasons=[reason])
+    status.details.add().Pack(detail)
+    return "grpc-status-details-bin", status.SerializeToString()
+
+
 class Provider(provider_pb2_grpc.ResourceProviderServicer):
     def __init__(self, url: str, ca: str, cert: str, key: str) -> None:
         self._url = url
@@ -38,8 +55,16 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         if urn := request.pop("urn", None):
             _, _, kinds, name = urn.split("::", 3)
             request |= {"type": kinds.rpartition("$")[2], "name": name}
-        reply = self._pool.request("POST", f"{self._url}/{method}", json=request | {"config": self._config})
+        # The real provider waits out GKE's other operations for a pool, and for nothing else.
+        deadline = time.monotonic() + (_POOL_PATIENCE_SECONDS if request.get("type", "").endswith(":NodePool") else 0)
+        while True:
+            reply = self._pool.request("POST", f"{self._url}/{method}", json=request | {"config": self._config})
+            if not reply.data.endswith(b"failedPrecondition") or time.monotonic() >= deadline:
+                break
+            time.sleep(0.5)
         if reply.status != 200:
+            if method == "update" and not request["preview"]:
+                context.set_trailing_metadata([_partial_failure(request["id"], request["olds"], reply.data.decode())])
             context.abort(grpc.StatusCode.UNKNOWN, reply.data.decode())
         return reply.json()
 
@@ -55,13 +80,16 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         return provider_pb2.CheckResponse(inputs=_struct(answer["inputs"]))
 
     def Diff(self, request: Any, context: Any) -> Any:
-        answer = self._ask("diff", context, urn=request.urn, olds=_plain(request.old_inputs), news=_plain(request.news))
-        response = provider_pb2.DiffResponse
+        answer = self._ask("diff", context, **_change(request))
+        detailed, response = answer["detailed"], provider_pb2.DiffResponse
+        top_level = {path: re.split(r"[.\[]", path)[0] for path in detailed}
         return response(
-            changes=response.DIFF_SOME if answer["diffs"] else response.DIFF_NONE,
-            diffs=answer["diffs"],
-            replaces=answer["replaces"],
+            changes=response.DIFF_SOME if detailed else response.DIFF_NONE,
+            diffs=sorted(set(top_level.values())),
+            replaces=sorted({top_level[path] for path, kind in detailed.items() if kind.endswith("_REPLACE")}),
             deleteBeforeReplace=answer["delete_first"],
+            detailedDiff={path: provider_pb2.PropertyDiff(kind=kind) for path, kind in detailed.items()},
+            hasDetailedDiff=True,
         )
 
     def Create(self, request: Any, context: Any) -> Any:
@@ -76,8 +104,7 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         )
 
     def Update(self, request: Any, context: Any) -> Any:
-        news = _plain(request.news)
-        answer = self._ask("update", context, urn=request.urn, id=request.id, news=news, preview=request.preview)
+        answer = self._ask("update", context, **_change(request), preview=request.preview)
         return provider_pb2.UpdateResponse(properties=_struct(answer["outputs"]))
 
     def Delete(self, request: Any, context: Any) -> Any:

@@ -1,11 +1,13 @@
 """What the stand-in knows about each kind of Google Cloud resource: its id, its outputs, and what replaces it."""
 
+import copy
 import hashlib
 
 from sandbox.api import Json, dig
 from sandbox.fleet import VERSION
 from sandbox.pools import zones_of
 
+UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"  # how Pulumi marks a value that a preview cannot know
 CLUSTER = "gcp:container/cluster:Cluster"
 NODE_POOL = "gcp:container/nodePool:NodePool"
 _ACCOUNT = "gcp:serviceaccount/account:Account"
@@ -52,7 +54,8 @@ _REPLACES = {
         "cluster",
         "initialNodeCount",
         "maxPodsPerNode",
-        "placementPolicy",
+        "placementPolicy.type",  # which is required, and so comes and goes with its block
+        "placementPolicy.policyName",
         "queuedProvisioning",
         *(f"nodeConfig.{field}" for field in _NODE_CONFIG),
     ),
@@ -65,6 +68,31 @@ _REPLACES = {
     "gcp:compute/firewall:Firewall": ("network", "direction"),
     "gcp:compute/resourcePolicy:ResourcePolicy": ("workloadPolicy", "groupPlacementPolicy"),
 }
+# Left out of the inputs, these keep the value that they have.
+_KEPT = {
+    CLUSTER: (
+        "subnetwork",
+        "nodeLocations",
+        "nodeConfig",
+        "authenticatorGroupsConfig",
+        "ipAllocationPolicy.clusterSecondaryRangeName",
+        "ipAllocationPolicy.servicesSecondaryRangeName",
+        "clusterAutoscaling.autoProvisioningLocations",
+        "clusterAutoscaling.autoProvisioningDefaults",
+    ),
+    NODE_POOL: (
+        "nodeLocations",
+        "nodeCount",
+        "initialNodeCount",
+        "management",
+        *(
+            f"nodeConfig.{field}"
+            for field in ("machineType", "diskType", "diskSizeGb", "labels", "guestAccelerators", "linuxNodeConfig")
+        ),
+    ),
+}
+# The provider plans an update for this, and then sends nothing.
+NEVER_SENT = ("placementPolicy", "tpuTopology")
 
 
 def is_grant(kind: str) -> bool:
@@ -77,8 +105,35 @@ def is_named(kind: str) -> bool:
 
 
 def replacements(kind: str, old: Json, new: Json) -> list[str]:
+    """The paths whose change replaces the resource."""
     paths = sorted(old | new) if is_grant(kind) else (*_ALWAYS_REPLACES, *_REPLACES.get(kind, ()))
-    return [path for path in paths if dig(old, path) != dig(new, path)]
+    return [path for path in paths if (dig(old, path) or None) != (dig(new, path) or None)]
+
+
+def kept(kind: str) -> tuple[str, ...]:
+    """The paths whose removal from the inputs is no change."""
+    return _KEPT.get(kind, ())
+
+
+def canonical(kind: str, inputs: Json) -> Json:
+    """The inputs as the provider reads them back, so that two spellings of one value are equal."""
+    inputs = copy.deepcopy(inputs)
+    if is_grant(kind):
+        prefix, colon, address = inputs["member"].partition(":")
+        inputs["member"] = prefix + colon + (address if prefix.startswith("principal") else address.lower())
+    if kind == CLUSTER:
+        region = "-".join(inputs["location"].split("-")[:2])
+        for field, collection in (("network", "global/networks"), ("subnetwork", f"regions/{region}/subnetworks")):
+            if (name := inputs.get(field)) and name != UNKNOWN:
+                path = name if "projects/" in name else f"projects/{inputs['project']}/{collection}/{name}"
+                inputs[field] = path[path.index("projects/") :]
+    config = inputs.get("nodeConfig", {})
+    for block, field in ((inputs, "nodeLocations"), (config, "oauthScopes")):
+        if field in block:
+            block[field] = sorted(set(block[field]))
+    if "guestAccelerators" in config:
+        config["guestAccelerators"] = [gpu for gpu in config["guestAccelerators"] if gpu["count"]]
+    return inputs
 
 
 def project_number(project: str) -> str:
@@ -109,7 +164,7 @@ def plural(word: str) -> str:
     return word if word.endswith("s") else f"{word[:-1]}ies" if word.endswith("y") else f"{word}s"
 
 
-def computed(kind: str, identifier: str, inputs: Json, endpoint: str, ca_bundle: str) -> Json:
+def computed(kind: str, identifier: str, endpoint: str, ca_bundle: str) -> Json:
     """The outputs that Google fills in."""
     if is_grant(kind):
         return {"etag": "BwYAAAAAAAA="}
@@ -125,14 +180,23 @@ def computed(kind: str, identifier: str, inputs: Json, endpoint: str, ca_bundle:
             "masterVersion": VERSION,
             "nodeVersion": VERSION,
             "selfLink": f"https://container.googleapis.com/v1/{identifier}",
-        } | (
-            {}
-            if "nodeLocations" in inputs
-            else {"nodeLocations": [z for z in zones_of(inputs) if z != inputs["location"]]}
-        )
+        }
     if kind == NODE_POOL:
         return {"version": VERSION}
     return {"selfLink": f"https://www.googleapis.com/compute/v1/{identifier}"} if ":compute/" in kind else {}
+
+
+def chosen_for_cluster(inputs: Json) -> Json:
+    """What GKE chooses for a new cluster where its inputs say nothing."""
+    name = inputs["name"]
+    suffix = hashlib.sha256(name.encode()).hexdigest()[:8]
+    return {
+        "nodeLocations": [zone for zone in zones_of(inputs) if zone != inputs["location"]],
+        "ipAllocationPolicy": {
+            "clusterSecondaryRangeName": f"gke-{name}-pods-{suffix}",
+            "servicesSecondaryRangeName": f"gke-{name}-services-{suffix}",
+        },
+    }
 
 
 def as_data_source(outputs: Json) -> Json:

@@ -1,21 +1,18 @@
 """A stored cluster and its pools, in the shape of GKE's REST API (container/v1)."""
 
-import hashlib
 from typing import Any
 
 from sandbox.api import Json, dig
 from sandbox.fleet import VERSION
+from sandbox.gcp_resources import CLUSTER, canonical
 from sandbox.pools import zones_of
 
 
 def describe_cluster(cluster: Json, pools: list[Json]) -> Json:
     """Takes the outputs of a gcp Cluster and of its NodePools."""
     name, location, zones = cluster["name"], cluster["location"], list(zones_of(cluster))
-    region = "-".join(location.split("-")[:2])
-    network = _path(cluster.get("network", "default"), f"projects/{cluster['project']}/global/networks")
-    subnetworks = f"projects/{cluster['project']}/regions/{region}/subnetworks"
-    subnetwork = _path(cluster.get("subnetwork", "default"), subnetworks)
-    ranges, suffix = cluster.get("ipAllocationPolicy", {}), hashlib.sha256(name.encode()).hexdigest()[:8]
+    paths = canonical(CLUSTER, {"network": "default", "subnetwork": "default"} | cluster)
+    network, subnetwork = paths["network"], paths["subnetwork"]
     described: Json = _sparse(
         {
             "name": name,
@@ -32,12 +29,7 @@ def describe_cluster(cluster: Json, pools: list[Json]) -> Json:
                 "subnetwork": subnetwork,
                 "datapathProvider": cluster.get("datapathProvider"),
             },
-            "ipAllocationPolicy": {
-                "useIpAliases": True,
-                "clusterSecondaryRangeName": ranges.get("clusterSecondaryRangeName") or f"gke-{name}-pods-{suffix}",
-                "servicesSecondaryRangeName": ranges.get("servicesSecondaryRangeName")
-                or f"gke-{name}-services-{suffix}",
-            },
+            "ipAllocationPolicy": {"useIpAliases": True, **cluster["ipAllocationPolicy"]},
             "autoscaling": _auto_provisioning(cluster.get("clusterAutoscaling", {})),
             "endpoint": cluster["endpoint"],
             "masterAuth": cluster["masterAuth"],
@@ -46,11 +38,6 @@ def describe_cluster(cluster: Json, pools: list[Json]) -> Json:
         }
     )
     return described
-
-
-def _path(name: str, collection: str) -> str:
-    """A relative path, from a name, a path or a URL."""
-    return name[name.index("projects/") :] if "projects/" in name else f"{collection}/{name}"
 
 
 def _auto_provisioning(scaling: Json) -> Json:

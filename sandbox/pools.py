@@ -1,6 +1,7 @@
 """Node pools: what each one's nodes look like, and how a pool written for Pulumi becomes one."""
 
 import hashlib
+import json
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -41,6 +42,7 @@ class Pool:
     auto: bool = False
     priority: int | None = None  # the ComputeClass rule that it serves
     huge_pages: int = 0  # of 2 MiB
+    template: str = ""  # its whole node config: any change to that rebuilds its nodes
 
     def provisioned(self) -> "Pool":
         """Named as NAP would name it. Equal pools get equal names."""
@@ -158,7 +160,8 @@ def pool_from_inputs(inputs: Json, cluster_zones: tuple[str, ...]) -> Pool:
         maximum = scaling.get("totalMaxNodeCount") or scaling.get("maxNodeCount", 0) * len(zones)
     disk = config.get("diskSizeGb", 100)
     pool = Pool(machine, zones, capacity, labels, tuple(taints), disk, inputs["name"], initial, minimum, maximum, hosts)
-    return replace(pool, huge_pages=dig(config, "linuxNodeConfig.hugepagesConfig.hugepageSize2m", 0))
+    huge_pages = dig(config, "linuxNodeConfig.hugepagesConfig.hugepageSize2m", 0)
+    return replace(pool, huge_pages=huge_pages, template=json.dumps(config, sort_keys=True))
 
 
 def reservation_labels(path: str) -> dict[str, str]:

@@ -9,10 +9,12 @@ import pulumi_gcp as gcp
 
 from gkenap.cluster.kubeconfig import gke_connection
 from gkenap.components.existing import ExistingCluster
-from gkenap.components.grants import grant_in_project
+from gkenap.components.grants import grant_in_project, grant_options
 from gkenap.components.network import Network
+from gkenap.components.retry import retry_while_gke_is_busy
 from gkenap.plan import gke
 from gkenap.plan.build import Plan
+from gkenap.plan.pools import Pool
 
 _NODE_ROLES = ("roles/container.defaultNodeServiceAccount", "roles/artifactregistry.reader")
 
@@ -29,14 +31,14 @@ class Cluster(pulumi.ComponentResource):
         super().__init__("gkenap:index:Cluster", name, None, opts)
         first: list[pulumi.Resource] = [base] if isinstance(base, Network) else []
         account = self._node_account(name, plan, first) if first or plan.pools else None
-        pools = {pool.name: gke.static_pool_args(plan, pool, account) for pool in plan.pools}
+        pools = {pool.name: (gke.static_pool_args(plan, pool, account), _static_options(pool)) for pool in plan.pools}
         if any(each.settings.rdma for each in plan.classes):
             first.append(self._rdma_grant(name, plan, first))
         cluster = None
         if isinstance(base, Network):
             cluster = self._create(name, plan, base, account, first)
             first = [cluster]
-            pools["system"] = gke.system_pool_args(plan, account)
+            pools["system"] = gke.system_pool_args(plan, account), pulumi.ResourceOptions()
             self.connection = cluster.control_plane_endpoints_config.apply(_connection)
         else:
             self.connection = pulumi.Output.from_input(asdict(base.connection))
@@ -50,11 +52,16 @@ class Cluster(pulumi.ComponentResource):
             # Drained first, its Pods would set NAP creating a pool, and GKE does not delete a busy cluster.
             deleted_with=cluster,
         )
-        for pool, args in pools.items():
+        for pool, (args, own) in pools.items():
             # By ID, so that a replaced cluster gets its pools again.
             owner = cluster.id if cluster else info.name
             gcp.container.NodePool(
-                f"{name}-{pool}", cluster=owner, project=info.project, location=info.location, **args, opts=each_pool
+                f"{name}-{pool}",
+                cluster=owner,
+                project=info.project,
+                location=info.location,
+                **args,
+                opts=pulumi.ResourceOptions.merge(each_pool, own),
             )
         self.register_outputs({"connection": self.connection})
 
@@ -78,7 +85,7 @@ class Cluster(pulumi.ComponentResource):
                 project=info.project,
                 role=role,
                 member=pulumi.Output.concat("serviceAccount:", account.email),
-                opts=pulumi.ResourceOptions(parent=self),
+                opts=grant_options(pulumi.ResourceOptions(parent=self)),
             )
             first.append(grant)
         return account.email
@@ -108,14 +115,27 @@ class Cluster(pulumi.ComponentResource):
             opts=pulumi.ResourceOptions(
                 parent=self,
                 depends_on=first,
-                # GKE's own flag is read only at the cluster's turn, when all that is in it has been deleted.
-                protect=plan.config.cluster.deletion_protection,
-                # The first describes the removed default pool, and a change to it would replace the cluster.
-                # GKE sets the second by itself when the IP endpoints are off.
-                ignore_changes=["nodeConfig", "privateClusterConfig.enablePrivateEndpoint"],
+                ignore_changes=[
+                    # It describes the removed default pool, and a change to it would replace the cluster.
+                    "nodeConfig",
+                    # GKE would move every pool to the new zones.
+                    "nodeLocations",
+                    # GKE sets it by itself when the IP endpoints are off.
+                    "privateClusterConfig.enablePrivateEndpoint",
+                ],
                 delete_before_replace=True,
+                # The provider waits out GKE's other operations for a pool, but not for a cluster.
+                hooks=retry_while_gke_is_busy(),
             ),
         )
+
+
+def _static_options(pool: Pool) -> pulumi.ResourceOptions:
+    return pulumi.ResourceOptions(
+        # The provider would send the first with the old accelerators still attached, and never send the second.
+        replace_on_changes=["nodeConfig.machineType", "placementPolicy.tpuTopology"],
+        ignore_changes=[] if pool.names_its_zones else ["nodeLocations"],
+    )
 
 
 def _connection(endpoints: Any) -> dict[str, str]:

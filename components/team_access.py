@@ -3,7 +3,7 @@
 import pulumi
 import pulumi_gcp as gcp
 
-from gkenap.components.grants import grant_in_project
+from gkenap.components.grants import grant_in_project, grant_options
 from gkenap.plan.build import Plan
 
 _BUCKET_ROLES = {"read": "roles/storage.objectViewer", "write": "roles/storage.objectUser"}
@@ -24,14 +24,22 @@ class TeamAccess(pulumi.ComponentResource):
             grant_in_project(f"{name}-{key}", info, "roles/container.clusterViewer", member, child)
         for key, settings in plan.config.teams.items():
             team = teams[key]
+            former = _former_name(plan, key, team.namespace)
             for bucket, access in sorted(
                 {(each.name.removeprefix("gs://").rstrip("/"), each.access) for each in settings.buckets}
             ):
+                aliases = [pulumi.Alias(name=f"{name}-{former}/{bucket}/{access}")] if former else []
+                # Named by namespace, as its member is, so that a renamed team keeps the same resource.
                 gcp.storage.BucketIAMMember(
-                    f"{name}-{key}/{bucket}/{access}",
+                    f"{name}:{team.namespace}/{bucket}/{access}",
                     bucket=bucket,
                     role=_BUCKET_ROLES[access],
                     member=f"serviceAccount:{info.project}.svc.id.goog[{team.namespace}/{team.service_account}]",
-                    opts=child,
+                    opts=grant_options(child.merge(pulumi.ResourceOptions(aliases=aliases))),
                 )
         self.register_outputs({})
+
+
+def _former_name(plan: Plan, team: str, namespace: str) -> str | None:
+    """The team name under which older state holds the namespace's grants, unless that name was another's."""
+    return plan.former_names.get(namespace, None if team in plan.former_names.values() else team)

@@ -140,6 +140,9 @@ def static_pool_args(plan: Plan, pool: Pool, account: object) -> Args:
         }
         node_config["guest_accelerators"] = [gpu]
         node_config["labels"] |= {labels.NO_GKE_DEVICE_PLUGIN: "true"} if by_operator else {}
+    elif machine.family == "n1":
+        # The provider's way to say none. Left out, GPUs that the same machine type had before would stay attached.
+        node_config["guest_accelerators"] = [{"type": "", "count": 0}]
     if machine.accelerator == offers.ASAPD_ACCELERATOR:
         node_config["linux_node_config"] = {"hugepages_config": {"hugepage_size2m": offers.ASAPD_HUGE_PAGES}}
         node_config["shielded_instance_config"] = {"enable_secure_boot": False, "enable_integrity_monitoring": False}

@@ -28,6 +28,11 @@ class Pool:
         return (labels.COMPUTE_CLASS, self.compute_class) if self.compute_class else (labels.POOL, self.name)
 
     @property
+    def names_its_zones(self) -> bool:
+        """If not, it is created in the cluster's first zone, and stays there when `cluster.zones` changes."""
+        return bool(_named_zones(self.settings))
+
+    @property
     def demand(self) -> Demand:
         return fixed_demand(f"pool {self.name}", f"node_pools.{self.name}", self.machine, self.max_nodes, self.capacity)
 
@@ -55,8 +60,7 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
     if not machine or not max_nodes:
         return None
     capacity = context.capacity(settings.capacity, settings.reservation, settings.zones or context.zones, where)
-    reserved_in = offers.parse_reservation(settings.reservation).zone if settings.reservation else ""
-    zones = list(dict.fromkeys(settings.zones)) or ([reserved_in] if reserved_in else context.zones[:1])
+    zones = _named_zones(settings) or context.zones[:1]
     topology = slice_topology(context, machine, settings.topology, where)
     pool = Pool(name, settings, machine, capacity, zones, max_nodes, _class_of(context, name, settings), topology)
     context.require_sold_as(machine, capacity, where)
@@ -74,6 +78,11 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
         rule = "needs `capacity: flex-start`, and GKE does not offer it in a compute class"
         context.refuse(f"{where}.queued_provisioning", rule, "remove it, or make this a flex-start pool with no class")
     return pool
+
+
+def _named_zones(settings: NodePool) -> list[str]:
+    reserved_in = offers.parse_reservation(settings.reservation).zone if settings.reservation else ""
+    return list(dict.fromkeys(settings.zones)) or ([reserved_in] if reserved_in else [])
 
 
 def _check_size(context: Context, pool: Pool, where: str) -> None:

@@ -45,7 +45,7 @@ def test_the_cluster_is_private_protected_and_has_the_plans_limits():
     assert inputs["privateClusterConfig"] == {"enablePrivateNodes": True}
     assert (inputs["datapathProvider"], inputs["releaseChannel"]) == ("ADVANCED_DATAPATH", {"channel": "REGULAR"})
     assert inputs["workloadIdentityConfig"] == {"workloadPool": "acme.svc.id.goog"}
-    assert (inputs["deletionProtection"], cluster.request.protect) == (True, True)
+    assert (inputs["deletionProtection"], cluster.request.protect) == (True, False)
     assert "nodeConfig" in cluster.request.ignoreChanges
 
 

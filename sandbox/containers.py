@@ -48,7 +48,9 @@ class Container:
         self._folder = host.scratch / f"{self._label}_{pod['metadata']['uid'][:8]}"
         self._is_job = environment.JOBSET in dig(pod, "metadata.labels", {})
         program = None if self._is_job else program_of(spec)
-        self.controller = Controller(program, pod, spec, self._folder, host.control_plane) if program else None
+        self.controller = (
+            Controller(program, pod, spec, self._folder, host.control_plane, host.supervisor) if program else None
+        )
         self._not_before = time.monotonic() + (host.controller_delay if program else 0)
 
     @property
@@ -152,5 +154,7 @@ class Container:
         }
         self.state = {"terminated": ended | ({"reason": "StartError", "message": start_error} if start_error else {})}
         self.ready = False
-        if not (self.process and self.process.output):
+        if self.process and self.process.output:
+            self.logs[-1].await_end()
+        else:
             self.logs[-1].close()

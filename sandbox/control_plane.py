@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sandbox.api import Api, ApiError, Json
 from sandbox.pki import Authority
-from sandbox.processes import Process, Supervisor, free_port
+from sandbox.processes import Process, Supervisor
 from sandbox.tools import CONDA
 
 CRITICAL_PODS = {
@@ -23,12 +23,12 @@ class ControlPlane:
         folder.mkdir(mode=0o700)
         self._folder = folder
         self._logs = logs
-        self._authority = authority
+        self.authority = authority
         self._supervisor = supervisor
         self._processes: dict[str, Process] = {}
         self._users: dict[str, Json] = {}
         self._api_server_flags: Json = {}
-        self._port = free_port()
+        self._port = supervisor.reserve_port()
         self.endpoint = f"127.0.0.1:{self._port}"
         self.admin_token = secrets.token_urlsafe()
         self.api = Api(f"https://{self.endpoint}", authority.cert, self.admin_token)
@@ -51,7 +51,7 @@ class ControlPlane:
             | {
                 # Stand-in Nodes send no heartbeats, which that controller would take for a failure.
                 "controllers": "*,-node-lifecycle-controller,-ttl-controller",
-                "root-ca-file": self._authority.cert,
+                "root-ca-file": self.authority.cert,
                 "service-account-private-key-file": self._api_server_flags["service-account-key-file"],
                 "flex-volume-plugin-dir": self._folder / "volume-plugins",
             },
@@ -63,7 +63,7 @@ class ControlPlane:
         self._start_api_server()
 
     def write_kubeconfig(self, path: Path, token: str, server: str = "") -> Path:
-        cluster = {"server": server or f"https://{self.endpoint}", "certificate-authority-data": self._authority.bundle}
+        cluster = {"server": server or f"https://{self.endpoint}", "certificate-authority-data": self.authority.bundle}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -93,13 +93,13 @@ class ControlPlane:
         self._processes[program] = self._supervisor.start(command, self._folder, env, self._logs / f"{program}.log")
 
     def _start_etcd(self) -> str:
-        client, peer = (f"https://127.0.0.1:{free_port()}" for _ in range(2))
-        identity = self._authority.issue("etcd")
+        client, peer = (f"https://127.0.0.1:{self._supervisor.reserve_port()}" for _ in range(2))
+        identity = self.authority.issue("etcd")
         # Whoever can write to etcd can run a command on this host, so both ports ask for a certificate.
         tls = {
             "cert-file": identity.cert,
             "key-file": identity.key,
-            "trusted-ca-file": self._authority.cert,
+            "trusted-ca-file": self.authority.cert,
             "client-cert-auth": "true",
         }
         flags = {
@@ -117,8 +117,8 @@ class ControlPlane:
         return client
 
     def _flags(self, etcd: str, proxy_socket: str, authenticator_url: str) -> Json:
-        ca = self._authority.cert
-        server, signer = self._authority.issue("kube-apiserver"), self._authority.issue("service-accounts")
+        ca = self.authority.cert
+        server, signer = self.authority.issue("kube-apiserver"), self.authority.issue("service-accounts")
         tokens = self._folder / "tokens.csv"
         tokens.write_text(f"{self.admin_token},admin,admin,system:masters\n")
         tunnel = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": proxy_socket}}}

@@ -24,6 +24,11 @@ class Log:
             self._open = False
             self._grown.notify_all()
 
+    def await_end(self) -> None:
+        """Waits for the last line, but not for a daemon that has left its process group and holds the pipe open."""
+        with self._grown:
+            self._grown.wait_for(lambda: not self._open, timeout=5)
+
     def record(self, output: IO[bytes]) -> None:
         with output:
             for line in output:

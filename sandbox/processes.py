@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import random
 import signal
 import socket
 import subprocess
@@ -10,19 +9,6 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-
-_taken_ports: set[int] = set()
-
-
-def free_port() -> int:
-    """A port below the kernel's ephemeral range, so that no outgoing connection takes it before its server does."""
-    while True:
-        port = random.SystemRandom().randrange(15000, 32000)
-        if port not in _taken_ports:
-            _taken_ports.add(port)
-            with socket.socket() as probe, contextlib.suppress(OSError):
-                probe.bind(("127.0.0.1", port))
-                return port
 
 
 def in_background(work: Callable[[], object]) -> threading.Thread:
@@ -66,6 +52,7 @@ class Supervisor:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._running: dict[int, Process] = {}
+        self._reservations: list[socket.socket] = []
         self._closed = False
         self._reaper = subprocess.Popen(
             [sys.executable, "-I", "-S", Path(__file__).with_name("reaper.py")],
@@ -73,6 +60,15 @@ class Supervisor:
             bufsize=0,
             start_new_session=True,
         )
+
+    def reserve_port(self) -> int:
+        """A loopback port that the kernel gives to nobody else, even while its server is not running."""
+        holder = socket.socket()
+        self._reservations.append(holder)
+        # A server that sets this option too, as Go's do, can listen beside a socket that is only bound.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return int(holder.getsockname()[1])
 
     def start(
         self,
@@ -116,4 +112,6 @@ class Supervisor:
             running = list(self._running.values())
         for process in reversed(running):
             process.stop()
+        for holder in self._reservations:
+            holder.close()
         self._reaper.communicate()

@@ -1,6 +1,7 @@
 """Each cause that the sandbox can provoke, through real Kueue, JobSet and the scheduler."""
 
 import json
+import math
 import socket
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import yaml
 
 from gkenap import labels
 from gkenap.cluster.api import Api
+from tests.e2e.leaders import await_leaders
 from tests.e2e.provocation import NAMESPACE, SCRATCH, Bench
 
 GPU = "nvidia.com/gpu"
@@ -25,7 +27,7 @@ def bench(cluster):
     limits = dict(box.nap.cluster.limits)
     yield Bench(cluster)
     box.google_api.viewer, box.google_api.operations = False, []
-    box.kubectl("delete", "pods", "--all", "-n", SCRATCH, "--wait=false")
+    box.kubectl("delete", "pods", "--all", "-n", SCRATCH)
     box.kubectl("delete", "computeclasses", f"--selector=test={SCRATCH}")
     box.nap.set_limits(limits)
 
@@ -72,9 +74,9 @@ def test_jobs_that_kueue_holds(bench):
     original = bench.box.get(*queue)["spec"]
     try:
         bench.patch(*queue, change={"spec": {"stopPolicy": "Hold"}})
+        bench.doctor("queues-inactive")
         bench.submit("held")
         bench.expect("held", "queue-inactive", saying="stopPolicy")
-        bench.doctor("queues-inactive")
         elsewhere = {"matchLabels": {"kubernetes.io/metadata.name": "elsewhere"}}
         bench.patch(*queue, change={"spec": {"stopPolicy": "None", "namespaceSelector": elsewhere}})
         bench.expect("held", "inadmissible", saying="namespace")
@@ -315,19 +317,19 @@ def test_a_strict_queue_that_is_then_deleted(bench):
 
 
 def test_webhooks_that_keep_pods_from_being_created(bench):
-    def webhook(job, port):
+    def webhook(job, port, seconds):
         return {
             "name": f"{job}.example.com",
             "clientConfig": {"url": f"https://127.0.0.1:{port}"},
             "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
             "objectSelector": {"matchLabels": {labels.JOBSET: job}},
-            **{"admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 1},
+            **{"admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": seconds},
         }
 
     kind = "ValidatingWebhookConfiguration"
     with socket.create_server(("127.0.0.1", 0)) as silent:
         # The second port answers, but not in TLS.
-        webhooks = [webhook("slow", silent.getsockname()[1]), webhook("plain", bench.box.google_api.server_port)]
+        webhooks = [webhook("slow", silent.getsockname()[1], 1), webhook("plain", bench.box.google_api.server_port, 30)]
         metadata = {"name": SCRATCH}
         bench.create(
             {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": metadata, "webhooks": webhooks}
@@ -347,7 +349,7 @@ def test_a_gang_that_is_never_ready(bench):
     impatient = yaml.safe_load(original)
     impatient["waitForPodsReady"] |= {
         "timeout": "2s",
-        "requeuingStrategy": {"backoffLimitCount": 1, "backoffBaseSeconds": 4},
+        "requeuingStrategy": {"backoffLimitCount": 1, "backoffBaseSeconds": 600},
     }
 
     def configure(content):
@@ -360,6 +362,9 @@ def test_a_gang_that_is_never_ready(bench):
         configure(yaml.safe_dump(impatient))
         bench.submit("never", image="does-not-exist")
         bench.expect("never", "gang-timeout")
+        # That verdict lasts only until the next try, so the test says when the next try is.
+        workload = ("workload", bench.workload("never")["metadata"]["name"], "-n", NAMESPACE, "--subresource=status")
+        bench.patch(*workload, change={"status": {"requeueState": {"requeueAt": None}}})
         assert bench.expect("never", "gave-up").state == "Failed"
     finally:
         configure(original)
@@ -368,14 +373,15 @@ def test_a_gang_that_is_never_ready(bench):
 def test_controllers_that_are_down(bench):
     bench.submit("lost", labelled(QUEUE="nowhere"))
     bench.expect("lost", "queue-missing")
-    with bench.stopped("kueue"):
-        bench.expect("lost", "kueue-down", saying="--replicas=1")
-        bench.doctor("kueue-down", "webhook-no-endpoints")
-        bench.box.webhook_lag = 8
     try:
+        with bench.stopped("kueue"):
+            bench.expect("lost", "kueue-down", saying="--replicas=1")
+            bench.doctor("kueue-down", "webhook-no-endpoints")
+            bench.box.webhook_lag = math.inf
         bench.doctor("webhook-refused")
     finally:
         bench.box.webhook_lag = 0
     with bench.stopped("jobset"):
         bench.doctor("jobset-down", "webhook-no-endpoints")
     bench.doctor()
+    await_leaders(bench.box)

@@ -1,20 +1,23 @@
 """Interruptions and outages. No job is lost or duplicated, and running again converges."""
 
 import json
+import math
 import os
 import signal
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from threading import Thread
 
 from gkenap.cluster.session import Target
 from gkenap.errors import Failed
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job
+from tests.e2e.leaders import await_leaders
 from tests.e2e.rig import CHART, MINIMAL, OFF
+from tests.objects import obj
 
 UP = """
 import json, sys
@@ -25,9 +28,11 @@ Environment("test", json.loads(sys.argv[1]), on_progress=lambda step: print(step
 
 def process_tree(pid):
     """The process and its descendants, parents first. Pulumi puts each of its own in a new process group."""
-    children = [
-        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
-    ]
+    children = []
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):  # Threads, like processes, end while we look.
+                children += map(int, (thread / "children").read_text().split())
     return [pid, *(each for child in children for each in process_tree(child))]
 
 
@@ -65,9 +70,11 @@ def test_an_up_interrupted_in_each_stage_is_completed_by_the_next(rig):
     interrupt_up(
         rig, config, lambda line: line.startswith("done") and "CustomResourceDefinition" in line, signal.SIGKILL
     )
-    rig.box.webhook_lag = 8
+    # However late a kill lands, the queues are then left for the last stage.
+    rig.box.webhook_lag = math.inf
     interrupt_up(rig, config, lambda line: "Deployment" in line, signal.SIGKILL)
     interrupt_up(rig, config, lambda line: "WebhookGate" in line, signal.SIGKILL)
+    rig.box.webhook_lag = 0
     interrupt_up(rig, config, lambda line: "ClusterQueue" in line, signal.SIGKILL)
     stack = rig.stack(**config)
     stack.up()
@@ -77,12 +84,31 @@ def test_an_up_interrupted_in_each_stage_is_completed_by_the_next(rig):
 
 def test_a_killed_helm_install_is_completed_by_the_next_up(rig):
     config = MINIMAL | OFF | {"nvidia_gpu_operator": {"install": True, "chart": CHART}}
+    pending = ("secrets", "-n", "gpu-operator", "--selector=status=pending-install")
 
     def installing(line):
-        records = ("secrets", "-n", "gpu-operator", "--selector=status=pending-install")
-        return "Release" in line and rig.box.until(lambda: rig.box.get(*records)["items"], what="Helm's record")
+        first = ("configmap", "values", "-n", "gpu-operator")
+        return "Release" in line and rig.box.until(lambda: rig.box.get(*first), what="the chart's first object")
 
-    interrupt_up(rig, config, installing, signal.SIGKILL)
+    # A webhook that never answers holds the install half done, between the chart's two objects.
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        webhook = {
+            "name": "silent.example.com",
+            "clientConfig": {"url": f"https://127.0.0.1:{silent.getsockname()[1]}"},
+            "rules": [
+                {"operations": ["CREATE"], "apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["daemonsets"]}
+            ],
+            **{
+                "admissionReviewVersions": ["v1"],
+                "sideEffects": "None",
+                "timeoutSeconds": 30,
+                "failurePolicy": "Ignore",
+            },
+        }
+        holder = obj("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "silent", webhooks=[webhook])
+        rig.box.kubectl("create", "--filename=-", input=json.dumps(holder))
+        interrupt_up(rig, config, installing, signal.SIGKILL)
+    assert rig.box.get(*pending)["items"]
     rig.stack(**config).up()
     assert len(rig.box.get("secrets", "-n", "gpu-operator", "--selector=status=deployed")["items"]) == 1
 
@@ -92,13 +118,12 @@ def test_up_converges_after_the_api_server_and_kueue_die_during_it(rig):
         "CustomResourceDefinition": lambda: rig.box.restart_api_server(2),
         "ResourceFlavor": lambda: rig.box.kill_controller("kueue"),
     }
-    threads = []
+    pool, begun = ThreadPoolExecutor(), []
 
     class Sabotage(list):
         def append(self, step):
             if fault := faults.pop(step.type.rpartition(":")[2], None):
-                threads.append(Thread(target=fault))
-                threads[-1].start()
+                begun.append(pool.submit(fault))
 
     rig.events = Sabotage()
     for _ in range(2):
@@ -106,9 +131,10 @@ def test_up_converges_after_the_api_server_and_kueue_die_during_it(rig):
             rig.stack().up()
         except Failed as failure:
             assert "Traceback" not in str(failure)
-        for thread in threads:
-            thread.join()
+        for fault in begun:
+            fault.result()
     assert not faults
+    await_leaders(rig.box)
     rig.stack().up()
     assert rig.stack().preview() == {}
     rig.submit("after", "--wait", team=None, command="true")
@@ -123,24 +149,27 @@ def test_submit_wait_and_logs_ride_out_an_api_server_restart(cluster, tmp_path):
         cluster.start("job", "wait", "counter"),
     )
     first = logs.stdout.readline()
-    restart = Thread(target=cluster.box.restart_api_server, args=(3,))
-    restart.start()
-    cluster.submit("meanwhile", command="true")
-    restart.join()
+    with ThreadPoolExecutor() as pool:
+        restart = pool.submit(cluster.box.restart_api_server, 3)
+        cluster.submit("meanwhile", command="true")
+    restart.result()
     stop.touch()
     rest = logs.stdout.read()
     assert (logs.wait(120), waiting.wait(120)) == (0, 0)
     last = int((tmp_path / "last").read_text())
     assert (first + rest).split() == [*map(str, range(1, last + 1)), "end"]
     cluster.reach("meanwhile", "Succeeded", timeout=180)
+    await_leaders(cluster.box)
 
 
-def test_submit_wait_and_logs_ride_out_a_kueue_crash(cluster):
-    cluster.submit("before", command="sleep 5; echo survived")
+def test_submit_wait_and_logs_ride_out_a_kueue_crash(cluster, tmp_path):
+    stop = tmp_path / "stop"
+    cluster.submit("before", command=f"until [ -e {stop} ]; do sleep 0.2; done; echo survived")
     logs = cluster.start("job", "logs", "-f", "before")
     cluster.reach("before", "Running")
     cluster.box.kill_controller("kueue")
     cluster.submit("during", "--wait", command="true")
+    stop.touch()
     assert logs.communicate(timeout=120)[0] == "[0] survived\n"
     assert sorted(cluster.jobs()) == ["before", "during"]
 

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -201,9 +202,13 @@ def test_a_submit_makes_few_requests_and_starts_only_the_auth_plugin(cluster, mo
     kubeconfig.write_text(before := json.dumps(gke_kubeconfig(cluster.profile.cluster, cluster.profile.connection)))
     monkeypatch.setenv("KUBECONFIG", str(kubeconfig))
     monkeypatch.setenv("GKENAP_SANDBOX_TOKEN", cluster.speech)
-    requests, programs, send = [], [], Api._send
+    # The sandbox's kubelet shares this process, so the job must not start while programs are counted.
+    cluster.box.nap.fail("stockout")
+    requests, programs, send, start = [], [], Api._send, subprocess.Popen.__init__
     monkeypatch.setattr(Api, "_send", lambda self, *args: requests.append(args[:2]) or send(self, *args))
-    sys.addaudithook(lambda event, args: programs.append(args[1][0]) if event == "subprocess.Popen" else None)
+    monkeypatch.setattr(
+        subprocess.Popen, "__init__", lambda self, args, **how: programs.append(args[0]) or start(self, args, **how)
+    )
 
     jobs = Jobs(Target(cluster="shared", location="us-central1-a"))
     submission = jobs.submit(Job(name="lean", compute_type="g2-4", image="busybox", command="true"))
@@ -211,5 +216,6 @@ def test_a_submit_makes_few_requests_and_starts_only_the_auth_plugin(cluster, mo
     assert programs == ["gke-gcloud-auth-plugin"]
     assert len(requests) == 4
     assert submission.placement.team.name == "speech"
-    assert jobs.wait("lean").state == "Succeeded"
+    cluster.box.nap.restore()
+    assert jobs.wait("lean", timeout=120).state == "Succeeded"
     assert kubeconfig.read_text() == before

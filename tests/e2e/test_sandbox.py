@@ -11,6 +11,7 @@ import pytest
 import urllib3
 
 from sandbox import Sandbox, terraform
+from tests.e2e.leaders import await_leaders
 
 Json = dict[str, Any]
 
@@ -57,9 +58,12 @@ def box(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Sandbox]:
 
 @pytest.fixture(autouse=True)
 def tidy(box: Sandbox) -> Iterator[None]:
+    box.nap.idle_seconds = 600  # Finished Pods go with their node, and tests read them.
     yield
-    box.nap.restore()
     box.kubectl("delete", "jobsets,jobs,pods", "--all")
+    box.nap.idle_seconds = 0
+    box.until(lambda: len(box.get("nodes,jobs,pods")["items"]) == 1, what="only the first node to be left")
+    box.nap.restore()
 
 
 def create(box: Sandbox, api_version: str, kind: str, name: str, spec: Json, **metadata: Any) -> None:
@@ -100,6 +104,7 @@ def test_a_queued_job_gets_nodes_and_its_ranks_meet(box: Sandbox) -> None:
         box.kubectl("logs", "-l=batch.kubernetes.io/job-completion-index=0").stdout == "heard one $(FIRST) $(UNSET)\n"
     )
     assert len({pod["spec"]["nodeName"] for pod in box.get("pods")["items"]}) == 2
+    box.nap.idle_seconds = 1
     box.until(lambda: len(box.get("nodes")["items"]) == 1, what="idle nodes to go")
 
 
@@ -153,7 +158,7 @@ def test_a_tpu_slice_comes_whole(box: Sandbox) -> None:
     selector = {GKE + "gke-tpu-accelerator": "tpu-v5-lite-podslice", GKE + "gke-tpu-topology": "4x4"}
     create_pod(box, "tpu", selector, {"limits": {"google.com/tpu": 4}})
     pool = node_of(box, "tpu")["metadata"]["labels"][GKE + "gke-nodepool"]
-    box.until(lambda: len(box.get("nodes", f"-l={GKE}gke-nodepool={pool}")["items"]) == 4, 5, "four hosts")
+    box.until(lambda: len(box.get("nodes", f"-l={GKE}gke-nodepool={pool}")["items"]) == 4, what="four hosts")
 
 
 @pytest.mark.parametrize(
@@ -236,6 +241,7 @@ def test_kueues_visibility_api_is_served(box: Sandbox) -> None:
 
 def test_jobs_run_after_the_api_server_and_a_controller_die(box: Sandbox) -> None:
     box.restart_api_server()
+    await_leaders(box)
     box.kill_controller("kueue")
 
     def restarted() -> bool:
@@ -243,6 +249,7 @@ def test_jobs_run_after_the_api_server_and_a_controller_die(box: Sandbox) -> Non
         return bool(status["restartCount"] and status["ready"])
 
     box.until(restarted, what="Kueue to restart")
+    await_leaders(box)
     create_job(box, "after", 1, command=["true"])
     assert result(box, "after") == "Completed"
 

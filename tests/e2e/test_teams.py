@@ -72,6 +72,7 @@ def test_a_team_borrows_and_the_owner_gets_its_quota_back(cluster, tmp_path):
 def test_a_higher_priority_preempts_within_the_team(cluster):
     cluster.submit("others", "--compute-type", "h100-8", team="speech")
     cluster.submit("low", "--compute-type", "h100-8", "--priority", "low")
+    cluster.reach("others", "Running")
     cluster.reach("low", "Running")
     cluster.submit("high", "--compute-type", "h100-8", "--priority", "high")
     cluster.reach("high", "Running")

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from gkenap.components.automation import Environment
+from gkenap.jobs.client import Jobs
 
 GKENAP = str(Path(sys.executable).with_name("gkenap"))
 CHART = str(Path(__file__).with_name("chart"))
@@ -75,8 +76,7 @@ class Rig:
         """Waits for the job to be in that state, and returns its line of `job list --json`."""
 
         def there():
-            job = self.jobs().get(name)
-            return job if job and job["state"] == state else None
+            return next((vars(job) for job in Jobs().list() if (job.name, job.state) == (name, state)), None)
 
         return self.box.until(there, timeout, f"{name} to be {state}")
 
@@ -96,10 +96,15 @@ class Rig:
     def clear(self):
         """Deletes every job, and waits until the nodes made for them are gone."""
         nap = self.box.nap
-        nap.restore()
-        nap.withhold_gpu_drivers(False)
         self.box.kubectl("delete", "jobsets", "--all", "--all-namespaces", "--wait=false")
         idle, nap.idle_seconds = nap.idle_seconds, 0
-        busy = ("workloads,jobs", "--all-namespaces"), ("nodes", "--selector=cloud.google.com/gke-nodepool!=system")
+        busy = (
+            ("workloads,jobs,provisioningrequests", "--all-namespaces"),
+            ("pods", "--all-namespaces", "--selector=jobset.sigs.k8s.io/jobset-name"),
+            ("nodes", "--selector=cloud.google.com/gke-nodepool!=system"),
+        )
         self.box.until(lambda: not any(self.box.get(*query)["items"] for query in busy), 120, "an idle cluster")
         nap.idle_seconds = idle
+        # Only now, or the jobs that an outage held up would get nodes on their way out.
+        nap.restore()
+        nap.withhold_gpu_drivers(False)

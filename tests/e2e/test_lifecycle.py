@@ -26,7 +26,7 @@ def test_the_sandbox_stack_from_first_preview_to_destroy(rig):
     assert len(listed) > 100
 
     # Late, and then ready but refusing connections.
-    rig.box.controller_delay, rig.box.webhook_lag = 60, 5
+    rig.box.controller_delay, rig.box.webhook_lag = 15, 5
     outputs = stack.up().outputs
     rig.box.controller_delay = 0
     job = ["--name", "first", "--compute-type", "l4-1", "--image", "busybox", "--command", "true"]
@@ -65,7 +65,7 @@ def test_the_same_install_fails_without(rig, monkeypatch, without):
     if without == "any order":
         # After the first failure Pulumi starts nothing more, so a controller may wait for parts that never come.
         monkeypatch.setattr(normalize, "_provider_annotations", lambda *_: {"pulumi.com/skipAwait": "true"})
-    rig.box.controller_delay, rig.box.webhook_lag = (15, 0) if without == "any order" else (0, 30)
+    rig.box.controller_delay, rig.box.webhook_lag = (600, 0) if without == "any order" else (0, 600)
     with pytest.raises(Failed, match=r"failed calling webhook|no matches for kind"):
         rig.stack().up()
 

@@ -18,7 +18,8 @@ lint: .venv/installed
 	$(BIN)/mypy __main__.py examples/*.py
 
 e2e: tools
-	PATH="$(SANDBOX_CACHE)/conda/bin:$$PATH" $(BIN)/pytest -v --durations=10 $(or $(TESTS),tests/e2e)
+	PATH="$(SANDBOX_CACHE)/conda/bin:$$PATH" $(BIN)/pytest -v --durations=20 \
+		--numprocesses=$(or $(WORKERS),2) --dist=loadgroup $(or $(TESTS),tests/e2e)
 
 demo: tools
 	$(BIN)/python -m sandbox.demo

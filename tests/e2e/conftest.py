@@ -15,6 +15,14 @@ from tests.e2e.rig import Rig
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the marks
+def pytest_collection_modifyitems(items):
+    """Keeps the tests that share a cluster on one worker, so that it is brought up once."""
+    for item in items:
+        for shared in {"_shared", "box"}.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(shared.strip("_")))
+
+
 @contextmanager
 def _rig(folder):
     with Sandbox(folder) as box:
@@ -31,6 +39,8 @@ def rig(tmp_path):
 @pytest.fixture(scope="session")
 def _shared(tmp_path_factory):
     with _rig(tmp_path_factory.mktemp("shared")) as shared:
+        # A finished job's Pods go with their node, and tests read them. `clear` takes the nodes away.
+        shared.box.nap.idle_seconds = 600
         with mock.patch.dict(os.environ, shared.box.env):
             shared.profile = Environment.from_file(Path(__file__).with_name("Pulumi.shared.yaml")).up()
         (shared.folder / "profile.json").write_text(json.dumps(shared.profile.to_dict()))

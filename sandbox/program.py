@@ -71,7 +71,9 @@ class Project:
             env["PULUMI_IGNORE_AMBIENT_PLUGINS"] = "true"
         return env
 
-    def start(self, *args: str, env: Mapping[str, str] | None = None) -> "subprocess.Popen[str]":
+    def start(
+        self, *args: str, env: Mapping[str, str] | None = None, stderr: int = subprocess.PIPE
+    ) -> "subprocess.Popen[str]":
         """Types `pulumi ARGS` and does not wait, so that the caller can interrupt it. `env` is added."""
         return subprocess.Popen(
             ["pulumi", *args],
@@ -79,7 +81,7 @@ class Project:
             env={**self.env, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             text=True,
         )
 

@@ -25,6 +25,11 @@ def test_the_demo_ends_with_the_jobs_own_output():
     output = run(sys.executable, "-m", "sandbox.demo", cwd=ROOT)
     for shown in ("Pending", "Verdict (stockout)", "hello: Succeeded", "a3-highgpu-8g\n", "refused: --num-nodes"):
         assert shown in output
+    for action, done in (("up", "created"), ("destroy", "deleted")):
+        typed = output.partition(f"$ pulumi {action} ")[2].partition("\n\n")[0]
+        assert f"ClusterQueue default {done}" in typed
+        assert typed.endswith(done), "the totals come last"
+        assert len(typed.splitlines()) < 20
     assert output.endswith("[0] hello from rank 0 of 2, with 8 GPUs\n[1] hello from rank 1 of 2, with 8 GPUs\n")
 
 

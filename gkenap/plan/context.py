@@ -109,7 +109,7 @@ class Context:
     def require_version(self, version: str, feature: str, where: str) -> None:
         if not version:
             return
-        self.needs[feature] = version
+        self.needs[feature] = max(version, self.needs.get(feature, ""), key=offers.version_numbers)
         if self.version and offers.is_older(self.version, version):
             rule = f"{feature} needs GKE {version} or later, and the cluster's version is {self.version}"
             self.refuse(where, rule, "upgrade the cluster" if self.live else "raise cluster.version")

@@ -274,3 +274,9 @@ def test_all_problems_come_at_once():
 def test_a_manifest_in_the_wrong_shape_is_not_quoted(entries):
     message = refusal(plan, apply_manifests=entries)
     assert "fix:" in message and "hunter2" not in message
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_least_version_is_that_of_the_newest_machine_in_any_order(order):
+    listed = [("c4d-standard-384-metal", 1), ("c4d-standard-8", 1)][::order]
+    assert plan(cluster_autoscaling=limits(*listed)).needs_version[0].startswith("1.37.0")

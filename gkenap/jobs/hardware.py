@@ -86,7 +86,7 @@ def _meanings(job: Job, profile: Profile) -> list[Meaning]:
 def what_there_is(profile: Profile) -> str:
     flags = {"machine": "--compute-type", "class": "--compute-class", "pool": "--node-pool"}
     choices = [
-        f"{flags[flavor.kind]} {flavor.machines[0] if flavor.kind == 'machine' else flavor.name}"
+        f"{flags[flavor.kind]} {'|'.join(flavor.machines) if flavor.kind == 'machine' else flavor.name}"
         for flavor in profile.flavors.values()
         if flavor.kind in flags and flavor.slots
     ]

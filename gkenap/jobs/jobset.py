@@ -92,8 +92,8 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
     # Over its own limit, a Pod has crashed. A full node's eviction would count as preemption, and restart for ever.
     # Only our own Kueue is known to overlook this resource.
     if hardware.flavor.boot_disk_gib and profile.queueing != "custom" and profile.addons.get("kueue") != "":
-        machines = [profile.all_machines[name] for name in hardware.flavor.machines] or [hardware.machine]
-        scratch = min(scratch_gib(machine, hardware.flavor.boot_disk_gib) for machine in machines)
+        names = hardware.flavor.machines if hardware.flavor.kind == "class" else [hardware.machine.name]
+        scratch = min(scratch_gib(profile.all_machines[name], hardware.flavor.boot_disk_gib) for name in names)
         container["resources"]["limits"]["ephemeral-storage"] = f"{scratch}Gi"
         container["resources"]["requests"] |= {"ephemeral-storage": "0"}
     container["volumeMounts"] = [

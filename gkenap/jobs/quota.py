@@ -48,6 +48,8 @@ def _cluster_problems(job: Job, profile: Profile, hardware: Hardware) -> Iterato
             setting = f"cluster_autoscaling.cpu_allowance raised, or {machine.name} added to the limits"
         else:
             held = f"{flavor.slots} {'Pods' if flavor.kind == 'class' else 'machines'}"
+            if flavor.kind == "machine" and len(flavor.machines) > 1:
+                held = "machines of any of its sizes"
             maximums = ", ".join(
                 f"{name} {profile.limits[name]}" for name in machine.footprint if name in profile.limits
             )

@@ -15,8 +15,9 @@ from gkenap.plan import addons, cluster
 from gkenap.plan.classes import PlannedClass, planned_classes
 from gkenap.plan.context import Context, LiveCluster
 from gkenap.plan.cost import CostLine, check_budget, worst_case
-from gkenap.plan.demand import ListedMachine, listed_machines, machines_of_live_limits
+from gkenap.plan.demand import ListedMachine, listed_machines
 from gkenap.plan.limits import Limits, resolve_limits
+from gkenap.plan.live_machines import largest_machines, with_other_sizes
 from gkenap.plan.own_queues import own_queues
 from gkenap.plan.pools import Pool, static_pools
 from gkenap.plan.teams import existing_namespaces, planned_teams
@@ -81,12 +82,14 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
     standing = cluster.standing_pools(context)
     pools = static_pools(context)
     classes = planned_classes(context, pools)
-    listed = listed_machines(context)
-    if live and config.cluster_autoscaling.limits is None:
-        listed = machines_of_live_limits(context, live.limits)
+    fixed = [*standing, *(pool.demand for pool in pools)]
+    unlisted = live.limits if live and config.cluster_autoscaling.limits is None else {}
+    listed = largest_machines(context, unlisted, fixed) if unlisted else listed_machines(context)
     listed = sorted(listed, key=lambda each: each.demand.name) if context.nap else []
     wanted = [each.demand for each in listed] + [demand for each in classes if (demand := each.demand)]
-    limits = resolve_limits(context, [*standing, *(pool.demand for pool in pools)], wanted)
+    limits = resolve_limits(context, fixed, wanted)
+    if unlisted:
+        listed, limits = with_other_sizes(context, listed, limits)
 
     flavors = _flavors(context, limits, listed, classes, pools)
     named = {*config.machine_types, *config.prices, *(name for flavor in flavors for name in flavor.machines)}
@@ -153,14 +156,12 @@ def _flavors(
         cpus = limits.allowance["cpu"] // 1000
         flavors.append(Flavor(labels.GENERAL_FLAVOR, "general", labels.DEFAULT_QUEUE, [], cpus, limits.allowance))
     for each in listed:
-        name, nodes = each.demand.name, limits.steps(each.demand)
+        name, steps = each.demand.name, limits.steps(each.demand)
         # Labels and taints keep accelerators apart in one queue. Nothing would keep the others off the allowance.
         queue = labels.DEFAULT_QUEUE if each.machine.accelerator and not each.queued else name
         capacities = ["flex-start"] if each.queued else []
-        quota = whole(each.machine, nodes)
-        flavors.append(
-            Flavor(name, "machine", queue, [each.machine.name], nodes, quota, capacities=capacities, queued=each.queued)
-        )
+        names, quota = [machine.name for machine in each.machines], each.quota(steps, context.reserve)
+        flavors.append(Flavor(name, "machine", queue, names, steps, quota, capacities=capacities, queued=each.queued))
     flavors += [each.flavor(limits.steps(each.demand), context.reserve) for each in classes]
     flavors += [
         Flavor(

@@ -25,7 +25,7 @@ def check_cluster(context: Context) -> None:
             context.refuse(f"cluster.{key}", "applies only to a cluster that this stack creates", "remove it")
     if mode == "existing" and not context.live:
         context.notes.append(
-            "The cluster exists: `pulumi up` plans with its live NAP limits, which may differ from these."
+            "The cluster exists: `pulumi up` plans with its live NAP limits and pools, which are not shown here."
         )
     if mode == "new" and autoscaling.enabled and autoscaling.limits is None and not config.compute_classes:
         fix = "list the machine types that NAP may create, or write `limits: []` for CPU-only work"
@@ -72,6 +72,8 @@ def standing_pools(context: Context) -> list[Demand]:
         pools = [pool for pool in context.live.pools if pool[0] not in counted]
         found = [(name, context.machine(kind, f"the live pool {name}"), nodes) for name, kind, nodes in pools]
         return [fixed_demand(f"pool {name}", name, machine, nodes) for name, machine, nodes in found if machine]
+    if mode_of(context.config) == "existing":
+        return []
     settings, where = context.config.cluster.system_pool, "cluster.system_pool"
     machine = context.machine(settings.machine_type, f"{where}.machine_type")
     context.require_in_region(settings.zones, f"{where}.zones")

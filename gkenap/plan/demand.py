@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import ceil, gcd
 
 from gkenap.catalog import offers
 from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import Machine
 from gkenap.config.model import Limit
 from gkenap.plan.context import Context
+from gkenap.quantities import Resources
 
 Footprint = Mapping[str, float]
 """Amounts by NAP resource type: vCPUs, GiB, GPUs or TPU chips."""
@@ -26,7 +28,7 @@ class Demand:
     """For one step, at the dearest capacity type that it may get."""
     machine: str
     """The machine type; for a class, the dearest."""
-    machines_per_step: int = 1
+    machines_per_step: float = 1
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,24 @@ class ListedMachine:
     machine: Machine
     queued: bool
     demand: Demand
+    others: tuple[Machine, ...] = ()
+    """Machines with the same accelerator that share its quota."""
+
+    @property
+    def machines(self) -> list[Machine]:
+        return [self.machine, *self.others]
+
+    @property
+    def accelerators_per_step(self) -> int:
+        return gcd(*(machine.accelerator_count for machine in self.machines))
+
+    def steps_on(self, machine: Machine) -> int:
+        return machine.accelerator_count // self.accelerators_per_step if self.others else 1
+
+    def quota(self, steps: int, reserve: Resources) -> Resources:
+        """Enough for whole-machine Pods on any mix of its machines."""
+        rooms = [(usable(machine, reserve), self.steps_on(machine)) for machine in self.machines]
+        return {name: max(ceil(room[name] / each) for room, each in rooms) * steps for name in rooms[0][0]}
 
 
 def total(claims: Iterable[tuple[Footprint, float]]) -> dict[str, float]:
@@ -104,24 +124,3 @@ def _nodes(context: Context, limit: Limit, machine: Machine, where: str) -> int:
     # A wrong count still stands for a machine, so that the checks of the caps report in the same run.
     require_whole(context, limit.autoprovisioning_max_count, each, unit, f"{where}.autoprovisioning_max_count")
     return max(1, limit.autoprovisioning_max_count // each)
-
-
-def machines_of_live_limits(context: Context, limits: Mapping[str, int]) -> list[ListedMachine]:
-    """For an existing cluster whose stack lists no machines: the largest usual machine that each limit holds."""
-    listed = []
-    for accelerator, maximum in sorted(limits.items()):
-        fitting = [
-            machine
-            for machine in context.machines.values()
-            if machine.accelerator == accelerator
-            and all(amount <= limits.get(resource, 0) for resource, amount in machine.footprint.items())
-        ]
-        if fitting:
-            machine = max(fitting, key=lambda m: (m.nap == "yes", m.accelerator_count, "highgpu" in m.name, -m.vcpus))
-            demand = fixed_demand(
-                machine.name, f"the live {accelerator} limit", machine, maximum // machine.accelerator_count
-            )
-            listed.append(ListedMachine(machine, False, demand))
-        elif accelerator not in ("cpu", "memory"):
-            context.notes.append(f"No known machine fits the live {accelerator} limit, so it gets no quota.")
-    return listed

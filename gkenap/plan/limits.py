@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil, floor
 
 from gkenap.catalog.allocatable import LEAST_USABLE_PERCENT
-from gkenap.plan.context import Context
+from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import Demand, total
 from gkenap.quantities import Resources
 
@@ -40,7 +40,7 @@ def resolve_limits(context: Context, fixed: Sequence[Demand], wanted: Sequence[D
     grants = [Grant(demand, demand.steps) for demand in fixed]
     if not context.nap:
         return Limits({}, grants, {}, {})
-    caps = _caps(context, wanted)
+    caps = caps_of(context, wanted)
     held = total((demand.footprint, demand.steps) for demand in fixed)
     _refuse_caps_that_hold_nothing(context, caps, held, wanted)
     steps = _share_out({resource: cap - held.get(resource, 0) for resource, cap in caps.items()}, wanted)
@@ -61,7 +61,7 @@ def resolve_limits(context: Context, fixed: Sequence[Demand], wanted: Sequence[D
     return Limits({**derived, **accelerators, **caps}, grants, allowance, footprint)
 
 
-def _caps(context: Context, wanted: Sequence[Demand]) -> dict[str, int]:
+def caps_of(context: Context, wanted: Sequence[Demand]) -> dict[str, int]:
     settings = context.config.cluster_autoscaling
     given = {"cpu": settings.autoprovisioning_cpu_max, "memory": settings.autoprovisioning_memory_max}
     caps = {resource: cap for resource, cap in given.items() if cap}
@@ -83,7 +83,8 @@ def _refuse_caps_that_hold_nothing(
         enough = ceil(base + sum(demand.footprint.get(resource, 0) for demand in wanted))
         fix = f"raise it to {enough} for one of each machine, or {everything} for all of them"
         fix = (fix if wanted else f"raise it to {enough}") + ("" if context.live else "; or remove it, to derive it")
-        pools = "the system pool" + (" and the static pools" if context.config.node_pools or context.live else "")
+        pools = "the system pool" + " and the static pools" * bool(context.config.node_pools)
+        pools = "the cluster's pools" if mode_of(context.config) == "existing" else pools
         for demand in too_big:
             need = demand.footprint[resource]
             rule = f"is {cap}, but one {demand.name} beside {pools} needs {need:g} + {base:g} = {need + base:g} {unit}"

@@ -110,9 +110,22 @@ def _guarantees(context: Context, flavor: Flavor, teams: Mapping[str, TeamSettin
         for name, team in teams.items()
         if name not in explicit
     }
-    step = _slots_per_step(flavor)
-    shares = apportion(max(0, flavor.slots - sum(explicit.values())) // step, weights)
-    return explicit | {name: steps * step for name, steps in shares.items()}
+    step = _slots_per_share(context, flavor)
+    steps, rest = divmod(max(0, flavor.slots - sum(explicit.values())), step)
+    shares = {name: count * step for name, count in apportion(steps, weights).items()}
+    if flavor.kind == "machine":
+        # Too few for one of the largest machine, they go to the teams that dividing in those left short.
+        even = apportion(steps * step + rest, weights)
+        short = apportion(rest, {name: max(0, even[name] - shares[name]) for name in weights})
+        shares = {name: slots + short[name] for name, slots in shares.items()}
+    return explicit | shares
+
+
+def _slots_per_share(context: Context, flavor: Flavor) -> int:
+    """Where a machine type shares its quota with smaller ones, a team's share still holds it whole."""
+    if flavor.kind == "machine" and flavor.slots:
+        return context.machines[flavor.machines[0]].accelerator_count // units_per_slot(flavor) or 1
+    return _slots_per_step(flavor)
 
 
 def _may_borrow(context: Context, flavor: Flavor, name: str, team: TeamSettings) -> int:

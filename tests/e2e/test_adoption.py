@@ -42,8 +42,8 @@ def test_a_team_uses_an_existing_namespace_and_leaves_it_as_it_was(rig):
     assert not box.get("job", "plain", "-n", "vision")["spec"]["suspend"]
 
     member = box.token_for("member@example.com")
-    rig.submit("small", "--compute-type", "g2-standard-96", "--wait", command="true", token=member)
-    unqueued = yaml.safe_load(rig.submit("unqueued", "--compute-type", "l4-8", "--dry-run").stdout)
+    rig.submit("small", "--compute-type", "l4-1", "--num-nodes", "2", "--wait", command="true", token=member)
+    unqueued = yaml.safe_load(rig.submit("unqueued", "--dry-run").stdout)
     del unqueued["metadata"]["labels"]
     refused = box.kubectl("create", "-f", "-", input=json.dumps(unqueued), token=member, check=False)
     assert "must go through a queue" in refused.stderr

@@ -17,6 +17,7 @@ from gkenap.install.queues import queue_objects
 from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.preflight import preflight
 from gkenap.jobs.spec import Job
+from gkenap.plan.context import LiveCluster
 from sandbox import machines
 from tests.stacks import limits, plan
 
@@ -68,6 +69,19 @@ def random_plan(rng):
             for n in range(rng.randint(0, 1))
         },
         teams=teams,
+    )
+
+
+def random_adoption(rng):
+    """An existing cluster, whose one pool is as large as the default system pool, and a stack that lists no machines."""
+    accelerators = rng.sample(["nvidia-l4", "nvidia-tesla-a100", "nvidia-h100-80gb", "tpu-v6e-slice"], 2)
+    live = {"cpu": rng.randint(100, 1500), "memory": rng.randint(500, 9000)}
+    live |= {name: rng.randint(1, 24) for name in accelerators}
+    return plan(
+        LiveCluster(True, live, pools=[("theirs", "e2-standard-4", 3)]),
+        cluster={"existing": True},
+        cluster_autoscaling={},
+        teams={f"t{n}": {"share": rng.randint(0, 4)} for n in range(rng.randint(0, 3))},
     )
 
 
@@ -154,12 +168,14 @@ def pack(rng, planned, pods):
     return nodes
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_admitted_jobs_fit_within_the_limits(seed):
+@pytest.mark.parametrize(
+    ("make", "seed"), [*((random_plan, seed) for seed in range(8)), *((random_adoption, seed) for seed in range(3))]
+)
+def test_admitted_jobs_fit_within_the_limits(make, seed):
     rng, checked = random.Random(seed), 0
     while checked < 10:
         try:
-            planned = random_plan(rng)
+            planned = make(rng)
         except Refused:
             continue
         pods = admitted_pods(rng, planned)

@@ -19,6 +19,7 @@ _AREAS = {
     "Controllers": ("Deployment",),
     "Webhooks": ("webhooks",),
     "Queues": ("ClusterQueue",),
+    "Teams": ("RoleBinding", "ClusterRoleBinding", "ServiceAccount"),
     "Classes": ("ComputeClass",),
     "Limits": ("live limits",),
     "Autoscaler": ("ConfigMap",),

@@ -11,10 +11,13 @@ from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.fields import dig
 from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
 from gkenap.diagnosis.rules.checkup import TOOLS
+from gkenap.diagnosis.rules.drift import access_objects
 from gkenap.errors import Failed, Refused
+from gkenap.install.objects import RBAC_GROUP
 from gkenap.jobs.reading import jobset_path
 
 _PATIENCE_AT_LOGIN = 3
+_ACCESS_APIS = {"ServiceAccount": "v1", "RoleBinding": f"{RBAC_GROUP}/v1", "ClusterRoleBinding": f"{RBAC_GROUP}/v1"}
 
 
 def collect_cluster(session: Session) -> Evidence:
@@ -34,10 +37,12 @@ def collect_cluster(session: Session) -> Evidence:
         partial(_try_webhooks, reader, next(iter(namespaces), "default"), probes),
         partial(_cluster_queues, reader),
         partial(reader.items, "Cohort", reader.kueue),
+        partial(reader.items, "ResourceFlavor", reader.kueue),
         partial(reader.items, "ComputeClass", CLASSES_API),
         partial(reader.items, "Node", "v1"),
         partial(_live_pods, reader),
         *(partial(reader.items, "LocalQueue", reader.kueue, namespace) for namespace in namespaces),
+        *(partial(_named, reader, kind, names) for kind, names in _access_names(reader).items()),
         *reader.from_google(),
     ]
     reader.together(tasks)
@@ -47,6 +52,25 @@ def collect_cluster(session: Session) -> Evidence:
 def _cluster_queues(reader: Reader) -> None:
     if any(dig(queue, "metadata", "deletionTimestamp") for queue in reader.items("ClusterQueue", reader.kueue)):
         reader.items("Workload", reader.kueue)
+
+
+def _access_names(reader: Reader) -> dict[str, set[str]]:
+    if not reader.profile:
+        return {}
+    needed = access_objects(reader.profile)
+    return {kind: {name for each, name, _ in needed if each == kind} for kind in _ACCESS_APIS}
+
+
+def _named(reader: Reader, kind: str, names: set[str]) -> None:
+    """Those of these names in all namespaces, so that the number of calls does not grow with the teams."""
+    url = path(_ACCESS_APIS[kind], f"{kind.lower()}s")
+    found = reader.attempt(
+        f"{kind} objects",
+        lambda: [body for name in names for body in reader.api.items(url, fieldSelector=f"metadata.name={name}")],
+    )
+    if found is not None:
+        reader.keep(*found)
+        reader.searched(kind)
 
 
 def _live_pods(reader: Reader) -> None:

@@ -77,6 +77,8 @@ _KINDS: dict[str, dict[str, Shape]] = {
     "PendingWorkloadsSummary": _keys(items=_keys("positionInClusterQueue", metadata=_keys("name"))),
     "ProvisioningRequest": _keys("status"),
     "WorkloadPriorityClass": _keys("value"),
+    "ResourceFlavor": _keys(spec=_keys("nodeLabels")),
+    **{kind: _keys() for kind in ("RoleBinding", "ClusterRoleBinding", "ServiceAccount")},
     **dict.fromkeys(("LocalQueue", "ClusterQueue", "Cohort"), _WHOLE),
 }
 _CLUSTER = _keys(
@@ -120,7 +122,9 @@ def redacted(evidence: Evidence) -> Json:
     ]
     profile = evidence.profile
     if profile:
-        teams = {name: replace(team, members=[]) for name, team in profile.teams.items()}
+        teams = {
+            name: replace(team, members=[_REMOVED] if team.members else []) for name, team in profile.teams.items()
+        }
         profile = replace(profile, connection=None, teams=teams)
     return {
         "now": evidence.now.isoformat(),

@@ -9,6 +9,7 @@ from gkenap.diagnosis.rules import (
     classes,
     compute,
     controllers,
+    drift,
     endings,
     kueue,
     nap,
@@ -26,5 +27,5 @@ def _causes(*modules: ModuleType) -> tuple[Cause, ...]:
 # The layers that a job passes through, with what is true now (classes, nap, sizes) ahead of what happened (compute).
 VERDICTS = _causes(endings, controllers, kueue, admission, startup, classes, nap, sizes, compute, progress)
 NOTES = _causes(notes)
-CHECKS = _causes(controllers, checkup)
+CHECKS = _causes(controllers, checkup, drift)
 CAUSES = {cause.name: cause for cause in (*VERDICTS, *NOTES, *CHECKS)}

@@ -34,7 +34,7 @@ from gkenap.sources.yaml_reader import read_yaml, too_deep
 
 FORMAT = 1
 _MARK = "gkenapEvidence"
-_CLUSTER_SCOPED = {"Node", "ClusterQueue", "ComputeClass", "WorkloadPriorityClass"}
+_CLUSTER_SCOPED = {"Node", "ClusterQueue", "ComputeClass", "WorkloadPriorityClass", "ClusterRoleBinding"}
 _SOURCES = (
     "give the output of `kubectl get -o yaml`, `gcloud logging read --format=json`, "
     "`gcloud container clusters describe --format=json` or --save"

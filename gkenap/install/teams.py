@@ -30,10 +30,10 @@ def team_objects(plan: Plan) -> Iterator[Json]:
         accounts = [team.service_account, *plan.former_accounts.get(team.namespace, [])]
         yield from (new_object("v1", "ServiceAccount", name, team.namespace) for name in accounts)
         subjects = [{"kind": "ServiceAccount", "name": name, "namespace": team.namespace} for name in accounts]
-        yield _binding("RoleBinding", "gkenap-job", team.namespace, subjects)
+        yield _binding("RoleBinding", labels.JOB_ROLE, team.namespace, subjects)
         yield from (rdma_claim_template(nics, team.namespace) for nics in claims)
         if team.members:
-            yield _binding("RoleBinding", "gkenap-team-member", team.namespace, _subjects(team.members))
+            yield _binding("RoleBinding", labels.MEMBER_ROLE, team.namespace, _subjects(team.members))
     yield from shipped("jobs") if teams else []
     if members := {member for team in teams for member in team.members}:
         for body in shipped("teams"):
@@ -42,7 +42,7 @@ def team_objects(plan: Plan) -> Iterator[Json]:
             yield body
             if body["kind"] == "ValidatingAdmissionPolicyBinding" and existing:
                 yield _bound_by_name(body, existing)
-        yield _binding("ClusterRoleBinding", "gkenap-cluster-reader", "", _subjects(members))
+        yield _binding("ClusterRoleBinding", labels.READER_ROLE, "", _subjects(members))
 
 
 def profile_objects(profile: Profile) -> Iterator[Json]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import ceil, floor
 
 from gkenap.catalog.allocatable import LEAST_USABLE_PERCENT
+from gkenap.catalog.machines import GPU, TPU
 from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import Demand, total
 from gkenap.quantities import Resources
@@ -33,6 +34,16 @@ class Limits:
 
     def steps(self, demand: Demand | None) -> int:
         return next((grant.steps for grant in self.grants if grant.demand.name == demand.name), 0) if demand else 0
+
+
+def requestable(limits: Mapping[str, int]) -> Resources:
+    """NAP's limits as Kueue counts: each accelerator by its own name, and all GPUs and all TPUs together."""
+    return {
+        **limits,
+        **{name: limits.get(name, 0) * scale for name, scale in _SCALE.items()},
+        GPU: sum(maximum for name, maximum in limits.items() if name.startswith("nvidia")),
+        TPU: sum(maximum for name, maximum in limits.items() if name.startswith("tpu")),
+    }
 
 
 def resolve_limits(context: Context, fixed: Sequence[Demand], wanted: Sequence[Demand]) -> Limits:

@@ -9,9 +9,10 @@ from gkenap import labels
 from gkenap.catalog.machines import GPU, TPU
 from gkenap.errors import suggest
 from gkenap.plan.context import Context
+from gkenap.plan.limits import requestable
 from gkenap.plan.teams import existing_namespaces
 from gkenap.profile import Queue, Quota, Team
-from gkenap.quantities import Resources, describe_amount, parse_amount
+from gkenap.quantities import describe_amount, parse_amount
 from gkenap.sources.kube_yaml import Document
 
 Json = Mapping[str, Any]
@@ -98,12 +99,7 @@ def _comparison(specs: Mapping[str, Mapping[str, Json]], limits: Mapping[str, in
             promised[resource, accelerator if resource in (GPU, TPU) else ""] += parse_amount(
                 resource, entry["nominalQuota"]
             )
-    possible: Resources = {
-        "cpu": limits.get("cpu", 0) * 1000,
-        "memory": limits.get("memory", 0) * 1024,
-        GPU: sum(maximum for name, maximum in limits.items() if name.startswith("nvidia")),
-        TPU: sum(maximum for name, maximum in limits.items() if name.startswith("tpu")),
-    }
+    possible = requestable(limits)
     for (resource, accelerator), amount in sorted(promised.items()):
         if resource in possible and amount:
             most, name = limits.get(accelerator, 0) if accelerator else possible[resource], accelerator or resource

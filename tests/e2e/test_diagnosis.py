@@ -107,7 +107,7 @@ def test_a_member_sees_who_holds_the_quota_and_what_was_skipped(bench, monkeypat
     assert "s3cr3t" not in file.read_text()
     assert bench.rig.run("job", "inspect", "--from", str(file)).stdout == shown
     areas = json.loads(bench.rig.run("doctor", "--json", token=bench.rig.vision).stdout)["areas"]
-    assert {area for area, result in areas.items() if result != "ok"} == {"Limits", "Nodes"}
+    assert {area for area, result in areas.items() if result != "ok"} == {"Teams", "Limits", "Nodes"}
 
     bench.submit("urgent", num_nodes=2, priority="high")
     bench.expect("first", "preempted", saying="by team-vision/urgent")
@@ -276,11 +276,22 @@ def test_doctor(bench):
         bench.compute_class("typo", {"machineType": "n2-standard-3"})
         path = "/spec/resourceGroups/0/flavors/0/resources/0/nominalQuota"
         bench.patch(*queue, kind="json", change=[{"op": "replace", "path": path, "value": "9000"}])
-        found = bench.doctor("nodes-held-idle", "classes-broken", "quota-drift")
+        found = bench.doctor("nodes-held-idle", "classes-broken", "quota-drift", "shares-drift")
         assert f"{node} is held by {SCRATCH}/squatter" in found["nodes-held-idle"].evidence[0]
     finally:
         bench.patch(*queue, change={"spec": {"resourceGroups": groups}})
         bench.box.kubectl("delete", "node", node)
+
+
+def test_doctor_misses_a_role_binding(bench):
+    binding = bench.box.get("rolebinding", labels.MEMBER_ROLE, "-n", NAMESPACE)
+    del binding["metadata"]["resourceVersion"]
+    bench.box.kubectl("delete", "rolebinding", labels.MEMBER_ROLE, "-n", NAMESPACE)
+    try:
+        found = bench.doctor("access-missing")
+        assert found["access-missing"].summary == f"Missing: RoleBinding {NAMESPACE}/{labels.MEMBER_ROLE}."
+    finally:
+        bench.box.kubectl("create", "-f", "-", input=json.dumps(binding))
 
 
 def test_doctor_on_a_workstation_that_is_not_ready(bench, monkeypatch):
@@ -309,7 +320,7 @@ def test_a_strict_queue_that_is_then_deleted(bench):
             bench.submit(name, labelled(QUEUE="strict"), compute_type="e2-standard-2")
             bench.expect(name, cause)
         bench.box.kubectl("delete", "clusterqueue", "strict", "--wait=false")
-        found = bench.doctor("queues-terminating", "quota-drift")
+        found = bench.doctor("queues-terminating", "quota-outside-stack")
         assert found["queues-terminating"].evidence == [f"strict is held by {NAMESPACE}/one"]
     finally:
         bench.box.kubectl("delete", "jobsets", "--all", "-n", NAMESPACE)

@@ -15,7 +15,6 @@ from gkenap.diagnosis.fields import (
     condition,
     created,
     dig,
-    each,
     label,
     name_of,
     namespace_of,
@@ -30,10 +29,10 @@ from gkenap.diagnosis.fields import (
 from gkenap.diagnosis.nodes import SETUP_TIME, lacks_driver, unready
 from gkenap.diagnosis.rules.classes import health_fix, health_problems
 from gkenap.diagnosis.rules.compute import running_operations
+from gkenap.diagnosis.rules.drift import RESTORE
 from gkenap.diagnosis.rules.kueue import holds_quota, inactive_fix, job_of
 from gkenap.diagnosis.rules.startup import driver_fix
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.quantities import describe_amount
 
 TOOLS = {
     AUTH_PLUGIN: "to log in to a GKE cluster",
@@ -41,7 +40,6 @@ TOOLS = {
     "kubectl": "for the commands that the fixes give",
     "pulumi": "for --stack, and to change the cluster",
 }
-_RESTORE = "Run `pulumi up --refresh`."
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
@@ -68,7 +66,7 @@ def queues_missing(s: Snapshot) -> Found | None:
                 missing.append(f"ClusterQueue {queue.cluster_queue}")
             if evidence.lacks("LocalQueue", queue.name, team.namespace):
                 missing.append(f"LocalQueue {team.namespace}/{queue.name}")
-    return Found(f"Missing: {some(missing)}.", fix=_RESTORE) if missing else None
+    return Found(f"Missing: {some(missing)}.", fix=RESTORE) if missing else None
 
 
 @cause("Queues", "fault", "platform admin", "A ClusterQueue is being deleted, and jobs hold it. They are named.")
@@ -112,7 +110,7 @@ def classes_broken(s: Snapshot) -> Found | None:
     )
     lines = [f"{name} does not exist" for name in planned if evidence.lacks("ComputeClass", name)]
     unhealthy = list(filter(health_problems, evidence.all("ComputeClass")))
-    fix = health_fix(evidence, unhealthy[0]) if unhealthy else _RESTORE
+    fix = health_fix(evidence, unhealthy[0]) if unhealthy else RESTORE
     lines += [f"{name_of(one)}: {quote(problem)}" for one in unhealthy for problem in health_problems(one)]
     return Found("Not every ComputeClass can supply nodes.", lines, fix) if lines else None
 
@@ -123,7 +121,7 @@ def limits_drift(s: Snapshot) -> Found | None:
     if not profile or not evidence.cluster or not profile.cluster.nap:
         return None
     if not evidence.nap:
-        return Found("NAP is off, and the quotas count on it.", fix=_RESTORE)
+        return Found("NAP is off, and the quotas count on it.", fix=RESTORE)
     pairs = {
         name: (evidence.limits.get(name, 0), profile.limits.get(name, 0)) for name in evidence.limits | profile.limits
     }
@@ -134,30 +132,6 @@ def limits_drift(s: Snapshot) -> Found | None:
     effect = "Kueue can admit jobs that will get no nodes" if lower else "the cluster can cost more than was planned"
     fix = "Run `pulumi up --refresh` to restore them, or put the new limits in the stack config first."
     return Found(f"The live limits differ from the plan, so {effect}.", lines, fix)
-
-
-@cause("Limits", "fault", "platform admin", "The queues hold more quota than the planned limits can supply.")
-def quota_drift(s: Snapshot) -> Found | None:
-    profile = s.evidence.profile
-    if not profile or profile.queueing != "generated":
-        return None
-    totals: dict[tuple[str, str], int] = defaultdict(int)
-    for flavor, resource, amount in _nominal_quotas(s.evidence.all("ClusterQueue") + s.evidence.all("Cohort")):
-        totals[flavor, resource] += amount
-    lines = [
-        f"{flavor}: {describe_amount(resource, amount)} in the queues, {describe_amount(resource, planned)} planned"
-        for (flavor, resource), amount in totals.items()
-        if flavor in profile.flavors and amount > (planned := profile.flavors[flavor].quota.get(resource, 0))
-    ]
-    return Found("Kueue can admit more than NAP may create.", lines, _RESTORE) if lines else None
-
-
-def _nominal_quotas(queues: list[Json]) -> Iterator[tuple[str, str, int]]:
-    for group in (group for queue in queues for group in each(queue, "spec", "resourceGroups")):
-        for flavor in each(group, "flavors"):
-            for quota in each(flavor, "resources"):
-                for resource, amount in amounts({text(quota, "name"): quota.get("nominalQuota")}).items():
-                    yield text(flavor, "name"), resource, amount
 
 
 @cause(

@@ -1,13 +1,52 @@
 """For each cause that only `doctor` reports: words that it must say, evidence that shows it, and near misses."""
 
+from dataclasses import replace
+
 from gkenap import labels
+from gkenap.profile import Queue, Quota, Team
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import GPU, L4, PROFILE, ago, cond, gke, thing, world
 
 
-def queue(*conditions, name="vision", gpus=2, **more):
-    flavor = {"name": "l4", "resources": [{"name": GPU, "nominalQuota": str(gpus)}]}
-    return thing("ClusterQueue", name, "", *conditions, resourceGroups=[{"flavors": [flavor]}], **more)
+def queue(*conditions, name="vision", gpus=2, flavor="l4", borrows=None, stack="ml", meta=None, **more):
+    quota = {"name": GPU, "nominalQuota": str(gpus)} | ({} if borrows is None else {"borrowingLimit": borrows})
+    spec = {"cohortName": "gkenap", "resourceGroups": [{"flavors": [{"name": flavor, "resources": [quota]}]}]} | more
+    meta = {"labels": {labels.OWNER: stack} if stack else {}} | (meta or {})
+    return thing("ClusterQueue", name, "", *conditions, meta=meta, **spec)
+
+
+def team(name, cluster_queue, most):
+    queues = [Queue("default", cluster_queue, {"l4": Quota({GPU: 2}, {GPU: most})})]
+    return Team(name, name, queues, "jobs", ["group:vision@example.com"] if name == "vision" else [])
+
+
+# `audio` keeps the ClusterQueue of its earlier name, and may borrow one GPU.
+SHARED = replace(PROFILE, teams={"vision": team("vision", "vision", 4), "audio": team("audio", "speech", 3)})
+OWN = replace(SHARED, queueing="custom")
+
+
+def shared(*others, vision=None, speech=None, profile=SHARED, **fields):
+    ours = queue(**vision or {}), queue(**{"name": "speech", "borrows": 1} | (speech or {}))
+    return world(*ours, *others, profile=profile, **fields)
+
+
+def local(leads_to, name="default"):
+    return thing("LocalQueue", name, "audio", clusterQueue=leads_to)
+
+
+def theirs(gpus, flavor="old", accelerator=None, stack=None):
+    nodes = thing("ResourceFlavor", flavor, nodeLabels={labels.ACCELERATOR: accelerator} if accelerator else {})
+    return [queue(name="legacy", gpus=gpus, flavor=flavor, stack=stack), nodes]
+
+
+ACCESS = [
+    *(thing("ServiceAccount", "jobs", namespace) for namespace in ("vision", "audio")),
+    *(thing("RoleBinding", "gkenap-job", namespace) for namespace in ("vision", "audio")),
+    thing("RoleBinding", "gkenap-team-member", "vision"),
+    thing("ClusterRoleBinding", "gkenap-cluster-reader"),
+]
+ACCESS_KINDS = {body["kind"] for body in ACCESS}
+MORE_GPUS = gke({"cpu": 100, "memory": 400, "nvidia-l4": 4, "nvidia-tesla-t4": 8})
 
 
 def resident(name="metrics-server", namespace="kube-system", controller="ReplicaSet", cpu="100m", evictable=None):
@@ -52,7 +91,54 @@ CASES = {
     "quota-drift": (
         f"5 {GPU} in the queues",
         world(queue(), queue(name="speech", gpus=3), profile=PROFILE),
-        world(queue(), queue(name="speech"), profile=PROFILE),
+        [world(queue(), queue(name="speech"), profile=PROFILE), shared(theirs(1, "l4"))],
+    ),
+    "queues-misrouted": (
+        "audio/default leads to vision, not speech",
+        [world(local("vision"), profile=SHARED), world(local("vision"), profile=OWN)],
+        [world(local("speech"), profile=SHARED), world(local("vision", name="extra"), profile=SHARED)],
+    ),
+    "shares-drift": (
+        "audio, l4: ",
+        [
+            shared(speech=speech, vision=vision, profile=profile)
+            for profile in (SHARED, OWN)
+            for speech, vision in [
+                ({"gpus": 1}, {"gpus": 3}),
+                ({"borrows": 0}, {}),
+                ({"borrows": 2}, {}),
+                ({"borrows": None}, {}),
+                ({"cohortName": ""}, {}),
+                ({"flavor": "other"}, {}),
+            ]
+        ],
+        [shared(), shared(profile=OWN), shared(vision={"borrows": 9}), shared(theirs(8, "l4"), profile=OWN)],
+    ),
+    "quota-outside-stack": (
+        "legacy",
+        [
+            shared(theirs(8)),
+            shared(theirs(1, stack="another")),
+            shared(theirs(1), profile=OWN),
+            shared(theirs(1, accelerator="nvidia-l4"), cluster=MORE_GPUS),
+            shared(theirs(1, "l4"), cluster=gke({"nvidia-l4": 8})),
+        ],
+        [
+            shared(theirs(0)),
+            shared(theirs(8), cluster=MORE_GPUS),
+            shared(theirs(8, accelerator="nvidia-tesla-t4"), cluster=MORE_GPUS),
+            shared(theirs(8, accelerator="nvidia-tesla-a100")),
+            shared(theirs(8, stack="ml"), profile=OWN),
+        ],
+    ),
+    "access-missing": (
+        "Missing: ",
+        [world([one for one in ACCESS if one is not gone], searched=ACCESS_KINDS, profile=SHARED) for gone in ACCESS],
+        [
+            world(ACCESS, profile=SHARED),
+            world(profile=SHARED),
+            world(searched=ACCESS_KINDS, profile=replace(OWN, teams={"ns": Team("ns", "ns", [])})),
+        ],
     ),
     "autoscaler-unhealthy": (
         "unready",

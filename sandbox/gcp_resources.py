@@ -104,9 +104,14 @@ def is_named(kind: str) -> bool:
     return not is_grant(kind) and kind not in (_ACCOUNT, _SERVICE)
 
 
+def replacing(kind: str) -> tuple[str, ...]:
+    """The paths whose change replaces a resource of this kind, besides its name and place."""
+    return _REPLACES.get(kind, ())
+
+
 def replacements(kind: str, old: Json, new: Json) -> list[str]:
-    """The paths whose change replaces the resource."""
-    paths = sorted(old | new) if is_grant(kind) else (*_ALWAYS_REPLACES, *_REPLACES.get(kind, ()))
+    """The paths that differ, of those that replace the resource."""
+    paths = sorted(old | new) if is_grant(kind) else (*_ALWAYS_REPLACES, *replacing(kind))
     return [path for path in paths if (dig(old, path) or None) != (dig(new, path) or None)]
 
 
@@ -192,6 +197,9 @@ def chosen_for_cluster(inputs: Json) -> Json:
     suffix = hashlib.sha256(name.encode()).hexdigest()[:8]
     return {
         "nodeLocations": [zone for zone in zones_of(inputs) if zone != inputs["location"]],
+        "privateClusterConfig": {
+            "enablePrivateEndpoint": not dig(inputs, "controlPlaneEndpointsConfig.ipEndpointsConfig.enabled", True)
+        },
         "ipAllocationPolicy": {
             "clusterSecondaryRangeName": f"gke-{name}-pods-{suffix}",
             "servicesSecondaryRangeName": f"gke-{name}-services-{suffix}",

@@ -23,24 +23,18 @@ class InvalidResources(ValueError):
 
 def validate(resources: list[Json], work_dir: Path) -> None:
     """Each resource has a `type`, a `name` and camelCase `inputs`. Those of other providers are passed over."""
-    tools.ensure(programs=False)
     folder = work_dir.resolve() / "terraform"
-    folder.mkdir(parents=True, exist_ok=True)
-    document: Json = {"terraform": {"required_providers": {"google": {"source": _PROVIDER}}}}
-    (folder / "main.tf.json").write_text(json.dumps(document))
-    if not (folder / ".terraform.lock.hcl").exists():
-        _terraform(folder, "init", f"-plugin-dir={tools.CONDA / 'plugins'}")
-    schemas = _schemas(folder)
+    schemas, document = initialize(folder), requirements()
     problems: list[str] = []
     for resource in resources:
         if not resource["type"].startswith("gcp:"):
             continue
-        if not (kind := _terraform_type(resource["type"], schemas)):
+        if not (kind := terraform_type(resource["type"], schemas)):
             problems.append(f"{resource['name']}: the provider has no resource like {resource['type']}")
             continue
         siblings = document.setdefault("resource", {}).setdefault(kind, {})
         label = re.sub(r"[^\w-]", "_", f"r{len(siblings)}_{resource['name']}")
-        siblings[label] = _fields(resource["inputs"], schemas[kind], resource["name"], problems)
+        siblings[label] = to_fields(resource["inputs"], schemas[kind], resource["name"], problems)
     (folder / "main.tf.json").write_text(json.dumps(document, indent=1))
     for found in json.loads(_terraform(folder, "validate", "-json"))["diagnostics"]:
         if found["severity"] == "error":
@@ -49,11 +43,29 @@ def validate(resources: list[Json], work_dir: Path) -> None:
         raise InvalidResources("\n".join(problems))
 
 
+def requirements() -> Json:
+    """The least Terraform document that uses the provider."""
+    return {"terraform": {"required_providers": {"google": {"source": _PROVIDER}}}}
+
+
+def initialize(folder: Path) -> Json:
+    """Makes the folder a Terraform module. Returns the fields of each resource, and under `provider` its own."""
+    tools.ensure(programs=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "main.tf.json").write_text(json.dumps(requirements()))
+    if not (folder / ".terraform.lock.hcl").exists():
+        _terraform(folder, "init", f"-plugin-dir={tools.CONDA / 'plugins'}")
+    return _schemas(folder)
+
+
+def environment(folder: Path) -> dict[str, str]:
+    """An empty PATH and HOME keep the user's credentials and settings out of it."""
+    return {"CHECKPOINT_DISABLE": "1", "HOME": str(folder), "PATH": ""}
+
+
 def _terraform(folder: Path, *args: str) -> str:
-    # An empty PATH and HOME keep the user's credentials and settings out of it.
-    env = {"CHECKPOINT_DISABLE": "1", "HOME": str(folder), "PATH": ""}
     command = [str(tools.CONDA / "bin" / "terraform"), *args, "-no-color"]
-    result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=folder, env=environment(folder), capture_output=True, text=True)
     if result.returncode and not result.stdout.startswith("{"):
         raise tools.ToolError(f"`terraform {args[0]}` failed:\n{result.stderr}")
     return result.stdout
@@ -61,13 +73,12 @@ def _terraform(folder: Path, *args: str) -> str:
 
 def _schemas(folder: Path) -> Json:
     """For each resource, its fields: a nested block maps to its own fields, and any other field to None."""
-    cached = tools.CONDA / "google-fields.json"
+    cached = tools.CONDA / "google-outline.json"
     if not cached.exists():
         schemas = json.loads(_terraform(folder, "providers", "schema", "-json"))["provider_schemas"][_PROVIDER]
         unfinished = cached.with_suffix(f".{os.getpid()}")
-        unfinished.write_text(
-            json.dumps({kind: _outline(s["block"]) for kind, s in schemas["resource_schemas"].items()})
-        )
+        blocks = schemas["resource_schemas"] | {"provider": schemas["provider"]}
+        unfinished.write_text(json.dumps({kind: _outline(each["block"]) for kind, each in blocks.items()}))
         unfinished.replace(cached)
     outlines: Json = json.loads(cached.read_text())
     return outlines
@@ -82,7 +93,8 @@ def _squashed(name: str) -> str:
     return name.replace("_", "").lower()
 
 
-def _terraform_type(token: str, schemas: Json) -> str | None:
+def terraform_type(token: str, schemas: Json) -> str | None:
+    """The Terraform resource behind a pulumi-gcp type."""
     _, module, name = token.split(":")
     module = module.partition("/")[0]
     prefix = _PREFIXES.get(module, module)
@@ -99,7 +111,8 @@ def _spellings(key: str, value: Any) -> Iterator[str]:
                 yield key.lower().removesuffix(ending) + singular
 
 
-def _fields(inputs: Json, schema: Json, path: str, problems: list[str]) -> Json:
+def to_fields(inputs: Json, schema: Json, path: str, problems: list[str]) -> Json:
+    """Pulumi's inputs as Terraform's fields. What has no counterpart is added to `problems`."""
     names, fields = {_squashed(name): name for name in schema}, {}
     for key, wrapped in inputs.items():
         value = wrapped["value"] if isinstance(wrapped, dict) and _SECRET in wrapped else wrapped
@@ -112,7 +125,7 @@ def _fields(inputs: Json, schema: Json, path: str, problems: list[str]) -> Json:
         elif schema[name] is None or not all(isinstance(block, dict) for block in blocks):
             fields[name] = _literal(value)
         else:
-            fields[name] = [_fields(block, schema[name], f"{path}.{key}", problems) for block in blocks]
+            fields[name] = [to_fields(block, schema[name], f"{path}.{key}", problems) for block in blocks]
     return fields
 
 

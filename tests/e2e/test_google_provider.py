@@ -1,0 +1,250 @@
+"""Google's real provider through a stack's life. Every plan here also holds the stand-in provider to it."""
+
+from dataclasses import replace
+from functools import reduce
+
+import pytest
+
+from sandbox import gcp_diff, gcp_resources
+from sandbox.real_provider import RealProvider
+from sandbox.tools import ToolError
+from tests.e2e.providers import CLUSTER, Providers, registered
+from tests.stacks import EVERYTHING, plan
+
+pytestmark = pytest.mark.xdist_group("google")  # so that the stack is created once
+A, B, F = "us-central1-a", "us-central1-b", "us-central1-f"
+
+
+def pool(machine_type, nodes=1, **settings):
+    return {"machine_type": machine_type, "nodes": nodes, **settings}
+
+
+POOLS = EVERYTHING["node_pools"] | {
+    "plain": pool("n1-standard-8"),
+    "l4": pool("g2-standard-4"),
+    "t4": pool("n1-t4"),
+    "v5e": pool("ct5lp-hightpu-4t", 4, topology="4x4"),
+    "disk": pool("n2-standard-4"),
+    "grown": {"machine_type": "n2-standard-4", "min_nodes": 1, "max_nodes": 4},
+}
+NEW_HARDWARE = {
+    "l4": pool("n2-standard-4"),
+    "t4": pool("n1-standard-8"),
+    "v5e": pool("ct5lp-hightpu-4t", 8, topology="4x8"),
+}
+
+
+def stack(cluster=(), pools=(), **keys):
+    cluster = EVERYTHING["cluster"] | {"deletion_protection": False} | dict(cluster)
+    return registered(plan(**EVERYTHING | {"cluster": cluster, "node_pools": POOLS | dict(pools)} | keys))
+
+
+def edited(resources, key, values):
+    """With one resource's inputs set at these paths, or left out for None, and their changes not ignored."""
+    (resource,) = [each for each in resources if each.key == key]
+    inputs = resource.inputs
+    for path, value in values.items():
+        names = tuple(path.split("."))
+        inputs = gcp_diff.with_values(inputs, reduce(lambda inner, name: {name: inner}, names[::-1], value), [names])
+    ignored = set(resource.ignore_changes) - {path.partition(".")[0] for path in values}
+    return [replace(each, inputs=inputs, ignore_changes=ignored) if each is resource else each for each in resources]
+
+
+def summary(requests):
+    """By pool, or "" for the cluster, what it was asked: a method, a verb or the fields of an update."""
+    asked = {}
+    for request in requests:
+        path, _, verb = request.path.removeprefix(CLUSTER).removeprefix("/nodePools").strip("/").partition(":")
+        update = dict(request.body.get("update", request.body))
+        name = update.pop("desiredNodePoolId", None) or update.get("nodePool", {}).get("name") or path
+        words = [verb] if verb else sorted(update.keys() - {"name"}) if request.method == "PUT" else [request.method]
+        asked.setdefault(name, []).extend(words)
+    return asked
+
+
+@pytest.fixture(scope="module")
+def created(tmp_path_factory):
+    real, resources = RealProvider(tmp_path_factory.mktemp("google")), stack()
+    real.apply(resources)
+    return real, resources
+
+
+@pytest.fixture
+def providers(created, tmp_path):
+    real, resources = created
+    return Providers(real.copy(tmp_path), resources)
+
+
+def test_a_second_plan_is_empty_and_destroy_leaves_nothing(providers):
+    real = providers.real
+    assert set(providers.pools()) == {"system", *POOLS}
+    assert [len(real.api.policies[path]) for path in ("projects/acme", "b/data/iam")] == [4, 1]
+    assert real.plan(stack(), refresh=True) == {}
+    real.apply([])
+    assert (real.api.stored, real.api.policies) == ({}, {"projects/acme": [], "b/data/iam": []})
+
+
+def test_what_each_edit_sends(providers):
+    pools = NEW_HARDWARE | {
+        "disk": pool("n2-standard-4", disk_size_gb=200, compute_class="general"),
+        "floor": pool("n2-standard-16", 4, zones=[A, B]),
+        "spot": POOLS["spot"] | {"capacity": "on-demand"},
+        "queued": POOLS["queued"] | {"max_nodes": 3, "zones": [B]},
+        "grown": pool("n2-standard-4"),
+    }
+    cluster = {"zones": [F, B, A], "labels": {"env": "prod"}, "system_pool": {"machine_type": "e2-standard-8"}}
+    teams = EVERYTHING["teams"] | {"vision": EVERYTHING["teams"]["vision"] | {"members": ["group:Vision@example.com"]}}
+    resources, api = stack(cluster, pools, teams=teams), providers.real.api
+    api.sizes[f"{CLUSTER}/nodePools/grown"] = 4
+    api.busy[f"{CLUSTER}/nodePools/floor:setSize"] = 1
+
+    actions, requests = providers.up(resources)
+    assert actions == {
+        "Cluster": "update",
+        **{f"NodePool {name}": "update" for name in ("system", "disk", "floor", "queued", "grown")},
+        **{f"NodePool {name}": "replace" for name in (*NEW_HARDWARE, "spot")},
+    }
+    assert summary(requests) == {
+        "": ["desiredClusterAutoscaling", "setResourceLabels"],
+        "system": ["diskSizeGb", "diskType", "machineType", "locations"],
+        "disk": ["diskSizeGb", "diskType", "machineType", "taints", "labels"],
+        "floor": ["setSize"],
+        "queued": ["desiredNodePoolAutoscaling", "locations"],
+        "grown": ["desiredNodePoolAutoscaling"],
+        **{name: ["DELETE", "POST"] for name in (*NEW_HARDWARE, "spot")},
+    }
+    after = providers.pools()
+    assert [after[name]["locations"] for name in ("plain", "disk", "tpus")] == [[A]] * 3
+    assert not any("accelerators" in after[name]["config"] for name in NEW_HARDWARE)
+    assert after["v5e"]["placementPolicy"]["tpuTopology"] == "4x8"
+    # The provider caches sizes, so it may have read back the one from before its own request.
+    settled = [
+        replace(each, ignore_changes=["nodeCount"]) if each.key == "NodePool floor" else each for each in resources
+    ]
+    # Only now has it seen that the other pool had grown.
+    assert providers.plan(settled) == {"NodePool grown": "update"}
+
+
+def test_without_our_options_the_provider_moves_every_pool_and_keeps_old_hardware(providers):
+    resources = [
+        replace(each, replace_on_changes=(), ignore_changes=set(each.ignore_changes) - {"nodeLocations"})
+        if each.key in ("Cluster", "NodePool l4", "NodePool v5e")
+        else each
+        for each in stack({"zones": [A, B, F]}, NEW_HARDWARE)
+    ]
+    actions, requests = providers.up(edited(resources, "NodePool t4", {"nodeConfig.guestAccelerators": None}))
+    assert actions == dict.fromkeys(("Cluster", "NodePool system", "NodePool l4", "NodePool v5e"), "update")
+    asked, after = summary(requests), providers.pools()
+    assert (asked[""], asked["v5e"]) == (["desiredClusterAutoscaling", "desiredLocations"], ["setSize"])
+    assert {tuple(sorted(each["locations"])) for each in after.values()} == {(A, B, F)}
+    assert after["l4"]["config"]["machineType"] == "n2-standard-4"
+    assert after["l4"]["config"]["accelerators"]
+
+
+def test_the_provider_does_not_retry_a_cluster_that_is_busy(providers):
+    providers.real.api.busy[f"{CLUSTER}:setResourceLabels"] = 1
+    with pytest.raises(ToolError, match=r"running incompatible operation .*failedPrecondition"):
+        providers.real.apply(stack({"labels": {"env": "prod"}}))
+
+
+def test_respelling_or_leaving_out_what_google_keeps_is_no_change(providers):
+    resources = edited(stack(), "NodePool floor", dict.fromkeys(gcp_resources.kept(gcp_resources.NODE_POOL)))
+    resources = edited(resources, "NodePool plain", {"nodeConfig.guestAccelerators": None})
+    resources = edited(resources, "NodePool reserved", {"nodeConfig.linuxNodeConfig": None})
+    left_out = dict.fromkeys(gcp_resources.kept(gcp_resources.CLUSTER))
+    assert providers.plan(edited(resources, "Cluster", left_out | {"network": "gkenap-ml"})) == {}
+
+
+NODE_CONFIG = {
+    "serviceAccount": "other@acme.iam.gserviceaccount.com",
+    "oauthScopes": ["https://www.googleapis.com/auth/devstorage.read_only"],
+    "metadata": {"key": "value"},
+    "spot": True,
+    "preemptible": True,
+    "flexStart": True,
+    "maxRunDuration": "3600s",
+    "guestAccelerators": [{"type": "nvidia-tesla-t4", "count": 1}],
+    "shieldedInstanceConfig": {"enableSecureBoot": True},
+    "reservationAffinity": {"consumeReservationType": "ANY_RESERVATION"},
+    "ephemeralStorageLocalSsdConfig": {"localSsdCount": 1},
+    "localSsdCount": 1,
+    "bootDiskKmsKey": "key",
+}
+NEW_NODES = {f"nodeConfig.{field}": value for field, value in NODE_CONFIG.items()} | {"initialNodeCount": 2}
+REPLACING = {
+    "Cluster": NEW_NODES
+    | {
+        "description": "other",
+        "network": "other",
+        "subnetwork": "other",
+        "networkingMode": "ROUTES",
+        "ipAllocationPolicy.clusterSecondaryRangeName": "other-pods",
+        "ipAllocationPolicy.servicesSecondaryRangeName": "other-services",
+        "privateClusterConfig.masterIpv4CidrBlock": "172.16.0.0/28",
+        "datapathProvider": "LEGACY_DATAPATH",
+        "defaultMaxPodsPerNode": 32,
+        "confidentialNodes": {"enabled": True},
+        "clusterAutoscaling.autoProvisioningDefaults.bootDiskKmsKey": "key",
+    },
+    "NodePool disk": NEW_NODES
+    | {
+        "cluster": "other",
+        "maxPodsPerNode": 32,
+        "placementPolicy.type": "COMPACT",
+        "queuedProvisioning": {"enabled": True},
+    },
+    "NodePool reserved": {"placementPolicy.policyName": "other"},
+    "Account nodes": {"accountId": "another"},
+    "Service iam": {"service": "other.googleapis.com"},
+    "Network": {"autoCreateSubnetworks": True, "mtu": 1460, "description": "other", "networkProfile": "other"},
+    "Subnetwork": {"network": "other", "description": "other"},
+    "Router": {"network": "other"},
+    "RouterNat": {"router": "other"},
+    "IAMMember rdma": {"role": "roles/viewer", "member": "user:a@example.com", "condition.title": "other"},
+}
+NOT_REPLACING = {
+    "Cluster": {
+        "releaseChannel.channel": "STABLE",
+        "minMasterVersion": "1.37",
+        "deletionProtection": True,
+        "privateClusterConfig.enablePrivateNodes": False,
+        "controlPlaneEndpointsConfig.dnsEndpointConfig.allowExternalTraffic": False,
+        "workloadIdentityConfig.workloadPool": "other.svc.id.goog",
+        "authenticatorGroupsConfig.securityGroup": "gke-security-groups@other.example.com",
+        "addonsConfig.gcsFuseCsiDriverConfig.enabled": False,
+        "costManagementConfig.enabled": False,
+        "clusterAutoscaling.resourceLimits": [{"resourceType": "cpu", "maximum": 1}],
+        "clusterAutoscaling.autoProvisioningDefaults.diskSize": 50,
+        "clusterAutoscaling.autoProvisioningDefaults.serviceAccount": NODE_CONFIG["serviceAccount"],
+        "clusterAutoscaling.autoProvisioningDefaults.oauthScopes": NODE_CONFIG["oauthScopes"],
+    },
+    "NodePool disk": {
+        "management.autoRepair": False,
+        "nodeConfig.diskType": "pd-ssd",
+        "nodeConfig.imageType": "UBUNTU_CONTAINERD",
+        "nodeConfig.workloadMetadataConfig.mode": "GCE_METADATA",
+        "nodeConfig.linuxNodeConfig.hugepagesConfig.hugepageSize2m": 8,
+    },
+    "Account nodes": {"displayName": "other"},
+    "Subnetwork": {"privateIpGoogleAccess": False},
+    "RouterNat": {"enableDynamicPortAllocation": False},
+}
+# The provider takes none of these beside the settings that the stack has.
+CONFLICTING = {
+    "nodePools",
+    "enableAutopilot",
+    "ipAllocationPolicy.clusterIpv4CidrBlock",
+    "ipAllocationPolicy.servicesIpv4CidrBlock",
+    "privateClusterConfig.privateEndpointSubnetwork",
+}
+
+
+def test_the_stand_in_replaces_for_the_same_fields(providers):
+    """All are changed in one plan, which names each field that forces a replacement."""
+    resources = stack()
+    for key, values in (*REPLACING.items(), *NOT_REPLACING.items()):
+        resources = edited(resources, key, values)
+    assert providers.plan(resources) == dict.fromkeys(REPLACING, "replace")
+    tried = {(each.type, path) for each in resources for path in REPLACING.get(each.key, ())}
+    listed = {(each.type, path) for each in resources for path in gcp_resources.replacing(each.type)}
+    assert {path for _, path in listed - tried} == CONFLICTING

@@ -1,9 +1,12 @@
 """The Profile: all that the job helper knows about a cluster, as one versioned, non-secret JSON document."""
 
+import base64
 import json
+import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 
 from gkenap.catalog.machines import Machine, catalog
@@ -11,6 +14,8 @@ from gkenap.errors import Problem, Refused
 from gkenap.quantities import Resources
 
 FORMAT = 1
+PACKED_FORMAT = 2
+_MOST_UNPACKED_BYTES = 64 * 2**20
 
 
 def region_of(location: str) -> str:
@@ -39,6 +44,7 @@ class Connection:
     server: str = ""
     certificate_authority_data: str = ""
     kubeconfig: str = ""
+    """As the stack file has it, so a relative path starts at the project's folder."""
     context: str = ""
 
 
@@ -125,18 +131,29 @@ class Profile:
             del data["connection"]
         return data
 
+    def packed(self) -> dict[str, Any]:
+        """The form of the stack's output. Pulumi prints outputs after every `up`, and this is one line, not 700."""
+        text = json.dumps(self.to_dict(), separators=(",", ":"))
+        return {"format": PACKED_FORMAT, "packed": base64.b64encode(zlib.compress(text.encode())).decode()}
+
+    def found_from(self, project_folder: Path) -> "Profile":
+        """The Profile with a kubeconfig path that holds in any folder."""
+        if not self.connection or not self.connection.kubeconfig:
+            return self
+        file = project_folder / Path(self.connection.kubeconfig).expanduser()
+        return replace(self, connection=replace(self.connection, kubeconfig=str(file)))
+
 
 def parse_profile(document: str | Mapping[str, Any], where: str) -> Profile:
     """Reads the Profile itself, or the stack's outputs that hold it."""
     fix = "write one with `pulumi stack output profile --json`, or `gkenap plan STACK --json`"
     try:
-        # Pulumi hands whole numbers back as floats.
-        data = json.loads(
-            document if isinstance(document, str) else json.dumps(document), parse_float=_number, parse_constant=str
-        )
+        data = _loads(document if isinstance(document, str) else json.dumps(document))
         data = data.get("profile", data)
+        if data["format"] == PACKED_FORMAT and "packed" in data:
+            data = _loads(zlib.decompressobj().decompress(base64.b64decode(data["packed"]), _MOST_UNPACKED_BYTES))
         if data["format"] > FORMAT:
-            rule = f"has format {data['format']}, and this gkenap reads up to {FORMAT}"
+            rule = f"has format {data['format']}, which is newer than this gkenap"
             raise Refused(Problem(where, rule, "upgrade gkenap"))
         return _build(
             Profile,
@@ -147,8 +164,13 @@ def parse_profile(document: str | Mapping[str, Any], where: str) -> Profile:
             teams={name: _team(team) for name, team in data["teams"].items()},
             connection=_build(Connection, data["connection"]) if data.get("connection") else None,
         )
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, zlib.error) as error:
         raise Refused(Problem(where, f"is not a gkenap Profile ({type(error).__name__}: {error})", fix)) from error
+
+
+def _loads(text: str | bytes) -> Any:
+    # Pulumi hands whole numbers back as floats.
+    return json.loads(text, parse_float=_number, parse_constant=str)
 
 
 def _number(text: str) -> float:

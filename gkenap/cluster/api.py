@@ -3,19 +3,22 @@
 import json
 import logging
 import os
+import shutil
+import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
 from threading import Lock
 from typing import Any
 from urllib.parse import quote
 
+import certifi
 import urllib3
 import yaml
 from kubernetes import client, config
 
-from gkenap.cluster.kubeconfig import AUTH_PLUGIN, AUTH_PLUGIN_HINT, gke_kubeconfig
+from gkenap.cluster.kubeconfig import ADC_LOGIN, AUTH_PLUGIN, AUTH_PLUGIN_HINT, GCLOUD_LOGIN, Login, gke_kubeconfig
 from gkenap.errors import Failed, Problem, Refused
 from gkenap.profile import ClusterInfo, Connection
 
@@ -24,6 +27,8 @@ Json = dict[str, Any]
 _PAGE = 1000
 _TIMEOUT = (10, 60)
 _LOGIN = "run `gcloud auth login`"
+_WHOLE = "application/json, */*"
+_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json"
 
 
 class ApiError(Failed):
@@ -34,6 +39,10 @@ class ApiError(Failed):
 
 class Unreachable(Failed):
     pass
+
+
+class NoLogin(Failed):
+    """The auth plugin is missing, or gave no credentials."""
 
 
 def path(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
@@ -47,15 +56,27 @@ def path(api_version: str, plural: str, namespace: str = "", name: str = "") -> 
 
 
 class Api:
-    """Reads the kubeconfig and never writes it. `patience` is how many seconds an outage is sat out."""
+    """A client that reads the kubeconfig and never writes it.
 
-    def __init__(self, cluster: ClusterInfo, connection: Connection, patience: float = 20) -> None:
+    `patience` is how many seconds an outage is sat out. GKE is reached with the first of `logins` that works.
+    """
+
+    def __init__(
+        self, cluster: ClusterInfo, connection: Connection, patience: float = 20, logins: Sequence[Login] = ()
+    ) -> None:
         self.cluster, self.connection, self.patience = cluster, connection, patience
         self._lock = Lock()
-        self._login()
+        failures = []
+        for self.login in (logins or _usual_logins()) if connection.server else [GCLOUD_LOGIN]:
+            try:
+                self._login()
+                return
+            except NoLogin as failure:
+                failures.append(failure)
+        raise failures[0]
 
-    def get(self, url: str, **query: Any) -> Json:
-        return self.call("GET", url, query=query)
+    def get(self, url: str, *, accept: str = _WHOLE, **query: Any) -> Json:
+        return self.call("GET", url, query=query, accept=accept)
 
     def find(self, url: str, **query: Any) -> Json | None:
         try:
@@ -67,9 +88,16 @@ class Api:
 
     def items(self, url: str, **query: Any) -> list[Json]:
         """All pages of a list. A kind that the cluster lacks has no items."""
+        return self._pages(url, _WHOLE, query)
+
+    def metadata(self, url: str, **query: Any) -> list[Json]:
+        """The same items with only their metadata, and with no true `kind`."""
+        return self._pages(url, _METADATA, query)
+
+    def _pages(self, url: str, accept: str, query: Json) -> list[Json]:
         found: list[Json] = []
         query = {"limit": _PAGE, **query}
-        while page := self.find(url, **query):
+        while page := self.find(url, accept=accept, **query):
             # A list of a built-in kind leaves these two out of its items.
             kind = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
             found += ({**kind, **item} for item in page.get("items") or [])
@@ -78,9 +106,16 @@ class Api:
                 break
         return found
 
-    def call(self, method: str, url: str, body: Json | None = None, query: Mapping[str, Any] | None = None) -> Json:
+    def call(
+        self,
+        method: str,
+        url: str,
+        body: Json | None = None,
+        query: Mapping[str, Any] | None = None,
+        accept: str = _WHOLE,
+    ) -> Json:
         """Repeats after a transient failure, so a POST must be safe to send twice."""
-        data = self._with_retries(method, url, body, query or {}, stream=False).data
+        data = self._with_retries(method, url, body, query or {}, stream=False, accept=accept).data
         try:
             reply: Json = json.loads(data)
         except ValueError:
@@ -115,6 +150,10 @@ class Api:
         setting = self._client.configuration.auth_settings().get("BearerToken", {})
         return str(setting.get("value", "")).removeprefix("Bearer ")
 
+    def new_token(self) -> str:
+        self._login()
+        return self.token()
+
     def _login(self) -> None:
         settings = client.Configuration()
         settings.retries = False
@@ -123,7 +162,7 @@ class Api:
             try:
                 if self.connection.server:
                     config.load_kube_config_from_dict(
-                        gke_kubeconfig(self.cluster, self.connection),
+                        gke_kubeconfig(self.cluster, self.connection, self.login),
                         client_configuration=settings,
                         persist_config=False,
                     )
@@ -134,17 +173,21 @@ class Api:
                 fix = "name the cluster with --cluster, --location and --project, or with --stack or --profile"
                 raise Refused(Problem("kubeconfig", " ".join(str(error).split()), fix)) from None
         if errors:
-            raise Failed(_plugin_failure(errors[0].getMessage()))
+            raise NoLogin(_plugin_failure(errors[0].getMessage()))
+        trusted = ssl.get_default_verify_paths()
+        if not (settings.ssl_ca_cert or trusted.cafile or trusted.capath):
+            # Python's own builds for macOS trust nobody until their certificates are installed.
+            settings.ssl_ca_cert = certifi.where()
         self._client = client.ApiClient(settings)
 
     def _with_retries(
-        self, method: str, url: str, body: Json | None, query: Mapping[str, Any], *, stream: bool
+        self, method: str, url: str, body: Json | None, query: Mapping[str, Any], *, stream: bool, accept: str = _WHOLE
     ) -> urllib3.BaseHTTPResponse:
         deadline, pause, logged_in_again = time.monotonic() + self.patience, 0.25, False
         while True:
             error: Failed
             try:
-                response = self._send(method, url, body, query, stream)
+                response = self._send(method, url, body, query, stream, accept)
                 if response.status < 400:
                     _ = stream or response.data  # Read here, so that a reply cut short is retried too.
                     return response
@@ -166,13 +209,13 @@ class Api:
             pause = min(pause * 2, 4)
 
     def _send(
-        self, method: str, url: str, body: Json | None, query: Mapping[str, Any], stream: bool
+        self, method: str, url: str, body: Json | None, query: Mapping[str, Any], stream: bool, accept: str
     ) -> urllib3.BaseHTTPResponse:
         request = self._client.param_serialize(
             method,
             url,
             query_params=[(name, value) for name, value in query.items() if value is not None],
-            header_params={"Accept": "application/json, */*", "Content-Type": "application/json"},
+            header_params={"Accept": accept, "Content-Type": "application/json"},
             body=body,
             auth_settings=["BearerToken"],
         )
@@ -180,6 +223,12 @@ class Api:
         timeout = (_TIMEOUT[0], 300) if stream else _TIMEOUT
         response: urllib3.BaseHTTPResponse = self._client.call_api(*request, _request_timeout=timeout).response
         return response
+
+
+def _usual_logins() -> list[Login]:
+    """gcloud's login; and where it looks like CI, application-default credentials after it."""
+    in_ci = os.environ.get("GOOGLE_APPLICATION_CREDENTIALS") or not shutil.which("gcloud")
+    return [GCLOUD_LOGIN, ADC_LOGIN] if in_ci else [GCLOUD_LOGIN]
 
 
 def kubeconfig_files() -> str:
@@ -213,8 +262,9 @@ def _plugin_failure(message: str) -> str:
     if "No such file" in message:
         hint = AUTH_PLUGIN_HINT if AUTH_PLUGIN in message else "install it, or correct your kubeconfig"
         return f"the auth plugin {message.rpartition(': ')[2]} is not on PATH: {hint}"
-    detail = " ".join(message.split())[:300]
-    return f"the auth plugin gave no credentials, so your login may have expired: {_LOGIN} ({detail})"
+    # In a terminal the plugin has shown its own error, and the client then stumbles over not having it.
+    detail = "" if "'NoneType' object" in message else f" ({' '.join(message.split())[:300]})"
+    return f"the auth plugin gave no credentials, so your login may have expired: {_LOGIN}{detail}"
 
 
 @contextmanager

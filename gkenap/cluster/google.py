@@ -1,14 +1,15 @@
-"""The few Google Cloud REST calls that the job helper makes, with the auth plugin's token."""
+"""The few Google Cloud REST calls that gkenap makes itself, with the auth plugin's token."""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
 from gkenap.cluster.api import Api, ApiError, Json, Unreachable
+from gkenap.cluster.kubeconfig import Login
 from gkenap.profile import ClusterInfo, Connection
 
 # Google asks for exponential backoff on these.
@@ -21,14 +22,22 @@ _TIMEOUT = urllib3.Timeout(connect=5, read=60)
 _MOST_PAGES = 10_000
 
 
-def google_token(cluster: ClusterInfo) -> str:
-    return Api(cluster, Connection(server="https://container.googleapis.com")).token()
+def google_login(cluster: ClusterInfo, logins: Sequence[Login] = ()) -> Api:
+    """A client that is good only for its token, which needs no cluster."""
+    return Api(cluster, Connection(server="https://container.googleapis.com"), logins=logins)
 
 
 class Google:
-    def __init__(self, cluster: ClusterInfo, token: str) -> None:
-        self.cluster, self._token = cluster, token
+    """GKE's and Cloud Logging's APIs for one cluster. `renew` gives a new token when the last has expired."""
+
+    def __init__(self, cluster: ClusterInfo, token: str, renew: Callable[[], str] | None = None) -> None:
+        self.cluster, self._token, self._renew = cluster, token, renew
         self._parent = f"projects/{cluster.project}/locations/{cluster.location}"
+
+    @classmethod
+    def through(cls, api: Api, cluster: ClusterInfo | None = None) -> "Google":
+        """With the login of a client for a GKE cluster."""
+        return cls(cluster or api.cluster, api.token(), api.new_token)
 
     def describe_cluster(self) -> Json:
         return self._call("container", "GET", f"v1/{self._parent}/clusters/{self.cluster.name}")
@@ -36,6 +45,10 @@ class Google:
     def operations(self) -> list[Json]:
         """Of every cluster in the location."""
         return list(self._call("container", "GET", f"v1/{self._parent}/operations").get("operations", []))
+
+    def resize_pool(self, pool: str, nodes_per_zone: int) -> None:
+        url = f"v1/{self._parent}/clusters/{self.cluster.name}/nodePools/{pool}:setSize"
+        self._call("container", "POST", url, {"nodeCount": nodes_per_zone})
 
     def log_entries(self, query: str, *, newest_first: bool = False) -> Iterator[Json]:
         request = {
@@ -54,6 +67,15 @@ class Google:
         raise ApiError(0, f"Cloud Logging has more than {_MOST_PAGES} pages for this query")
 
     def _call(self, service: str, method: str, url: str, body: Any = None) -> Json:
+        try:
+            return self._send(service, method, url, body)
+        except ApiError as error:
+            if error.status != 401 or not self._renew:
+                raise
+            self._token = self._renew()
+            return self._send(service, method, url, body)
+
+    def _send(self, service: str, method: str, url: str, body: Any) -> Json:
         # gcloud's own setting, for private endpoints.
         root = (
             os.environ.get(f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{service.upper()}") or f"https://{service}.googleapis.com"

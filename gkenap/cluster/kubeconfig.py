@@ -1,5 +1,6 @@
 """The kubeconfig of a GKE cluster. It names Google's auth plugin, so it never holds a token."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from gkenap.profile import ClusterInfo, Connection
@@ -7,13 +8,18 @@ from gkenap.profile import ClusterInfo, Connection
 AUTH_PLUGIN = "gke-gcloud-auth-plugin"
 AUTH_PLUGIN_HINT = f"install it with `gcloud components install {AUTH_PLUGIN}`"
 
+Login = Sequence[str]
+"""The auth plugin's arguments, which choose whose credentials it gives."""
+GCLOUD_LOGIN: Login = ()
+ADC_LOGIN: Login = ("--use_application_default_credentials",)
+
 
 def context_name(cluster: ClusterInfo) -> str:
     """As `gcloud container clusters get-credentials` names it."""
     return f"gke_{cluster.project}_{cluster.location}_{cluster.name}"
 
 
-def gke_kubeconfig(cluster: ClusterInfo, connection: Connection) -> dict[str, Any]:
+def gke_kubeconfig(cluster: ClusterInfo, connection: Connection, login: Login = GCLOUD_LOGIN) -> dict[str, Any]:
     name = context_name(cluster)
     # The DNS endpoint has a publicly trusted certificate, and no CA of its own.
     authority = connection.certificate_authority_data
@@ -21,6 +27,7 @@ def gke_kubeconfig(cluster: ClusterInfo, connection: Connection) -> dict[str, An
     plugin = {
         "apiVersion": "client.authentication.k8s.io/v1beta1",
         "command": AUTH_PLUGIN,
+        **({"args": list(login)} if login else {}),
         "installHint": AUTH_PLUGIN_HINT,
         "provideClusterInfo": True,
     }
@@ -32,6 +39,16 @@ def gke_kubeconfig(cluster: ClusterInfo, connection: Connection) -> dict[str, An
         "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
         "current-context": name,
     }
+
+
+def described_connection(described: dict[str, Any]) -> Connection | None:
+    """The connection to a cluster as GKE's API describes it; None while it has no endpoint."""
+    dns = described.get("controlPlaneEndpointsConfig", {}).get("dnsEndpointConfig", {})
+    dns_endpoint = dns.get("endpoint") if dns.get("allowExternalTraffic") else None
+    if not dns_endpoint and not described.get("endpoint"):
+        return None
+    authority = described.get("masterAuth", {}).get("clusterCaCertificate")
+    return gke_connection(dns_endpoint, described.get("endpoint"), authority)
 
 
 def gke_connection(dns_endpoint: str | None, ip_endpoint: str | None, authority: str | None) -> Connection:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gkenap import labels
-from gkenap.cluster.kubeconfig import context_name, gke_connection
+from gkenap.cluster.kubeconfig import context_name, described_connection
 from gkenap.errors import Failed, Problem, Refused, suggest
 from gkenap.profile import ClusterInfo, Connection, Profile, Team, parse_profile
 from gkenap.sources.files import decode, read_bytes
@@ -79,7 +79,7 @@ class Session:
         # Any Pod can be inspected, even in a cluster that has no Profile.
         cluster = named if named.name and named.project and named.location else self.profile.cluster
         is_gke = cluster.project and cluster.location and self.api.is_gke
-        return Google(cluster, self.api.token()) if is_gke else None
+        return Google.through(self.api, cluster) if is_gke else None
 
     def preferred_version(self, group: str) -> str | None:
         """As `group/version`; None if the cluster does not serve the group."""
@@ -126,8 +126,10 @@ class Session:
         elif target.profile:
             where = str(target.profile)
             profile = parse_profile(decode(read_bytes(Path(target.profile), where), where), where)
+            profile = profile.found_from(_project_folder(Path(where).resolve().parent, Path.cwd()))
         elif target.stack:
             profile = parse_profile(_stack_output(target.stack), f"the output of stack {target.stack}")
+            profile = profile.found_from(_project_folder(Path.cwd()))
         else:
             return None
         cluster = profile.cluster
@@ -139,6 +141,12 @@ class Session:
             if given and known and given.lower() != known:
                 raise Refused(Problem(flag, f"is {given}, but the Profile is for {known}", "leave one of them out"))
         return profile
+
+
+def _project_folder(*starts: Path) -> Path:
+    """The first Pulumi project at or above one of these folders; else the first of them."""
+    above = (folder for start in starts for folder in (start, *start.parents))
+    return next((folder for folder in above if (folder / "Pulumi.yaml").is_file()), starts[0])
 
 
 def _stack_output(stack: str) -> str:
@@ -159,7 +167,7 @@ def _stack_output(stack: str) -> str:
 def _find_cluster(cluster: ClusterInfo) -> Connection:
     """By gcloud's context for it if there is one, and else by asking GKE."""
     from gkenap.cluster.api import kubeconfig_contexts
-    from gkenap.cluster.google import Google, google_token
+    from gkenap.cluster.google import Google, google_login
 
     wanted = context_name(cluster).split("_")
     matches = [
@@ -177,14 +185,10 @@ def _find_cluster(cluster: ClusterInfo) -> Connection:
         rule = f"your kubeconfig has no context for {cluster.name}"
         raise Refused(Problem("--cluster", rule, "give --project and --location too, or --context"))
     cluster = replace(cluster, project=project)
-    described = Google(cluster, google_token(cluster)).describe_cluster()
-    dns = described.get("controlPlaneEndpointsConfig", {}).get("dnsEndpointConfig", {})
-    dns_endpoint = dns.get("endpoint") if dns.get("allowExternalTraffic") else None
-    if not dns_endpoint and not described.get("endpoint"):
+    described = Google.through(google_login(cluster)).describe_cluster()
+    if not (connection := described_connection(described)):
         raise Failed(f"{cluster.name} has no endpoint yet: its status is {described.get('status')}")
-    return gke_connection(
-        dns_endpoint, described.get("endpoint"), described.get("masterAuth", {}).get("clusterCaCertificate")
-    )
+    return connection
 
 
 def remembered_file() -> Path:

@@ -67,7 +67,7 @@ def test_the_cluster_and_team_can_be_remembered(submit, tmp_path):
     [
         ('"vcpus": 4,', '"vcpus": NaN,', "vcpus of a Machine cannot be 'NaN'"),
         ('"guaranteed": {"cpu": 16000', '"guaranteed": {"cpu": null', "guaranteed of a Quota"),
-        ('"format": 1', '"format": 2', "has format 2, and this gkenap reads up to 1"),
+        ('"format": 1', '"format": 2', "has format 2, which is newer than this gkenap"),
         ('"limits"', '"limitz"', "is not a gkenap Profile"),
     ],
 )

@@ -1,5 +1,8 @@
 """Previews, brings up and destroys a stack from Python, through Pulumi's Automation API."""
 
+import json
+import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -13,11 +16,14 @@ import pulumi
 import yaml
 from pulumi import automation as auto
 
-from gkenap.cluster.occupants import CONFIRM
+from gkenap.change.check import strangers_stack
+from gkenap.change.losses import CONFIRM
+from gkenap.change.record import stored_record
+from gkenap.components.checks import CALLER
 from gkenap.components.program import build, configured_stack
 from gkenap.config.load import PROJECT_KEY, Stack, find_stack_file, load_stack, parse_config
 from gkenap.config.model import StackConfig
-from gkenap.errors import Failed, GkenapError
+from gkenap.errors import Blocked, Failed, GkenapError, Problem
 from gkenap.profile import Profile, parse_profile
 from gkenap.sources.settings_yaml import load_settings
 
@@ -32,6 +38,18 @@ class Progress:
 
 
 OnProgress = Callable[[Progress], None]
+_CHECK_TYPES = ("pulumi-python:dynamic/gkenap:ChangeCheck", "pulumi-python:dynamic/gkenap:Survey")
+_REFUSAL = re.compile(r"(?:has a problem:|gkenap\.errors\.Blocked:)\s+(.*)", re.DOTALL)
+_PROBLEM = re.compile(r"^(\S.*?): (.*)(?:\n\s+fix: (.*))?", re.MULTILINE)
+
+
+class Preview(dict[str, int]):
+    """How many resources each action would touch. Empty when nothing would change."""
+
+    summary: list[str]
+    """Whose limits, guarantees and cost change."""
+    steps: list[Progress]
+    """Each resource that would be touched."""
 
 
 class Environment:
@@ -51,6 +69,8 @@ class Environment:
         self.stack = Stack(name, parsed, Path(folder).resolve())
         self._env, self._on_progress = dict(env or {}), on_progress
         self._file: Path | None = None
+        script = getattr(sys.modules["__main__"], "__file__", "")
+        self._origin = f"{Path(script).resolve()} in {self.stack.folder}"
 
     @classmethod
     def from_file(
@@ -60,45 +80,66 @@ class Environment:
         loaded = load_stack(stack)
         environment = cls(loaded.name, loaded.config, folder=loaded.folder, env=env, on_progress=on_progress)
         environment._file = find_stack_file(stack).resolve()
+        environment._origin = str(loaded.folder)
         return environment
 
-    def preview(self) -> dict[str, int]:
-        """How many resources each action would touch. Empty when nothing would change."""
+    def preview(self, *, delete_jobs: bool = False) -> Preview:
+        """What `up` would do with the same argument."""
         # A preview saves nothing, yet a self-managed backend would serialize the whole state at each step of it.
-        with self._workspace(PULUMI_SKIP_CHECKPOINTS=True) as stack:
-            return _changes(stack.preview(on_event=self._report).change_summary)
+        with self._workspace(PULUMI_SKIP_CHECKPOINTS=True, **{CONFIRM: delete_jobs}) as stack:
+            preview = Preview(_changes(stack.preview(on_event=self._report).change_summary))
+        preview.summary, preview.steps = self._summary, self._started
+        return preview
 
     def up(self, *, delete_jobs: bool = False) -> Profile:
-        """`delete_jobs` confirms removing teams or queues that still have jobs or volumes."""
+        """`delete_jobs` accepts the losses that the change check would refuse."""
         with self._workspace(**{CONFIRM: delete_jobs}) as stack:
             return self._profile(stack.up(on_event=self._report, show_secrets=False).outputs)
 
     def refresh(self) -> dict[str, int]:
         with self._workspace() as stack:
+            self._require_own(stack)
             return _changes(stack.refresh(on_event=self._report, show_secrets=False).summary.resource_changes or {})
 
     def profile(self) -> Profile:
         with self._workspace() as stack:
+            self._require_own(stack)
             return self._profile(stack.outputs())
 
     def destroy(self, *, delete_jobs: bool = False) -> None:
         with self._workspace(**{CONFIRM: delete_jobs}) as stack:
+            self._require_own(stack)
             stack.destroy(on_event=self._report, show_secrets=False)
+
+    def _require_own(self, stack: auto.Stack) -> None:
+        """Refuses a stranger's stack of the same name, for the calls that run no program and so no change check."""
+        resources = (stack.export_stack().deployment or {}).get("resources", [])
+        for props in (each["inputs"] for each in resources if each["type"] in _CHECK_TYPES):
+            record, config = stored_record(props), self.stack.config
+            named = config.cluster.name, config.cluster.location or "", config.project or ""
+            if record and props.get("origin") != self._origin:
+                theirs = record.place.cluster
+                if (theirs.name, theirs.location, theirs.project) != named:
+                    raise Blocked(strangers_stack(record, config.cluster.name))
 
     def _profile(self, outputs: Mapping[str, auto.OutputValue]) -> Profile:
         if "profile" not in outputs:
             raise Failed(f"stack {self.stack.name} has no Profile: bring it up first")
-        return parse_profile(outputs["profile"].value, f"the output of stack {self.stack.name}")
+        profile = parse_profile(outputs["profile"].value, f"the output of stack {self.stack.name}")
+        return profile.found_from(self.stack.folder)
 
     @contextmanager
     def _workspace(self, **switches: bool) -> Iterator[auto.Stack]:
         """A scratch folder for each call: Pulumi rewrites the stack file that it is given."""
         raised: list[GkenapError] = []
         self._errors: list[str] = []
+        self._summary: list[str] = []
+        self._started: list[Progress] = []
 
         def program() -> None:
             try:
-                build(configured_stack(self.stack.folder) if self._file else self.stack)
+                platform = build(configured_stack(self.stack.folder) if self._file else self.stack)
+                self._summary = platform.check.steps.summary
             except GkenapError as error:
                 raised.append(error)
                 raise pulumi.RunError(str(error)) from None
@@ -106,27 +147,43 @@ class Environment:
         if not shutil.which("pulumi"):
             raise Failed("pulumi is not on PATH: install it from https://www.pulumi.com/docs/install/")
         # The live checks run in a process of their own, which must have gkenap too.
+        project = self._project()
         env = {
             "PULUMI_PYTHON_CMD": sys.executable,
             **self._env,
+            **self._local_backend(project),
+            CALLER: self._origin,
             **{name: "true" for name, on in switches.items() if on},
         }
         with TemporaryDirectory(prefix="gkenap-") as scratch:
-            project = self._write_project(Path(scratch))
+            self._write_project(Path(scratch), project)
             try:
                 options = auto.LocalWorkspaceOptions(work_dir=scratch, env_vars=env)
-                yield auto.create_or_select_stack(self.stack.name, project, program, opts=options)
+                yield auto.create_or_select_stack(self.stack.name, project["name"], program, opts=options)
             except auto.CommandError as error:
                 if raised:
                     raise raised[0] from None
+                if problems := _problems_in(self._errors):
+                    raise Blocked(*problems) from None
                 raise Failed("\n".join(dict.fromkeys(self._errors)) or str(error).strip()) from None
 
-    def _write_project(self, scratch: Path) -> str:
+    def _project(self) -> dict[str, Any]:
         beside = self.stack.folder / "Pulumi.yaml"
         own = load_settings(beside) if self._file and beside.exists() else {}
-        project = {"name": "gkenap", "runtime": "python"} | {
-            key: own[key] for key in ("name", "backend", "config") if key in own
-        }
+        # `main` makes Pulumi start its providers in the stack's folder, where a relative kubeconfig is.
+        project = {"name": "gkenap", "runtime": "python", "main": str(self.stack.folder)}
+        return project | {key: own[key] for key in ("name", "backend", "config") if key in own}
+
+    def _local_backend(self, project: Mapping[str, Any]) -> dict[str, str]:
+        """A relative `file://` backend, made absolute. Pulumi would look for it in the scratch folder, and lose it."""
+        env = os.environ | self._env
+        url = env.get("PULUMI_BACKEND_URL") or (project.get("backend") or {}).get("url") or _logged_in_backend(env)
+        if not url.startswith("file://") or url.startswith(("file:///", "file://~")):
+            return {}
+        path, mark, query = url.removeprefix("file://").partition("?")
+        return {"PULUMI_BACKEND_URL": f"file://{(self.stack.folder / path).resolve().as_posix()}{mark}{query}"}
+
+    def _write_project(self, scratch: Path, project: Mapping[str, Any]) -> None:
         (scratch / "Pulumi.yaml").write_text(yaml.safe_dump(project), encoding="utf-8")
         stack_file = scratch / f"Pulumi.{self.stack.name.rpartition('/')[2]}.yaml"
         if self._file:
@@ -135,7 +192,6 @@ class Environment:
             stack_file.write_text(
                 yaml.safe_dump({"config": {PROJECT_KEY: self.stack.config.project}}), encoding="utf-8"
             )
-        return str(project["name"])
 
     def _report(self, event: auto.EngineEvent) -> None:
         if (diagnostic := event.diagnostic_event) and diagnostic.severity == "error":
@@ -147,9 +203,25 @@ class Environment:
             "failed": event.res_op_failed_event,
         }
         for state, step in steps.items():
-            if step and self._on_progress and step.metadata.op != auto.OpType.SAME:
+            if step and step.metadata.op != auto.OpType.SAME:
                 name = step.metadata.urn.split("::", 3)[3]
-                self._on_progress(Progress(step.metadata.op.value, step.metadata.type, name, state))
+                progress = Progress(step.metadata.op.value, step.metadata.type, name, state)
+                self._started += [progress] if state == "started" else []
+                if self._on_progress:
+                    self._on_progress(progress)
+
+
+def _logged_in_backend(env: Mapping[str, str]) -> str:
+    """The URL that was last given to `pulumi login`."""
+    home = env.get("PULUMI_CREDENTIALS_PATH") or env.get("PULUMI_HOME") or Path.home() / ".pulumi"
+    file = Path(home, "credentials.json")
+    return str(json.loads(file.read_bytes()).get("current", "")) if file.is_file() else ""
+
+
+def _problems_in(errors: list[str]) -> list[Problem]:
+    """The problems of a live refusal, which comes from another process as the text of an error."""
+    text = next((match[1] for error in errors if (match := _REFUSAL.search(error))), "")
+    return [Problem(*found) for found in _PROBLEM.findall(text)]
 
 
 def _changes(summary: Mapping[Any, int]) -> dict[str, int]:

@@ -1,34 +1,42 @@
-"""Three resources that own nothing, and look at the live cluster at the right moment.
+"""The providers of the resources that own nothing, and look at the live cluster at the right moment.
 
-Pulumi state refers to the provider classes here by module and name, so they must keep both.
+They run in a process of Pulumi's own. Its state refers to these classes by module and name, so they must keep both.
 """
 
 import json
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pulumi
 from pulumi import dynamic
+from pulumi.output import Unknown
 
-from gkenap.errors import GkenapError, Problem, Refused
+from gkenap.errors import Blocked, Failed, GkenapError, Problem, Refused
 from gkenap.profile import ClusterInfo, Connection
 
 if TYPE_CHECKING:
     from gkenap.cluster.api import Api
 
 Props = dict[str, Any]
+CALLER = "GKENAP_CALLER"
+"""Set by `Environment` to the script or folder that it runs for."""
 
 
 def _api(props: Props) -> "Api":
-    from gkenap.cluster.api import Api
+    from gkenap.change.identity import connect
+    from gkenap.change.record import Place
 
-    return Api(ClusterInfo(**props["cluster"]), Connection(**props["connection"]), patience=60)
+    connection = Connection(**props["connection"])
+    place = Place("existing" if connection.server else "kubeconfig", ClusterInfo(**props["cluster"]), connection)
+    return connect(place, connection, props.get("login", []))
 
 
-def _inputs(props: Props) -> Props:
-    return {name: value for name, value in props.items() if not name.startswith("__")}
+def _inputs(props: Props, *but: str) -> Props:
+    return {name: value for name, value in props.items() if not name.startswith("__") and name not in but}
 
 
 @contextmanager
@@ -41,14 +49,26 @@ def _message_only() -> Iterator[None]:
         raise error from None
 
 
-class _Check(dynamic.ResourceProvider):
+class _Provider(dynamic.ResourceProvider):
     serialize_as_secret_always = False
 
     def act(self, olds: Props, news: Props) -> None:
         raise NotImplementedError
 
+    def has_changed(self, olds: Props, news: Props) -> bool:
+        return _inputs(olds) != _inputs(news)
+
+    def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
+        """Keeps a connection that a preview does not know from looking, in `diff`, like a cluster that goes."""
+        is_unknown = isinstance(_news["connection"], Unknown)
+        return dynamic.CheckResult(_news | {"connection": "not known yet"} if is_unknown else _news, [])
+
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
-        return dynamic.DiffResult(changes=_inputs(_olds) != _inputs(_news))
+        # Before it deletes a cluster, Pulumi asks what has to go first by making all that comes from it unknown.
+        if isinstance(_news.get("connection"), Unknown):
+            return dynamic.DiffResult(changes=True, replaces=["connection"])
+        with _message_only():
+            return dynamic.DiffResult(changes=self.has_changed(_olds, _news))
 
     def create(self, props: Props) -> dynamic.CreateResult:
         with _message_only():
@@ -61,79 +81,125 @@ class _Check(dynamic.ResourceProvider):
         return dynamic.UpdateResult(_inputs(_news))
 
 
-class SurveyProvider(_Check):
+class SurveyProvider(_Provider):
+    """Runs the change check. What `check` returns replaces the inputs, in the state and for the program."""
+
     def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
-        """Runs in previews too, so a refusal comes before any change. A new cluster is not known until `up`."""
-        if not isinstance(_news["connection"], dict) or _inputs(_olds) == _inputs(_news):
-            return dynamic.CheckResult(_news, [])
-        from gkenap.cluster.survey import survey
+        from gkenap.change.check import Caller, check_change
+        from gkenap.change.record import FORMAT, Proposal, Unsettled, dumps, loads, stored_record
 
+        origin = os.environ.get(CALLER) or str(Path.cwd())
+        caller = Caller(
+            impersonate=_news["impersonate"] or os.environ.get("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", ""),
+            is_guest=CALLER in os.environ and _olds.get("origin") != origin,
+        )
         with _message_only():
-            problems = survey(_api(_news), _olds if _olds.get("connection") == _news["connection"] else {}, _news)
-        return dynamic.CheckResult(_news, [dynamic.CheckFailure("", str(problem)) for problem in problems])
+            try:
+                unsettled = loads(Unsettled, _olds.get("unsettled", "{}"))
+                verdict = check_change(stored_record(_olds), unsettled, loads(Proposal, _news["proposal"]), caller)
+            except Refused as refused:
+                return dynamic.CheckResult({}, [dynamic.CheckFailure("", f"\n{refused}")])
+        checked = {
+            "format": FORMAT,
+            "origin": origin,
+            "record": dumps(verdict.record),
+            "unsettled": dumps(verdict.unsettled),
+        }
+        if checked["record"] != _olds.get("record") or dumps(replace(verdict.steps, summary=[])) != "{}":
+            checked |= {"run": _news["run"], "steps": dumps(verdict.steps)}
+        return dynamic.CheckResult(checked, [])
 
-    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
-        changed = _inputs(_olds) != _inputs(_news)
-        if not changed and _news["releases"]:
-            from gkenap.cluster.survey import interrupted_releases
-
-            with _message_only():
-                changed = bool(interrupted_releases(_api(_news), _news["releases"]))
-        return dynamic.DiffResult(changes=changed)
+    def has_changed(self, olds: Props, news: Props) -> bool:
+        return "run" in news
 
     def act(self, olds: Props, news: Props) -> None:
-        if news["releases"]:
-            from gkenap.cluster.survey import interrupted_releases
+        from gkenap.change.check import delete_confirmed_jobs
+        from gkenap.change.record import Record, Steps, loads, stored_record
 
-            api = _api(news)
-            for record in interrupted_releases(api, news["releases"]):
-                api.call("DELETE", record)
+        if jobs := loads(Steps, news.get("steps", "{}")).delete_jobs:
+            delete_confirmed_jobs(stored_record(olds), loads(Record, news["record"]), jobs)
 
 
-class GateProvider(_Check):
+class ReadinessProvider(_Provider):
+    def has_changed(self, olds: Props, news: Props) -> bool:
+        from gkenap.change.actions import interrupted_releases
+
+        one_off = ("first_look", "resize")
+        if news["resize"] or _inputs(olds, *one_off) != _inputs(news, *one_off):
+            return True
+        return bool(news["releases"] and interrupted_releases(_api(news), news["releases"]))
+
+    def act(self, olds: Props, news: Props) -> None:
+        from gkenap.change.actions import interrupted_releases, resize_pools
+        from gkenap.change.check import look_at_new_cluster
+        from gkenap.change.record import FirstLook, loads
+        from gkenap.cluster.google import Google
+
+        api = _api(news)
+        api.get("/version")
+        if not olds and news["first_look"]:
+            look_at_new_cluster(api, loads(FirstLook, news["first_look"]))
+        for record in interrupted_releases(api, news["releases"]):
+            api.call("DELETE", record)
+        resize_pools(Google.through(api), {pool: int(nodes) for pool, nodes in news["resize"].items()})
+
+
+class LullProvider(_Provider):
+    def act(self, olds: Props, news: Props) -> None:
+        """It does its work when it is deleted."""
+
+    def delete(self, _id: str, _props: Props) -> None:
+        from gkenap.change.actions import await_operations
+        from gkenap.cluster.google import Google, google_login
+        from gkenap.cluster.kubeconfig import ADC_LOGIN, GCLOUD_LOGIN
+
+        # The deletion that comes next gives its own error.
+        with suppress(Failed):
+            await_operations(Google.through(google_login(ClusterInfo(**_props["cluster"]), [ADC_LOGIN, GCLOUD_LOGIN])))
+
+
+class GateProvider(_Provider):
     def act(self, olds: Props, news: Props) -> None:
         from gkenap.cluster.webhook_probe import await_webhooks
 
         await_webhooks(_api(news), json.loads(news["probes"]), news["service"])
 
 
-class GuardProvider(_Check):
+class GuardProvider(_Provider):
     def act(self, olds: Props, news: Props) -> None:
-        from gkenap.cluster.occupants import vacate
+        """A job may have come since the check, which can be many minutes ago."""
+        from gkenap.change.actions import vacate
+        from gkenap.change.losses import Deletion
+        from gkenap.change.record import holder_keys
 
-        leaving = set(olds.get("holders", [])) - set(news["holders"])
-        if leaving and olds["connection"] == news["connection"]:
-            vacate(_api(news), leaving, news["owner"])
+        if olds.get("moves", 0) != news["moves"]:
+            return
+        if olds.get("whole_cluster") and not news["whole_cluster"]:
+            fix = "remove `existing`, `kubeconfig` and `context`"
+            raise Blocked(Problem("cluster", "names the cluster that this stack created, and would delete", fix))
+        released = (f"Namespace//{name}" for name in news["released"])
+        if leaving := set(olds.get("holders", [])).difference(news["holders"], released):
+            vacate(_api(news), Deletion(holder_keys(leaving), news["owner"]))
 
     def delete(self, _id: str, _props: Props) -> None:
-        from gkenap.cluster.occupants import vacate_for_destroy
+        from gkenap.change.actions import vacate
+        from gkenap.change.identity import GONE, require_home
+        from gkenap.change.judge import LIFT_PROTECTION
+        from gkenap.change.losses import Deletion, is_set
+        from gkenap.change.record import holder_keys
 
         with _message_only():
-            # Without a preview, Pulumi would delete all that is in a protected cluster before it refused.
             if _props["protected"]:
-                fix = "run `pulumi config set --path cluster.deletion_protection false`, then `pulumi up`, then destroy"
-                raise Refused(Problem("cluster.deletion_protection", "is true, so nothing was deleted", fix))
-            vacate_for_destroy(lambda: _api(_props), _props["holders"], _props["owner"], _props["whole_cluster"])
-
-
-class Survey(dynamic.Resource, module="gkenap", name="Survey"):
-    """Comes before every object: refuses to take over others' objects, or to remove what still has jobs."""
-
-    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
-        super().__init__(SurveyProvider(), name, props, opts)
-
-
-class WebhookGate(dynamic.Resource, module="gkenap", name="WebhookGate"):
-    """Is created once a dry run gets an answer from a webhook."""
-
-    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
-        if isinstance(props["probes"], pulumi.Output):
-            opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(additional_secret_outputs=["probes"]))
-        super().__init__(GateProvider(), name, props, opts)
-
-
-class Guard(dynamic.Resource, module="gkenap", name="Guard"):
-    """Comes after every object, so it has the last word before any deletion, and is the first that destroy meets."""
-
-    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
-        super().__init__(GuardProvider(), name, props, opts)
+                raise Blocked(
+                    Problem("cluster.deletion_protection", "is true, so nothing was deleted", LIFT_PROTECTION)
+                )
+            try:
+                api = _api(_props)
+                api.get("/version")
+            except GkenapError as error:
+                if is_set(GONE):
+                    return
+                raise Failed(f"{error}\nIf the cluster is gone for good, run again with {GONE}=true") from None
+            require_home(api, _props.get("cluster_uid", ""), _props.get("stack_id", ""))
+            whole = "destroy" if _props["whole_cluster"] else ""
+            vacate(api, Deletion(holder_keys(_props["holders"]), _props["owner"], whole, "destroy", destroy=True))

@@ -6,8 +6,10 @@ from typing import Any
 
 import pulumi
 import pulumi_gcp as gcp
+from pulumi import dynamic
 
 from gkenap.cluster.kubeconfig import gke_connection
+from gkenap.components.checks import LullProvider, Props
 from gkenap.components.existing import ExistingCluster
 from gkenap.components.grants import grant_in_project, grant_options
 from gkenap.components.network import Network
@@ -17,6 +19,13 @@ from gkenap.plan.build import Plan
 from gkenap.plan.pools import Pool
 
 _NODE_ROLES = ("roles/container.defaultNodeServiceAccount", "roles/artifactregistry.reader")
+
+
+class Lull(dynamic.Resource, module="gkenap", name="Lull"):
+    """Is deleted just before the cluster, once GKE has no operation running on it."""
+
+    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(LullProvider(), name, props, opts)
 
 
 class Cluster(pulumi.ComponentResource):
@@ -34,15 +43,17 @@ class Cluster(pulumi.ComponentResource):
         pools = {pool.name: (gke.static_pool_args(plan, pool, account), _static_options(pool)) for pool in plan.pools}
         if any(each.settings.rdma for each in plan.classes):
             first.append(self._rdma_grant(name, plan, first))
-        cluster = None
+        cluster, lull, info = None, None, plan.profile.cluster
         if isinstance(base, Network):
             cluster = self._create(name, plan, base, account, first)
             first = [cluster]
             pools["system"] = gke.system_pool_args(plan, account), pulumi.ResourceOptions()
             self.connection = cluster.control_plane_endpoints_config.apply(_connection)
+            named = {"name": info.name, "location": info.location, "project": info.project}
+            beside = pulumi.ResourceOptions(parent=self, delete_before_replace=True)
+            lull = Lull(name, {"cluster": named, "connection": self.connection}, beside)
         else:
             self.connection = pulumi.Output.from_input(asdict(base.connection))
-        info = plan.profile.cluster
         each_pool = pulumi.ResourceOptions(
             parent=self,
             depends_on=first,
@@ -50,7 +61,8 @@ class Cluster(pulumi.ComponentResource):
             ignore_changes=["initialNodeCount"],
             delete_before_replace=True,
             # Drained first, its Pods would set NAP creating a pool, and GKE does not delete a busy cluster.
-            deleted_with=cluster,
+            # Not with the cluster itself: Pulumi would forget the pool before the Guard could refuse a replacement.
+            deleted_with=lull,
         )
         for pool, (args, own) in pools.items():
             # By ID, so that a replaced cluster gets its pools again.

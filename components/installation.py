@@ -7,12 +7,16 @@ from typing import Any
 
 import pulumi
 import pulumi_kubernetes as kubernetes
+from pulumi import dynamic
 
+from gkenap import labels
+from gkenap.change.record import FirstLook, dumps, holder_lines
 from gkenap.cluster.kubeconfig import gke_kubeconfig
-from gkenap.components.checks import Guard, Survey, WebhookGate
+from gkenap.components.change_check import ChangeCheck
+from gkenap.components.checks import GateProvider, GuardProvider, Props, ReadinessProvider
 from gkenap.install.bundle import Bundle, is_kept, secret_fields
-from gkenap.install.inventory import cluster_identity, inventory
-from gkenap.install.objects import HELM_RELEASE, RBAC_GROUP, Item, Key
+from gkenap.install.objects import HELM_RELEASE, NAMESPACE, RBAC_GROUP, Item, Json, Key, merged, new_object
+from gkenap.install.order import Gate
 from gkenap.plan.build import Plan
 from gkenap.plan.context import mode_of
 from gkenap.profile import Connection
@@ -21,8 +25,37 @@ _ONE_VERSION = ("", "apps", "batch", RBAC_GROUP, "apiextensions.k8s.io", "apireg
 _USUAL_VERSIONS = ("v1alpha1", "v1alpha2", "v1beta1", "v1beta2", "v1", "v2")
 
 
+class Readiness(dynamic.Resource, module="gkenap", name="Readiness"):
+    """Comes between the cloud resources and the objects: is created once the cluster answers and can take them."""
+
+    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(
+            ReadinessProvider(), name, props, opts.merge(pulumi.ResourceOptions(delete_before_replace=True))
+        )
+
+
+class WebhookGate(dynamic.Resource, module="gkenap", name="WebhookGate"):
+    """Is created once a dry run gets an answer from a webhook."""
+
+    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
+        if isinstance(props["probes"], pulumi.Output):
+            opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(additional_secret_outputs=["probes"]))
+        super().__init__(GateProvider(), name, props, opts)
+
+
+class Guard(dynamic.Resource, module="gkenap", name="Guard"):
+    """Comes after every object, so it has the last word before any deletion, and is the first that destroy meets."""
+
+    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(GuardProvider(), name, props, opts)
+
+
 class Installation(pulumi.ComponentResource):
-    """`connection` has the fields of a `Connection`. Everything is created after `after`, and deleted before it."""
+    """Every Kubernetes object of the bundle. All are created after `after`, and deleted before it.
+
+    `connection` has the fields of a `Connection`. Without a `check`, one is made here, too late to hold back the
+    components that were constructed earlier.
+    """
 
     provider: kubernetes.Provider
     resources: dict[Key, pulumi.Resource]
@@ -35,66 +68,101 @@ class Installation(pulumi.ComponentResource):
         connection: pulumi.Input[dict[str, str]],
         after: Sequence[pulumi.Resource] = (),
         opts: pulumi.ResourceOptions | None = None,
+        *,
+        check: ChangeCheck | None = None,
     ) -> None:
         super().__init__("gkenap:index:Installation", name, None, opts)
-        self._prefix, self._plugin_version, self._bundle = name, version("pulumi-kubernetes"), bundle
         known = pulumi.Output.from_input(connection)
-        # The provider runs no check of ours, so these reach the cluster themselves.
-        info = plan.profile.cluster
-        access = {
+        self._check = check = check or ChangeCheck.beside(name, plan, bundle, known, opts)
+        self._prefix, self._plugin_version, self._bundle = name, version("pulumi-kubernetes"), check.bundle
+        record, info, own_cluster = check.record, plan.profile.cluster, mode_of(plan.config) == "new"
+        # Dynamic resources cannot use the Kubernetes provider, so each is given the connection.
+        self._access = {
             "cluster": {"name": info.name, "location": info.location, "project": info.project},
             "connection": known,
+            "login": record.login,
+            "cluster_uid": record.cluster_uid,
         }
-        stock = inventory(plan, bundle)
-        survey = Survey(name, access | stock, pulumi.ResourceOptions(parent=self, depends_on=list(after)))
-        self.provider = self._new_provider(plan, known, survey)
+        prepared = {
+            "releases": [f"{key.namespace}/{key.name}" for key in self._bundle.items if key.type == HELM_RELEASE],
+            "first_look": dumps(FirstLook.of(check.proposal)) if own_cluster else "",
+            "resize": check.steps.resize,
+        }
+        ready = Readiness(name, self._access | prepared, self._child([check, *after]))
+        self.provider = self._new_provider(plan, known, ready)
         self.resources = {}
-        order = bundle.order
+        order = self._bundle.order
         for key in (key for stage in order.stages for key in stage):
-            needs = [self.resources[needed] for needed in sorted(order.needs[key])] or [survey]
-            if gate := order.gates.get(key):
-                bodies = json.dumps([probe.body for probe in gate.probes])
-                props = {
-                    "service": f"{key.name}.{key.namespace}.svc",
-                    "revision": gate.revision,
-                    "probes": pulumi.Output.secret(bodies) if any(map(secret_fields, gate.probes)) else bodies,
-                }
-                child = pulumi.ResourceOptions(parent=self, depends_on=needs)
-                self.resources[key] = WebhookGate(f"{name}:{key.namespace}/{key.name}", access | props, child)
-            else:
-                self.resources[key] = self._resource(bundle.items[key], needs)
+            needs = [self.resources[needed] for needed in sorted(order.needs[key])] or [ready]
+            gate = order.gates.get(key)
+            self.resources[key] = (
+                self._gate(key, gate, needs) if gate else self._resource(self._bundle.items[key], needs)
+            )
+        for namespace in record.released:
+            self._release(namespace, ready)
         needed = {key for keys in order.needs.values() for key in keys}
-        last = [resource for key, resource in self.resources.items() if key not in needed]
-        own_cluster = mode_of(plan.config) == "new"
         guarded = {
-            "holders": stock["holders"],
-            "owner": stock["owner"],
+            "holders": holder_lines(record.objects),
+            "released": record.released,
+            "owner": record.owner,
+            "stack_id": record.stack_id,
+            "moves": record.moves,
             "whole_cluster": own_cluster,
             "protected": own_cluster and plan.config.cluster.deletion_protection,
         }
-        Guard(name, access | guarded, pulumi.ResourceOptions(parent=self, depends_on=last))
+        Guard(
+            name,
+            self._access | guarded,
+            self._child([each for key, each in self.resources.items() if key not in needed]),
+        )
         self.register_outputs({})
 
+    def _child(self, needs: list[pulumi.Resource]) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(parent=self, depends_on=needs)
+
     def _new_provider(
-        self, plan: Plan, connection: pulumi.Output[dict[str, str]], survey: Survey
+        self, plan: Plan, connection: pulumi.Output[dict[str, str]], ready: Readiness
     ) -> kubernetes.Provider:
+        record = self._check.record
+
         def kubeconfig(known: dict[str, str]) -> Any:
             given = Connection(**known)
-            return json.dumps(gke_kubeconfig(plan.profile.cluster, given)) if given.server else given.kubeconfig or None
+            if given.server:
+                return json.dumps(gke_kubeconfig(plan.profile.cluster, given, record.login))
+            return given.kubeconfig or None
 
         return kubernetes.Provider(
             self._prefix,
             kubeconfig=connection.apply(kubeconfig),
             context=plan.config.cluster.context,
-            # Without it, any change to the kubeconfig, or just not knowing it in a preview, replaces every object.
-            cluster_identifier=cluster_identity(plan.config),
+            # A new value has every object created again and then deleted, which in one cluster leaves nothing. So it
+            # changes only when the check has found another cluster.
+            cluster_identifier=f"cluster-{record.moves}",
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
-            # For kept CRDs and interrupted runs. The Survey has already refused objects that are not ours.
+            # For kept CRDs and interrupted runs. The check has already refused objects that are not ours.
             upsert_existing_objects=True,
-            # It tries the cluster once, as it starts, and holds it unreachable for the whole run if that fails.
-            opts=pulumi.ResourceOptions(parent=self, depends_on=[survey]),
+            opts=pulumi.ResourceOptions(
+                parent=self,
+                # It tries the cluster once, as it starts, and holds it unreachable for the whole run if that fails.
+                depends_on=[ready],
+                # So Pulumi deletes every object before a cluster that it replaces, and creates them again after it.
+                # Not with the cluster itself: Pulumi would give up the provider before the Guard had its say.
+                deleted_with=ready,
+                # Format 1 of the state has other values.
+                ignore_changes=[] if record.moves else ["clusterIdentifier"],
+            ),
         )
+
+    def _gate(self, key: Key, gate: Gate, needs: list[pulumi.Resource]) -> WebhookGate:
+        bodies = json.dumps([probe.body for probe in gate.probes])
+        restored = "".join(self._check.record.restored.get(str(backend), "") for backend in gate.backends)
+        props = {
+            "service": f"{key.name}.{key.namespace}.svc",
+            "revision": gate.revision + restored,
+            "probes": pulumi.Output.secret(bodies) if any(map(secret_fields, gate.probes)) else bodies,
+        }
+        return WebhookGate(f"{self._prefix}:{key.namespace}/{key.name}", self._access | props, self._child(needs))
 
     def _resource(self, item: Item, needs: list[pulumi.Resource]) -> pulumi.Resource:
         key, name = item.key, f"{self._prefix}:{item.key}"
@@ -113,7 +181,11 @@ class Installation(pulumi.ComponentResource):
                 timeout=900,
                 opts=pulumi.ResourceOptions(parent=self, provider=self.provider, depends_on=needs),
             )
-        secret = secret_fields(item)
+        secret, is_replaced = secret_fields(item), key in self._check.steps.replace
+        body = self._marked(item)
+        if is_replaced and "spec" in body and pulumi.runtime.is_dry_run():
+            # A preview would try the new spec on the old object, which is still there and refuses it.
+            body["spec"] = pulumi.UNKNOWN
         api_version = item.body["apiVersion"].rpartition("/")[2]
         # Pulumi's type has the version in it. With these, an object that moves to another is still the same one.
         others = (
@@ -122,7 +194,7 @@ class Installation(pulumi.ComponentResource):
         return pulumi.CustomResource(
             _type(key, api_version),
             name,
-            {field: pulumi.Output.secret(value) if field in secret else value for field, value in item.body.items()},
+            {field: pulumi.Output.secret(value) if field in secret else value for field, value in body.items()},
             pulumi.ResourceOptions(
                 parent=self,
                 provider=self.provider,
@@ -131,6 +203,35 @@ class Installation(pulumi.ComponentResource):
                 aliases=[pulumi.Alias(type_=_type(key, other)) for other in others],
                 retain_on_delete=is_kept(item) or None,
                 additional_secret_outputs=[*secret, "data"] if secret else None,
+                replace_on_changes=["*"] if is_replaced else None,
+                delete_before_replace=is_replaced or None,
+            ),
+        )
+
+    def _marked(self, item: Item) -> Json:
+        """The object's body with what only the state knows: whose it is, and when it was last found missing."""
+        record = self._check.record
+        mark = record.restored.get(str(item.key))
+        metadata = {
+            "labels": {labels.OWNER_ID: record.stack_id},
+            "annotations": {labels.RESTORED: mark} if mark else {},
+        }
+        return merged(item.body, {"metadata": metadata})
+
+    def _release(self, namespace: str, ready: Readiness) -> None:
+        """Keeps a namespace in the state as it is, marked so that Pulumi never deletes it."""
+        key = Key(*NAMESPACE, "", namespace)
+        self.resources[key] = pulumi.CustomResource(
+            _type(key, "v1"),
+            f"{self._prefix}:{key}",
+            new_object("v1", key.kind, namespace),
+            pulumi.ResourceOptions(
+                parent=self,
+                provider=self.provider,
+                version=self._plugin_version,
+                depends_on=[ready],
+                retain_on_delete=True,
+                ignore_changes=["metadata", "spec"],
             ),
         )
 

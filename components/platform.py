@@ -1,14 +1,13 @@
 """The whole platform as one component."""
 
 import json
-import shutil
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import pulumi
 
-from gkenap.cluster.kubeconfig import AUTH_PLUGIN, AUTH_PLUGIN_HINT, gke_kubeconfig
+from gkenap.cluster.kubeconfig import gke_kubeconfig
+from gkenap.components.change_check import ChangeCheck
 from gkenap.components.cluster import Cluster
 from gkenap.components.existing import look_up_cluster
 from gkenap.components.installation import Installation
@@ -27,34 +26,34 @@ class Platform(pulumi.ComponentResource):
 
     profile: pulumi.Output[dict[str, Any]]
     outputs: dict[str, Any]
+    check: ChangeCheck
 
     def __init__(self, name: str, stack: Stack, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("gkenap:index:Platform", name, None, opts)
         child = pulumi.ResourceOptions(parent=self)
-        settings, mode = stack.config.cluster, mode_of(stack.config)
+        mode = mode_of(stack.config)
         found = look_up_cluster(stack.config, self) if mode == "existing" else None
         downloads = Downloads(stack.folder / LOCK_FILE)
         plan, bundle = plan_and_bundle(stack, downloads, found.live if found else None)
         downloads.save()
         for note in plan.notes:
             pulumi.log.info(note, self)
-        if mode != "kubeconfig" and not shutil.which(AUTH_PLUGIN):
-            pulumi.log.warn(f"{AUTH_PLUGIN} is not on PATH, so `up` will stop at the cluster: {AUTH_PLUGIN_HINT}", self)
+        self.check = check = ChangeCheck(name, plan, bundle, found.connection if found else None, child)
+        plan = check.plan
 
         cloud: list[pulumi.Resource] = []
         if mode == "kubeconfig":
-            file = str(stack.folder / Path(settings.kubeconfig).expanduser()) if settings.kubeconfig else ""
-            connection = pulumi.Output.from_input(asdict(Connection(kubeconfig=file, context=settings.context or "")))
+            connection = pulumi.Output.from_input(asdict(check.proposal.place.connection))
         else:
             cluster = Cluster(name, plan, found or Network(name, plan, child), child)
             connection = cluster.connection
             cloud = [cluster, TeamAccess(name, plan, cluster, child)]
-        Installation(name, plan, bundle, connection, cloud, child)
+        Installation(name, plan, check.bundle, connection, cloud, child, check=check)
 
         profile = plan.profile
         self.profile = connection.apply(lambda known: replace(profile, connection=Connection(**known)).to_dict())
         self.outputs = {
-            "profile": self.profile,
+            "profile": connection.apply(lambda known: replace(profile, connection=Connection(**known)).packed()),
             "cluster_name": profile.cluster.name,
             "location": profile.cluster.location,
             "project": profile.cluster.project,

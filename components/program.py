@@ -1,6 +1,9 @@
 """The Pulumi program: reads the config, builds the platform, exports."""
 
 import asyncio
+import os
+import signal
+import threading
 from pathlib import Path
 
 import pulumi
@@ -11,13 +14,25 @@ from gkenap.config.load import PROJECT_KEY, Stack, from_pulumi_keys, read_stack_
 from gkenap.config.model import NAMESPACE, StackConfig
 from gkenap.errors import GkenapError
 
+# What Pulumi's language host takes to mean that the user has been told all there is to tell.
+_EXIT_IN_SILENCE = 32
+
 
 def run() -> None:
+    has_own_process = threading.current_thread() is threading.main_thread()
+    if has_own_process:
+        # Pulumi ends the program this way after a failure or Ctrl-C, and itself sees the running steps through.
+        signal.signal(signal.SIGINT, lambda *_: os._exit(_EXIT_IN_SILENCE))
     try:
         build(configured_stack(Path(pulumi.get_root_directory() or ".").resolve()))
     except GkenapError as error:
         # Pulumi prints a RunError without a traceback.
         raise pulumi.RunError(str(error)) from None
+    except pulumi.RunError:
+        # The engine has stopped while the change check was awaited, and has said why.
+        if has_own_process:
+            os._exit(_EXIT_IN_SILENCE)
+        raise
 
 
 def configured_stack(folder: Path) -> Stack:
@@ -31,9 +46,11 @@ def configured_stack(folder: Path) -> Stack:
     return from_pulumi_keys(pulumi.get_stack(), keys, folder, secret)
 
 
-def build(stack: Stack) -> None:
-    for name, value in Platform("gkenap", stack).outputs.items():
+def build(stack: Stack) -> Platform:
+    platform = Platform("gkenap", stack)
+    for name, value in platform.outputs.items():
         pulumi.export(name, value)
     # Lets the registrations start before the program ends. Pulumi then waits for them one by one; otherwise it
     # rescans every pending output whenever one resolves, which is quadratic.
     pulumi.run(lambda: asyncio.sleep(0))
+    return platform

@@ -5,6 +5,7 @@ from pathlib import Path
 import pulumi
 import pulumi_kubernetes as kubernetes
 
+from gkenap.components.change_check import ChangeCheck
 from gkenap.components.cluster import Cluster
 from gkenap.components.installation import Installation
 from gkenap.components.network import Network
@@ -25,7 +26,9 @@ downloads = Downloads(stack.folder / LOCK_FILE)
 bundle = make_bundle(stack, plan, downloads)
 downloads.save()
 
+check = ChangeCheck("ml", plan, bundle)
+plan = check.plan
 cluster = Cluster("ml", plan, Network("ml", plan))
 access = TeamAccess("ml", plan, cluster)
-installed = Installation("ml", plan, bundle, cluster.connection, after=[cluster, access])
+installed = Installation("ml", plan, bundle, cluster.connection, after=[cluster, access], check=check)
 kubernetes.core.v1.Namespace("web", opts=pulumi.ResourceOptions(provider=installed.provider, depends_on=[installed]))

@@ -48,6 +48,10 @@ class Failed(GkenapError):
     """The input was fine, but the job or the operation failed."""
 
 
+class Blocked(Refused, Failed):
+    """The input is sound, but applying it to the live cluster now would lose something. Nothing was changed."""
+
+
 def refuse_if(problems: Iterable[Problem]) -> None:
     """Raise all the problems at once, if there are any."""
     if found := list(dict.fromkeys(problems)):

@@ -2,6 +2,7 @@
 
 # Kubernetes' own
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
+ZONE = "topology.kubernetes.io/zone"
 
 # GKE's
 ACCELERATOR = "cloud.google.com/gke-accelerator"
@@ -38,6 +39,7 @@ COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 OWNER = "gkenap/stack"
 OWNER_ID = "gkenap/stack-id"
 SOURCE = "gkenap/source"
+RESTORED = "gkenap/restored"
 TEAM = "gkenap/team"
 FLAVOR = "gkenap/flavor"
 POOL = "gkenap/pool"

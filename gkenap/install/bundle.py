@@ -1,7 +1,8 @@
 """Everything that `up` puts into the cluster, in order."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from gkenap.config.load import HIDDEN, Stack
 from gkenap.errors import Problem, Refused, refuse_if
@@ -24,6 +25,7 @@ from gkenap.install.objects import (
     defined_type,
     each,
     key_of,
+    label_value,
 )
 from gkenap.install.order import Order, install_order
 from gkenap.install.queues import queue_objects
@@ -43,6 +45,10 @@ class Bundle:
     order: Order
     served: dict[tuple[str, str], list[str]]
     """The versions of each kind whose CRD is among the items."""
+    empty_files: dict[str, str]
+    """The manifest files that have no object, each with the label that its entry gives to objects."""
+    remake: Callable[[Plan], "Bundle"] = field(compare=False, repr=False)
+    """Makes the same stack's bundle for an amended plan."""
 
     def versions(self, key: Key) -> list[str]:
         return self.served.get(key.type, [])
@@ -60,16 +66,20 @@ def plan_and_bundle(stack: Stack, downloads: Downloads, live: LiveCluster | None
         raise refused.along_with(lambda: check_entries(stack, downloads)) from None
     bundle = make_bundle(stack, plan, downloads)
     doubts = _unprovided(bundle) if mode_of(stack.config) == "new" else []
-    return replace(plan, notes=[*plan.notes, *doubts]), bundle
+    empty = [f"{file} has no objects." for file in bundle.empty_files]
+    return replace(plan, notes=[*plan.notes, *doubts, *empty]), bundle
 
 
 def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
     secret_queues = "kueue" in stack.secret_keys
+    entries, empty_files = entry_items(stack, downloads)
+    if plan.config.kueue.config_path and not plan.kueue_config:
+        empty_files["kueue.config_path"] = "kueue-config"
     own = [
         *_generated(plan),
         *(Item(doc.body, doc.origin, "kueue-config", secret=secret_queues) for doc in plan.kueue_config),
         *gpu_addon_items(plan, stack.folder, secret_values="nvidia_gpu_operator" in stack.secret_keys),
-        *entry_items(stack, downloads),
+        *entries,
     ]
     with_queues = {item.key.namespace or "default" for item in own if item.key.type == (KUEUE_GROUP, "LocalQueue")}
     releases = [item for addon in ("kueue", "jobset") for item in release_items(plan, addon, downloads, with_queues)]
@@ -89,6 +99,8 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
         {key: applied_form(item, stack.name, serves_webhook=key in backends) for key, item in items.items()},
         order,
         served,
+        {file: label_value(entry) for file, entry in empty_files.items()},
+        partial(make_bundle, stack, downloads=downloads),
     )
 
 

@@ -14,20 +14,24 @@ from gkenap.install.objects import Item, key_of, merged
 from gkenap.plan.addons import addon_versions
 from gkenap.sources.download import Downloads
 from gkenap.sources.kube_yaml import Document, parse_manifest
-from gkenap.sources.source import load_source
+from gkenap.sources.source import OnEmpty, load_source
 from gkenap.sources.template import render
 
 
-def entry_items(stack: Stack, downloads: Downloads) -> list[Item]:
+def entry_items(stack: Stack, downloads: Downloads) -> tuple[list[Item], dict[str, str]]:
+    """The entries' objects; and the files that have none, each with the name of its entry."""
     items: list[Item] = []
+    empty_files: dict[str, str] = {}
     problems: list[Problem] = []
     for index, entry in enumerate(stack.config.apply_manifests):
+        where, empty = f"apply_manifests[{index}]", list[str]()
         try:
-            documents = _documents(stack, entry, downloads, f"apply_manifests[{index}]") if _is_read(entry) else []
+            documents = _documents(stack, entry, downloads, where, empty.append) if _is_read(entry) else []
         except Refused as refused:
             problems += refused.problems
             continue
         name = entry_name(entry, documents)
+        empty_files |= dict.fromkeys(empty, name)
         for document in documents:
             item = Item(document.body, document.origin, name, tuple(entry.depends_on), entry.wait_for_rollout)
             if entry.namespace and not key_of(item.body).namespace:
@@ -36,12 +40,12 @@ def entry_items(stack: Stack, downloads: Downloads) -> list[Item]:
             from_config = bool(entry.content or entry.template_vars)
             items.append(replace(item, secret=from_config and "apply_manifests" in stack.secret_keys))
     refuse_if(problems)
-    return items
+    return items, empty_files
 
 
 def check_entries(stack: Stack, downloads: Downloads) -> None:
     """Refuses what is wrong with the entries themselves, with no need of a plan."""
-    by_identity(scoped(entry_items(stack, downloads)))
+    by_identity(scoped(entry_items(stack, downloads)[0]))
 
 
 def names_without_objects(config: StackConfig) -> set[str]:
@@ -67,7 +71,7 @@ def entry_name(entry: Manifest, documents: Sequence[Document]) -> str:
     return f"gkenap-raw-{hashlib.sha256(first.encode()).hexdigest()[:7]}"
 
 
-def _documents(stack: Stack, entry: Manifest, downloads: Downloads, where: str) -> list[Document]:
+def _documents(stack: Stack, entry: Manifest, downloads: Downloads, where: str, on_empty: OnEmpty) -> list[Document]:
     if entry.source and entry.content is None:
         variables = entry.template_vars
         return load_source(
@@ -77,6 +81,7 @@ def _documents(stack: Stack, entry: Manifest, downloads: Downloads, where: str) 
             sha256=entry.sha256,
             downloads=downloads,
             where=where,
+            on_empty=on_empty,
         )
     if entry.content is None or entry.source:
         raise Refused(Problem(where, "needs exactly one of `source` and `content`", "give one"))

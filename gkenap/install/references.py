@@ -95,7 +95,7 @@ class Index:
             yield account
             yield from self.bindings.get(account, [])
         for template in self.templates[key]:
-            yield from _named_by_pod(key.namespace, template["spec"])
+            yield from named_by_pod(key.namespace, template["spec"])
         if self.templates[key]:
             queue = dig(body, "metadata", "labels", labels.QUEUE) or labels.DEFAULT_QUEUE
             yield Key(KUEUE_GROUP, "LocalQueue", key.namespace, queue)
@@ -150,7 +150,8 @@ def _named_by_kind(key: Key, body: Json) -> Iterator[Key]:
         yield kueue(str(dig(spec, "parameters", "kind")), dig(spec, "parameters", "name"))
 
 
-def _named_by_pod(namespace: str, pod: Json) -> Iterator[Key]:
+def named_by_pod(namespace: str, pod: Json) -> Iterator[Key]:
+    """The objects that a Pod's spec refers to, whether they exist or not."""
     yield Key("scheduling.k8s.io", "PriorityClass", "", str(pod.get("priorityClassName")))
     yield Key("node.k8s.io", "RuntimeClass", "", str(pod.get("runtimeClassName")))
     yield Key("cloud.google.com", "ComputeClass", "", str(dig(pod, "nodeSelector", labels.COMPUTE_CLASS)))

@@ -37,7 +37,7 @@ def own_queues(
             if name == labels.DEFAULT_QUEUE and namespace in existing_namespaces(context.config):
                 rule = f"a LocalQueue named {name} would take in the Deployments and Jobs of the existing {namespace}"
                 context.refuse(document.origin, rule, f"name it {labels.EXISTING_NAMESPACE_QUEUE}")
-            queues[namespace].append(Queue(name, target, _quotas(target, specs)))
+            queues[namespace].append(Queue(name, target, queue_quotas(target, specs)))
         context.notes += _comparison(specs, limits)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         context.refuse("kueue.config_path", f"has a queue with a missing or malformed field: {error}", "correct it")
@@ -66,7 +66,8 @@ def _root(cohort: str | None, cohorts: Mapping[str, Json]) -> str | None:
     return cohort
 
 
-def _quotas(name: str, specs: Mapping[str, Mapping[str, Json]]) -> dict[str, Quota]:
+def queue_quotas(name: str, specs: Mapping[str, Mapping[str, Json]]) -> dict[str, Quota]:
+    """A ClusterQueue's quota by flavor. `specs` are those of Kueue's objects, by kind and name."""
     spec, cohorts = specs["ClusterQueue"][name], specs["Cohort"]
     root = _root(_cohort(spec), cohorts)
     lenders = [

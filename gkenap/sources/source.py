@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from gkenap.sources.web import Url
 _TEMPLATE = ".tftpl"
 _SUFFIXES = (".yaml", ".yml", ".json", _TEMPLATE)
 _SCHEME = re.compile(r"\s*([a-zA-Z][a-zA-Z0-9+.-]*)://")
+OnEmpty = Callable[[str], None]
 
 
 def load_source(
@@ -29,14 +30,18 @@ def load_source(
     sha256: str | None,
     downloads: Downloads,
     where: str,
+    on_empty: OnEmpty = lambda _: None,
 ) -> list[Document]:
-    """The source's objects in order. Relative paths start at `base`, and origins are shown relative to it."""
+    """The source's objects in order. Relative paths start at `base`, and origins are shown relative to it.
+
+    `on_empty` is given each file that has no object, unless it is a template that chose to render none.
+    """
     if scheme := _SCHEME.match(source):
         if scheme[1].lower() not in ("http", "https"):
             raise Refused(Problem(where, f"{scheme[1]}:// sources are not supported", "use a path or an https URL"))
         url = Url(source, where)
         data = downloads.fetch(source, sha256=sha256, where=where)
-        return _parse(data, str(url), template_vars, _is_template(url.path) or bool(template_vars))
+        return _parse(data, str(url), template_vars, _is_template(url.path) or bool(template_vars), on_empty)
     if not source.strip() or "\0" in source:
         raise Refused(Problem(where, f"{source!r} is not a path", "name a file, a directory or a URL"))
     path = base / source
@@ -45,7 +50,7 @@ def load_source(
         if stat.S_ISDIR(path.stat().st_mode):
             if sha256 is not None:
                 raise Refused(Problem(where, f"sha256 pins one file, and {shown} is a directory", "remove sha256"))
-            return _load_directory(path, base, template_vars, where)
+            return _load_directory(path, base, template_vars, where, on_empty)
     except (FileNotFoundError, NotADirectoryError):
         raise Refused(Problem(where, f"there is no file or directory {shown}", _how_to_find(path, base))) from None
     except OSError as error:
@@ -53,10 +58,12 @@ def load_source(
     data = _read(path, shown)
     if sha256 is not None:
         store.check_pin(data, store.parse_pin(sha256, where), shown, where)
-    return _parse(data, shown, template_vars, _is_template(path.name) or bool(template_vars))
+    return _parse(data, shown, template_vars, _is_template(path.name) or bool(template_vars), on_empty)
 
 
-def _load_directory(folder: Path, base: Path, variables: Mapping[str, Any], where: str) -> list[Document]:
+def _load_directory(
+    folder: Path, base: Path, variables: Mapping[str, Any], where: str, on_empty: OnEmpty
+) -> list[Document]:
     names = sorted(path.name for path in folder.iterdir())
     files = [folder / name for name in names if is_manifest(name) and not (folder / name).is_dir()]
     if not files:
@@ -66,7 +73,7 @@ def _load_directory(folder: Path, base: Path, variables: Mapping[str, Any], wher
     for path in files:
         shown = os.path.relpath(path, base)
         try:
-            documents += _parse(_read(path, shown), shown, variables, _is_template(path.name))
+            documents += _parse(_read(path, shown), shown, variables, _is_template(path.name), on_empty)
         except Refused as error:
             problems += error.problems
     refuse_if(problems)
@@ -80,14 +87,17 @@ def _read(path: Path, shown: str) -> bytes:
     return read_bytes(path, shown)
 
 
-def _parse(data: bytes, origin: str, variables: Mapping[str, Any], is_template: bool) -> list[Document]:
+def _parse(
+    data: bytes, origin: str, variables: Mapping[str, Any], is_template: bool, on_empty: OnEmpty
+) -> list[Document]:
     text = decode(data, origin)
-    if not is_template:
-        return parse_manifest(text, origin)
-    rendered = render(text, variables, origin)
+    rendered = render(text, variables, origin) if is_template else text
     # Say so when line numbers are no longer those of the file.
     moved = rendered.count("\n") != text.count("\n")
-    return parse_manifest(rendered, f"{origin} (rendered)" if moved else origin)
+    documents = parse_manifest(rendered, f"{origin} (rendered)" if moved else origin)
+    if not documents and rendered == text:
+        on_empty(origin)
+    return documents
 
 
 def _is_template(name: str) -> bool:

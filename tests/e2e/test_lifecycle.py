@@ -9,6 +9,7 @@ import yaml
 from gkenap.errors import Failed
 from gkenap.install import bundle, normalize, order
 from gkenap.install.objects import key_of
+from gkenap.profile import parse_profile
 from sandbox.program import ROOT, project_stack
 from tests.e2e.rig import L4, MINIMAL, OFF
 from tests.objects import obj
@@ -30,7 +31,7 @@ def test_the_sandbox_stack_from_first_preview_to_destroy(rig):
     outputs = stack.up().outputs
     rig.box.controller_delay = 0
     job = ["--name", "first", "--compute-type", "l4-1", "--image", "busybox", "--command", "true"]
-    profile = outputs["profile"].value
+    profile = parse_profile(outputs["profile"].value, "the output").to_dict()
     assert profile.pop("connection")["server"] in outputs["kubeconfig"].value
     assert profile == json.loads(rig.run("plan", str(rig.folder / "Pulumi.sandbox.yaml"), "--json").stdout)
     assert "token" not in outputs["kubeconfig"].value

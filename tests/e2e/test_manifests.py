@@ -13,6 +13,7 @@ from pulumi import automation as auto
 
 from gkenap.components.automation import Environment
 from gkenap.errors import Failed
+from gkenap.profile import parse_profile
 from sandbox.program import project_stack
 from tests.e2e.rig import CHART, L4, MINIMAL, OFF
 from tests.objects import obj, operator, own_queues, user_jobset, widget_crd
@@ -218,7 +219,7 @@ def test_plan_and_up_read_a_stack_file_alike(rig):
         if body["metadata"]["name"] == "typed"
     )
 
-    profile = stack.up().outputs["profile"].value
+    profile = parse_profile(stack.up().outputs["profile"].value, "the output").to_dict()
     del profile["connection"]
     assert profile == planned
     assert (planned["limits"]["nvidia-l4"], sorted(planned["teams"])) == (6, ["speech", "vision"])

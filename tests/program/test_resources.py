@@ -66,13 +66,15 @@ def test_every_pool_runs_as_the_least_privilege_account():
 def test_pools_go_with_the_cluster_and_gkes_agent_keeps_its_role_until_then():
     recorded = everything()
     cluster = only(recorded, "cluster:Cluster")
-    assert {each.request.deletedWith for each in recorded if each.type.endswith("NodePool")} == {cluster.urn}
+    lull = only(recorded, ":Lull")
+    assert {each.request.deletedWith for each in recorded if each.type.endswith("NodePool")} == {lull.urn}
+    assert list(lull.request.propertyDependencies["connection"].urns) == [cluster.urn]
     assert "gkenap-rdma" in {urn.rpartition("::")[2] for urn in ancestors(recorded, cluster) if "IAMMember" in urn}
 
 
 def test_the_provider_connects_once_the_cluster_has_its_pools_and_has_answered():
     recorded = everything()
-    earlier = {each.urn for each in recorded if each.type.endswith(("NodePool", ":Survey"))}
+    earlier = {each.urn for each in recorded if each.type.endswith(("NodePool", ":Readiness"))}
     assert earlier <= ancestors(recorded, only(recorded, "providers:kubernetes"))
 
 
@@ -118,11 +120,14 @@ def test_the_users_own_network_and_account_are_used_as_they_are():
     assert only(recorded, "cluster:Cluster").inputs["subnetwork"] == "nodes"
 
 
-def test_the_survey_is_before_every_object_and_the_guard_after_everything():
+def test_the_check_is_before_every_resource_and_the_guard_after_everything():
     recorded = everything()
-    survey, guard = only(recorded, ":Survey"), only(recorded, ":Guard")
+    assert [each.type for each in recorded if each.request.custom].index(
+        "pulumi-python:dynamic/gkenap:ChangeCheck"
+    ) == 0
+    ready, guard = only(recorded, ":Readiness"), only(recorded, ":Guard")
     objects = [each for each in recorded if each.type.startswith("kubernetes:")]
-    assert all(survey.urn in ancestors(recorded, each) for each in objects)
+    assert all(ready.urn in ancestors(recorded, each) for each in objects)
     assert {each.urn for each in recorded if each.type.startswith(("gcp:", "kubernetes:"))} <= ancestors(
         recorded, guard
     )
@@ -147,10 +152,12 @@ def test_a_webhook_is_probed_only_after_its_server_is_installed():
 
 
 def test_the_provider_has_a_fixed_identity_and_no_token():
-    provider = only(everything(), "providers:kubernetes").inputs
+    resource = only(everything(), "providers:kubernetes")
+    provider = resource.inputs
     user = json.loads(provider["kubeconfig"])["users"][0]["user"]
     assert (list(user), user["exec"]["command"]) == (["exec"], "gke-gcloud-auth-plugin")
-    assert (provider["clusterIdentifier"], provider["upsertExistingObjects"]) == ("acme/us-central1/ml/-", "true")
+    assert (provider["clusterIdentifier"], provider["upsertExistingObjects"]) == ("cluster-0", "true")
+    assert list(resource.request.ignoreChanges) == ["clusterIdentifier"]
 
 
 def test_secrets_are_marked_wherever_they_go():
@@ -181,7 +188,20 @@ def test_a_misspelt_key_stops_the_program_without_a_traceback():
 
 
 def test_resource_names_are_stable():
-    assert sorted(each.urn for each in everything()) == (STORED / "urns.txt").read_text().splitlines()
+    def names(resource):
+        """Its type and name, and those of each alias."""
+        specs = [alias.spec for alias in resource.request.aliases]
+        return {
+            (resource.type, resource.name),
+            *((one.type or resource.type, one.name or resource.name) for one in specs),
+        }
+
+    stored = set((STORED / "urns.txt").read_text().splitlines())
+    moved = {
+        tuple(urn.split("::", 2)[2].rpartition("$")[2].split("::"))
+        for urn in stored - {each.urn for each in everything()}
+    }
+    assert moved <= {name for each in everything() for name in names(each)}
 
 
 def test_the_names_of_cloud_resources_are_stable():
@@ -196,7 +216,10 @@ def test_the_names_of_cloud_resources_are_stable():
 def test_the_classes_that_state_refers_to_are_stable():
     pickles = [base64.b64decode(each.inputs["__provider"]) for each in everything() if "__provider" in each.inputs]
     names = {argument for each in pickles for _, argument, _ in pickletools.genops(each) if isinstance(argument, str)}
-    assert names == {"gkenap.components.checks", "SurveyProvider", "GateProvider", "GuardProvider"}
+    assert names == {
+        "gkenap.components.checks",
+        *(f"{role}Provider" for role in ("Survey", "Gate", "Guard", "Readiness", "Lull")),
+    }
 
 
 def test_a_stored_profile_opens_whole_and_is_what_we_write():

@@ -260,7 +260,7 @@ def test_the_project_stands_without_the_blueprints_folder():
     cluster = plan_stack(stack).profile.cluster
     assert (cluster.project, cluster.name, cluster.location) == ("acme", "old", "us-west1")
     assert stack.config.cluster.existing
-    assert [item.key.name for item in entry_items(stack, Downloads(Path("lock")))] == ["a", "b-us-west1", "outside"]
+    assert [item.key.name for item in entry_items(stack, Downloads(Path("lock")))[0]] == ["a", "b-us-west1", "outside"]
     assert not Path("out/files/m/notes.txt").exists()
 
 

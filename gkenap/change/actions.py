@@ -1,0 +1,91 @@
+"""The few things that a run does to the live cluster besides Pulumi's own work, and its last look before deleting."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+
+from gkenap import labels
+from gkenap.change.jobs import WORKLOAD, is_finished, live_jobs
+from gkenap.change.live import collect, label
+from gkenap.change.losses import CONFIRM, Deletion, deletion_losses, is_set, refusals
+from gkenap.change.record import Declared
+from gkenap.cluster.api import Api, ApiError, path
+from gkenap.cluster.discovery import Discovery
+from gkenap.cluster.google import Google
+from gkenap.errors import Blocked, Failed
+from gkenap.install.objects import KUEUE_GROUP, VOLUME_TYPES, Key, dig, each, key_of
+
+_DRAIN_SECONDS = 300
+_OPERATION_SECONDS = 1800
+
+
+def vacate(api: Api, deletion: Deletion) -> None:
+    """Refuses if the deletion would lose something, unless the user has confirmed; then deletes the jobs."""
+    live = collect(api)
+    jobs = live_jobs(live, deletion.owner)
+    if deletion.destroy:
+        # The stack's own volumes and jobs go too, wherever they are.
+        own = {**live.of_type(*VOLUME_TYPES), **{job.key: job.body for job in jobs}}
+        declared = [key for key, body in own.items() if label(body, labels.OWNER) == deletion.owner]
+        deletion = deletion.including(declared)
+    losses = list(deletion_losses(live, jobs, deletion))
+    if losses and not is_set(CONFIRM):
+        raise Blocked(*refusals(losses))
+    lost = {loss.what for loss in losses}
+    delete_jobs(api, [Declared(job.body["apiVersion"], *job.key[1:]) for job in jobs if job.key in lost])
+
+
+def delete_jobs(api: Api, jobs: Collection[Declared]) -> None:
+    """Deletes them while Kueue is there to let go of their queues, and waits until it has."""
+    discovery, deadline = Discovery(api), time.monotonic() + _DRAIN_SECONDS
+    for job in jobs:
+        if url := discovery.url(job.api_version, job.kind, job.namespace, job.name):
+            try:
+                api.call("DELETE", url, {"propagationPolicy": "Background"})
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+    while jobs and (holding := _holding_quota(api, {job.key for job in jobs})):
+        if time.monotonic() > deadline:
+            raise Failed(
+                f"{holding[0]} still holds its quota after {_DRAIN_SECONDS}s: check Kueue with `gkenap doctor`"
+            )
+        time.sleep(0.5)
+
+
+def _holding_quota(api: Api, jobs: Collection[Key]) -> list[Key]:
+    version = dig(api.find(f"/apis/{KUEUE_GROUP}"), "preferredVersion", "groupVersion")
+    workloads = api.items(path(version, "workloads")) if version else []
+    owned = {(job.kind, job.namespace, job.name) for job in jobs}
+    return [
+        key_of(workload)
+        for workload in workloads
+        for owner in each(workload, "metadata", "ownerReferences") or [{"kind": WORKLOAD[1], **workload["metadata"]}]
+        if (owner["kind"], workload["metadata"]["namespace"], owner["name"]) in owned and not is_finished(workload)
+    ]
+
+
+def interrupted_releases(api: Api, releases: Sequence[str]) -> list[str]:
+    """The URLs of Helm's records of operations that never ended. Helm refuses all others while one is there."""
+    urls = []
+    for namespace, name in (release.split("/") for release in releases):
+        pending = f"owner=helm,name={name},status in (pending-install,pending-upgrade,pending-rollback)"
+        records = api.metadata(path("v1", "secrets", namespace), labelSelector=pending)
+        urls += [path("v1", "secrets", namespace, record["metadata"]["name"]) for record in records]
+    return urls
+
+
+def resize_pools(google: Google, sizes: Mapping[str, int]) -> None:
+    for pool, nodes_per_zone in sizes.items():
+        await_operations(google)
+        google.resize_pool(pool, nodes_per_zone)
+    if sizes:
+        await_operations(google)
+
+
+def await_operations(google: Google) -> None:
+    """Returns when GKE runs no operation on the cluster. Meanwhile it refuses most others, a deletion among them."""
+    cluster, deadline = f"/clusters/{google.cluster.name}/", time.monotonic() + _OPERATION_SECONDS
+    while time.monotonic() < deadline and any(
+        one.get("status") != "DONE" and cluster in f"{one.get('targetLink')}/" for one in google.operations()
+    ):
+        time.sleep(2)

@@ -1,0 +1,167 @@
+"""One run of the change check: finds the cluster, collects the facts, and has them judged."""
+
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gkenap import labels
+from gkenap.change import obstacles
+from gkenap.change.actions import delete_jobs
+from gkenap.change.identity import GONE, Seen, choose_login, is_same_network, look, with_mode
+from gkenap.change.judge import Facts, Relation, Site, judge, revision_of
+from gkenap.change.live import Live, collect, label
+from gkenap.change.losses import CONFIRM, is_set
+from gkenap.change.record import Declared, FirstLook, Proposal, Record, Unsettled, Verdict
+from gkenap.cluster.api import Api
+from gkenap.cluster.kubeconfig import Login
+from gkenap.errors import Blocked, GkenapError, Problem
+
+Sight = tuple[Api | None, Seen]
+_NOTHING: Sight = None, Seen()
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who runs the check."""
+
+    impersonate: str = ""
+    """The service account that Pulumi's Google provider acts as."""
+    is_guest: bool = False
+    """A script on a stack that was last brought up from somewhere else, and may be a stranger's."""
+
+
+def check_change(before: Record | None, unsettled: Unsettled, proposal: Proposal, caller: Caller) -> Verdict:
+    """Raises `Refused` if the run may not go on. It changes nothing."""
+    login = choose_login(proposal.place, caller.impersonate)
+    if before:
+        before, relation, home, target = _locate(before, proposal, login)
+    else:
+        home = target = _NOTHING if proposal.place.mode == "new" else look(proposal.place, login, ask_gke=False)
+        before, relation = Record("", proposal.owner, proposal.place, []), "same"
+    if relation != "same" and caller.is_guest:
+        raise Blocked(strangers_stack(before, proposal.place.cluster.name))
+    before = replace(before, stack_id=before.stack_id or uuid.uuid4().hex)
+
+    is_applied = target[1].profile == proposal.profile and before.revision == revision_of(proposal)
+    if relation == "same" and is_applied and unsettled == Unsettled() and not before.former_accounts:
+        verdict = Verdict(before)
+    else:
+        arriving = _site(target, before, unsettled, proposal, is_new=relation != "same")
+        leaving = (
+            Site(home[1], arriving.live)
+            if relation == "same"
+            else _site(home, before, unsettled, proposal, is_new=False)
+        )
+        facts = Facts(relation, leaving, arriving, uuid.uuid4().hex[:8])
+        verdict = judge(before, unsettled, proposal, facts, confirmed=is_set(CONFIRM))
+    _require_old_kubeconfig(before, proposal)
+    return replace(verdict, record=replace(verdict.record, login=list(login)))
+
+
+def delete_confirmed_jobs(before: Record | None, after: Record, jobs: Collection[Declared]) -> None:
+    """Deletes them in the cluster that the stack has been in until now."""
+    stays = not before or (before.moves == after.moves and before.place.mode != "new")
+    place = after.place if stays or not before else before.place
+    api, _ = look(place, after.login if after.place.mode != "kubeconfig" or not before else before.login, ask_gke=False)
+    if api:
+        delete_jobs(api, jobs)
+
+
+def look_at_new_cluster(api: Api, wanted: FirstLook) -> None:
+    """Refuses what the check would have refused, had the cluster been there. No other stack can be in it."""
+    live = collect(api, [*sorted({(each.api_version, each.kind) for each in wanted.objects}), *wanted.kinds])
+    unlabelled = [each for each in wanted.objects if not label(live.find(each.key), labels.OWNER)]
+    problems = [
+        *obstacles.version_problems(live, wanted.needs_version),
+        *obstacles.unknown_kinds(live, wanted.kinds),
+        *obstacles.foreign_objects(live, unlabelled, wanted.owner, ""),
+    ]
+    if problems:
+        raise Blocked(*problems)
+
+
+def strangers_stack(record: Record, cluster: str) -> Problem:
+    return Problem(
+        f"stack {record.owner}",
+        f"belongs to the cluster {record.place}, and was last brought up from another script or folder",
+        f"for a stack of your own for {cluster}, choose another name. If this one is yours, bring it up from here "
+        "with its own cluster first",
+    )
+
+
+def _locate(before: Record, proposal: Proposal, login: Login) -> tuple[Record, Relation, Sight, Sight]:
+    """The record, how the plan's cluster relates to the stack's, and a look at each: the stack's, then the plan's."""
+    place, had_pools = proposal.place, bool(before.pools) or before.format == 1
+    target = _NOTHING
+    if place.mode != "new":
+        target = look(place, login, ask_gke=place.mode == "existing" and (had_pools or bool(proposal.pools)))
+    before = with_mode(before, target[1].profile, place)
+    was = before.place
+    old_login = login if place.mode != "kubeconfig" else before.login
+
+    if was.mode == "new":
+        home = look(was, old_login, ask_gke=True)
+        if place.mode != "new" and home[1].uid == target[1].uid:
+            rule = "names the cluster that this stack created, which Pulumi would then delete"
+            fix = "remove `existing`, `kubeconfig` and `context`: a stack keeps the cluster that it created"
+            raise Blocked(Problem("cluster", rule, fix))
+        if place.mode != "new":
+            return before, "moved", home, target
+        if was.cluster != place.cluster and not home[1].gke:
+            # A replacement stopped before it began, and has now been undone.
+            target = look(place, login, ask_gke=True)
+            return (before, "same", target, target) if target[1].holds(before) else (before, "replaced", home, _NOTHING)
+        if was.cluster != place.cluster or not is_same_network(proposal.network, home[1].gke):
+            return before, "replaced", home, _NOTHING
+        return before, "same", home, home
+
+    if place.mode == "new" and look(place, login, ask_gke=True)[1].gke:
+        raise Blocked(Problem("cluster", f"{place} exists, and this stack did not create it", "set `existing: true`"))
+    seen = target[1]
+    if seen.uid and seen.uid == before.cluster_uid:
+        _require_own(before, seen)
+        has_gke = was.mode == "existing" and had_pools and not seen.gke
+        return before, "same", look(was, old_login, ask_gke=True) if has_gke else target, target
+    try:
+        home = look(was, old_login, ask_gke=was.mode == "existing" and had_pools, patience=5)
+    except GkenapError:
+        home = _NOTHING
+    is_home = home[1].uid == before.cluster_uid if before.cluster_uid else home[1].holds(before)
+    if is_home and home[1].uid != seen.uid:
+        return before, "moved", home, target
+    # Format 1 has no UID, and may have stopped before the Profile was there.
+    if not before.cluster_uid and (seen.holds(before) or (was == place and not seen.stamp)):
+        return before, "same", home if home[1].uid == seen.uid else target, target
+    if not is_set(GONE):
+        rule = f"is not the one that this stack is in, and {was} no longer leads there either"
+        fix = (
+            f"check the kubeconfig and its context. If the stack's cluster is gone for good, run again with {GONE}=true"
+        )
+        raise Blocked(Problem(f"the cluster {place}", rule, fix))
+    return before, "gone", _NOTHING, target
+
+
+def _require_own(record: Record, seen: Seen) -> None:
+    if seen.stamp and not seen.holds(record):
+        rule = f"now holds another stack, named {label(seen.stamp, labels.OWNER)}, whose objects this one would take"
+        raise Blocked(Problem(f"the cluster {record.place}", rule, "use that stack, or destroy it first"))
+
+
+def _require_old_kubeconfig(before: Record, proposal: Proposal) -> None:
+    """Pulumi's Kubernetes provider reads the old kubeconfig in order to compare it with the new."""
+    old, new = before.place.connection.kubeconfig, proposal.place.connection.kubeconfig
+    if old and old != new and not Path(old).expanduser().exists():
+        rule = f"was {old}, which Pulumi reads once more in order to change it, and which is not there"
+        raise Blocked(Problem("cluster.kubeconfig", rule, "put an empty file there for this one `pulumi up`"))
+
+
+def _site(sight: Sight, before: Record, unsettled: Unsettled, proposal: Proposal, *, is_new: bool) -> Site:
+    api, seen = sight
+    if not api:
+        return Site(seen, Live())
+    had, planned = ({each.key: each for each in objects} for objects in (before.objects, proposal.objects))
+    changed = [each for key, each in (had | planned).items() if is_new or key not in had or key not in planned]
+    kinds = {(each.api_version, each.kind) for each in [*changed, *unsettled.objects]}
+    crds = [name for name, versions in proposal.crds.items() if before.crds.get(name) != versions]
+    return Site(seen, collect(api, [*sorted(kinds), *proposal.kinds], crds))

@@ -1,0 +1,137 @@
+"""Which cluster a run reaches, and whether it is the one that the stack is in. The cluster says so itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gkenap import labels
+from gkenap.change.live import label
+from gkenap.change.record import Place, Record
+from gkenap.cluster.api import Api, ApiError, NoLogin, Unreachable, path
+from gkenap.cluster.google import Google, google_login
+from gkenap.cluster.kubeconfig import ADC_LOGIN, AUTH_PLUGIN_HINT, GCLOUD_LOGIN, Login, described_connection
+from gkenap.errors import Blocked, Problem, Refused
+from gkenap.install.objects import Json, dig
+from gkenap.profile import Connection, Profile, parse_profile
+
+GONE = "PULUMI_K8S_DELETE_UNREACHABLE"
+_PATIENCE = 60
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What a cluster says of itself."""
+
+    uid: str = ""
+    """That of `kube-system`. Empty if there is no cluster, or none that works yet."""
+    stamp: Json = field(default_factory=dict)
+    """The ConfigMap with the Profile, whose labels say which stack is in the cluster."""
+    gke: Json = field(default_factory=dict)
+    """GKE's description, where the stack has something on Google Cloud."""
+
+    @property
+    def profile(self) -> Profile | None:
+        try:
+            return parse_profile(dig(self.stamp, "data", "profile.json") or "", "the cluster's Profile")
+        except Refused:
+            return None  # This very run may be the one that repairs it.
+
+    def holds(self, record: Record) -> bool:
+        """Whether this stack is the one in the cluster. Format 1 left only its name there."""
+        stack_id = label(self.stamp, labels.OWNER_ID)
+        return stack_id == record.stack_id if stack_id else label(self.stamp, labels.OWNER) == record.owner
+
+
+def choose_login(place: Place, impersonate: str) -> Login:
+    """The first login that works, starting with that of Pulumi's Google provider, so that both act as one principal."""
+    if place.mode == "kubeconfig":
+        return GCLOUD_LOGIN
+    logins = [[f"--impersonate_service_account={impersonate}"]] if impersonate else []
+    try:
+        return google_login(place.cluster, [*logins, ADC_LOGIN, GCLOUD_LOGIN]).login
+    except NoLogin as error:
+        rule, _, detail = str(error).partition(": ")
+        if AUTH_PLUGIN_HINT in detail:
+            raise Refused(Problem("credentials", rule, detail)) from None
+        fix = "run `gcloud auth login --update-adc`, or set GOOGLE_APPLICATION_CREDENTIALS"
+        raise Refused(
+            Problem("credentials", "neither application-default credentials nor gcloud give a token", fix)
+        ) from None
+
+
+def connect(place: Place, connection: Connection, login: Login, patience: float = _PATIENCE) -> Api:
+    try:
+        return Api(place.cluster, connection, patience, [login])
+    except Refused as refused:
+        rule = f"cannot be used from {Path.cwd()}: {refused.problems[0].rule}"
+        raise Refused(Problem("cluster.kubeconfig", rule, "check the path and `cluster.context`")) from None
+
+
+def cluster_uid(api: Api) -> str:
+    return str(api.get(path("v1", "namespaces", name="kube-system"))["metadata"]["uid"])
+
+
+def stamp_of(api: Api) -> Json:
+    return api.find(path("v1", "configmaps", labels.SYSTEM_NAMESPACE, labels.PROFILE_CONFIG_MAP)) or {}
+
+
+def require_home(api: Api, uid: str, stack_id: str) -> None:
+    """Refuses unless this is the stack's cluster, with no other stack in it. Format 1 knows neither ID."""
+    stamp = stamp_of(api)
+    if uid and cluster_uid(api) != uid:
+        rule = "is not the cluster that this stack is in, so nothing was deleted"
+        fix = "check the kubeconfig and its context. If that cluster is gone, run `pulumi stack rm --force`"
+        raise Blocked(Problem(api.host, rule, fix))
+    if label(stamp, labels.OWNER_ID) not in ("", stack_id):
+        rule = f"now holds another stack, named {label(stamp, labels.OWNER)}, so nothing was deleted"
+        raise Blocked(Problem(api.host, rule, "forget this one with `pulumi stack rm --force`"))
+
+
+def look(place: Place, login: Login, *, ask_gke: bool, patience: float = _PATIENCE) -> tuple[Api | None, Seen]:
+    """A client for the cluster at a place, if there is one, and what the cluster says."""
+    gke = _describe(place, login) if ask_gke or place.mode == "new" else {}
+    connection = described_connection(gke) if place.mode == "new" else place.connection
+    if not connection:
+        return None, Seen(gke=gke)
+    works = gke.get("status") in (None, "RUNNING", "RECONCILING", "DEGRADED")
+    api = connect(place, connection, login, patience if works else 0)
+    try:
+        return api, Seen(cluster_uid(api), stamp_of(api), gke)
+    except Unreachable:
+        if works:
+            raise
+        return None, Seen(gke=gke)
+
+
+def _describe(place: Place, login: Login) -> Json:
+    try:
+        return Google.through(google_login(place.cluster, [login])).describe_cluster()
+    except ApiError as error:
+        # A first `up` may have stopped before it switched the API on.
+        if error.status == 404 or (error.status == 403 and "it is disabled" in str(error)):
+            return {}
+        raise
+
+
+def with_mode(record: Record, profile: Profile | None, wanted: Place) -> Record:
+    """A record of format 1, which does not say whether the stack created its cluster, with the likelier answer."""
+    if record.format > 1 or record.place.mode == "kubeconfig":
+        return record
+    # The Profile of an existing cluster always has the version that GKE reported.
+    if wanted.mode == "new" or (profile and not profile.cluster.version):
+        return replace(record, place=Place("new", record.place.cluster))
+    return record
+
+
+def is_same_network(planned: Json, gke: Json) -> bool:
+    """As Google's provider compares them: a name equals any path that ends in it."""
+    live = {**gke.get("ipAllocationPolicy", {}), **gke.get("networkConfig", {})}
+    return all(_is_same(value, live.get(name) or value) for name, value in planned.items() if value)
+
+
+def _is_same(planned: str, live: str) -> bool:
+    def project(parts: Sequence[str]) -> str | None:
+        return parts[parts.index("projects") + 1] if "projects" in parts[:-1] else None
+
+    ours, theirs = planned.split("/"), live.split("/")
+    return ours[-1] == theirs[-1] and project(ours) in (None, project(theirs) or project(ours))

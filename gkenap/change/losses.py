@@ -1,0 +1,134 @@
+"""What a change would cost the people in a cluster, and how that is put to the user."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from gkenap import labels
+from gkenap.change.jobs import JOB, JOBSET, POD, LiveJob, is_finished
+from gkenap.change.live import SERVICES, Live, label
+from gkenap.errors import Problem, first_few
+from gkenap.install.objects import CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACE, SECRET, VOLUME_TYPES, Json, Key, each, key_of
+
+CONFIRM = "GKENAP_DELETE_JOBS"
+_NAMES_SHOWN, _CAUSES_SHOWN = 20, 6
+_WORKLOADS = (*((version.rpartition("/")[0], kind) for version, kind in SERVICES), ("batch", "CronJob"), POD)
+_SYSTEM_NAMESPACES = ("kube-", "gke-", "gmp-")
+
+
+class Effect(Enum):
+    """What becomes of the thing. Once confirmed, a job that is deleted or stranded is deleted first."""
+
+    DELETED = "delete"
+    STRANDED = "strand"
+    INTERRUPTED = "interrupt"
+
+
+@dataclass(frozen=True)
+class Loss:
+    what: Key
+    effect: Effect
+    cause: str
+    """The edit, as the subject of a sentence."""
+    fix: str
+
+
+def is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("1", "true", "yes")
+
+
+def describe(key: Key) -> str:
+    return ("volume" if key.type in VOLUME_TYPES else key.kind) + " " + "/".join(filter(None, key[2:]))
+
+
+def refusals(losses: Iterable[Loss]) -> list[Problem]:
+    """One problem for each cause, short enough for a screen, and last how to confirm. Each thing is named once."""
+    grouped: dict[tuple[str, Effect, str], list[str]] = defaultdict(list)
+    named: set[Key] = set()
+    for loss in losses:
+        if loss.what not in named:
+            named.add(loss.what)
+            grouped[loss.cause, loss.effect, loss.fix].append(describe(loss.what))
+    groups = list(grouped.items())
+    problems = [
+        Problem(cause, f"would {effect.value} {first_few(names, _NAMES_SHOWN)}", fix)
+        for (cause, effect, fix), names in groups[:_CAUSES_SHOWN]
+    ]
+    if rest := [name for _, names in groups[_CAUSES_SHOWN:] for name in names]:
+        problems.append(
+            Problem(f"{len(groups) - _CAUSES_SHOWN} more edits", f"would cost {first_few(rest, _NAMES_SHOWN)}")
+        )
+    last = Problem("nothing was changed", f"to accept these losses, run again with {CONFIRM}=true")
+    return [*problems, last] if problems else []
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """Objects that a run deletes; or with `whole_cluster`, the cluster and all that is in it."""
+
+    keys: Collection[Key]
+    owner: str
+    whole_cluster: str = ""
+    """The edit that deletes the cluster."""
+    edit: str = ""
+    """The one edit that deletes all of `keys`, where there is one."""
+    destroy: bool = False
+    """Whoever destroys a stack means its teams' Secrets and finished jobs to go."""
+
+    def including(self, keys: Iterable[Key]) -> "Deletion":
+        return replace(self, keys={*self.keys, *keys})
+
+    def cause(self, key: Key) -> str:
+        """The edit that deletes the object or its namespace; empty if both stay."""
+        if self.whole_cluster:
+            return self.whole_cluster
+        if Key(*NAMESPACE, "", key.namespace) in self.keys:
+            return self.edit or f"removing the namespace {key.namespace}"
+        if key in self.keys:
+            return self.edit or "the change to the manifests"
+        return ""
+
+
+def deletion_losses(live: Live, jobs: Collection[LiveJob], deletion: Deletion) -> Iterator[Loss]:
+    """What goes with the deleted objects, and the jobs that would hang on a deleted queue."""
+    fix = "let the jobs finish or cancel them, and move or delete the rest"
+    fix += "" if deletion.edit else "; to rename a team, keep its `namespace`"
+    for key in [*(job.key for job in jobs), *sorted(live.of_type(*VOLUME_TYPES))]:
+        # A volume that is not the stack's goes with its claim, which is named.
+        if (cause := deletion.cause(key)) and (key.namespace or key in deletion.keys):
+            yield Loss(key, Effect.DELETED, cause, fix)
+    for key, claim in live.of_type(*VOLUME_TYPES).items():
+        if (top := key_of(live.top_owner(claim))) in deletion.keys:
+            yield Loss(key, Effect.DELETED, deletion.cause(top), fix)
+    for key in sorted(_belongings(live, deletion)):
+        yield Loss(key, Effect.DELETED, deletion.cause(key), fix)
+    for job in jobs:
+        for queue in (Key(*LOCAL_QUEUE, job.key.namespace, job.queue), Key(*CLUSTER_QUEUE, "", job.admitted_by)):
+            if queue in deletion.keys:
+                cause = deletion.edit or f"removing {describe(queue)}"
+                yield Loss(job.key, Effect.STRANDED, cause, "let the jobs finish, or cancel them")
+
+
+def _belongings(live: Live, deletion: Deletion) -> set[Key]:
+    """What others keep in the namespaces that go: workloads, finished jobs, Secrets and ConfigMaps."""
+    if deletion.destroy and deletion.whole_cluster:
+        return set()
+    types = _WORKLOADS if deletion.destroy else (*_WORKLOADS, JOBSET, JOB, SECRET, ("", "ConfigMap"))
+
+    def is_others(key: Key, body: Json) -> bool:
+        home = live.objects.get(Key(*NAMESPACE, "", key.namespace))
+        of_the_system = key.namespace.startswith(_SYSTEM_NAMESPACES) or key.name == "kube-root-ca.crt"
+        # Add-ons make objects of their own in their namespaces, which only a new cluster takes away.
+        of_an_addon = label(home, labels.SOURCE) in ("kueue", "jobset", "nvidia_gpu_operator")
+        return not (of_the_system or of_an_addon or label(body, labels.OWNER) == deletion.owner)
+
+    tops = (live.top_owner(body) for key, body in live.of_type(*types).items() if deletion.cause(key))
+    return {
+        key
+        for body in tops
+        if is_others(key := key_of(body), body)
+        and deletion.cause(key)
+        and not (is_finished(body) and each(body, "metadata", "ownerReferences"))
+    }

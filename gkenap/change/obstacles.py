@@ -1,0 +1,132 @@
+"""Reasons why a plan cannot be applied to a cluster at all. No confirmation lifts these."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from gkenap import labels
+from gkenap.catalog.machines import GPU, TPU
+from gkenap.catalog.offers import is_older
+from gkenap.change.fit import Queues
+from gkenap.change.live import SERVICES, Kind, Live, label
+from gkenap.change.losses import describe
+from gkenap.change.record import Declared, Proposal
+from gkenap.errors import Problem, first_few
+from gkenap.install.objects import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE, Key, strings
+
+_SHOWN = 8
+
+
+def version_problems(live: Live, needs: Sequence[str] | None) -> Iterator[Problem]:
+    if needs and "-gke." in live.version and is_older(live.version, needs[0]):
+        rule = f"{needs[1]} needs GKE {needs[0]} or later, and the cluster runs {live.version}"
+        yield Problem("cluster.version", rule, "raise cluster.version, or upgrade the cluster")
+
+
+def unknown_kinds(live: Live, kinds: Iterable[Kind]) -> Iterator[Problem]:
+    for api_version, kind in (one for one in kinds if one in live.unserved):
+        yield Problem(
+            f"{kind} in {api_version}",
+            "is not served by the cluster, and no CRD in this stack defines it",
+            "check the spelling, add its CRD, or name what installs it in the entry's depends_on",
+        )
+
+
+def stranded_versions(live: Live, crds: Mapping[str, Sequence[str]]) -> Iterator[Problem]:
+    """The API server would refuse such a CRD in the middle of an upgrade, with the controller half replaced."""
+    for name, versions in crds.items():
+        stored = strings(live.objects.get(Key(*CRD, "", name)), "status", "storedVersions")
+        if dropped := [version for version in stored if version not in versions]:
+            yield Problem(
+                f"CRD {name}",
+                f"may still have objects stored as {', '.join(dropped)}, which the new release no longer has",
+                "upgrade through a release that has both versions and migrate the objects; or, if there are none, "
+                f"run `kubectl delete crd {name}`",
+            )
+
+
+def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id: str) -> Iterator[Problem]:
+    """Objects that are new to the stack and not to the cluster. Applying them would take them over."""
+    foreign, of_a_stack = [], []
+    for declared in added:
+        if not (body := live.find(declared.key)) or (stack_id and label(body, labels.OWNER_ID) == stack_id):
+            continue
+        made_by_a_stack = label(body, labels.OWNER) and label(body, labels.SOURCE)
+        # A destroyed stack leaves its kept objects behind. One that is still here is known by all its others.
+        if made_by_a_stack and not declared.kept:
+            of_a_stack.append(declared.key)
+        elif not made_by_a_stack and label(body, labels.OWNER) != owner:
+            foreign.append(declared.key)
+    if of_a_stack:
+        rule = f"already has {first_few([*map(describe, of_a_stack)], _SHOWN)}, which another stack created"
+        fix = (
+            "use that stack, or destroy it first. If its state is lost, hand each object over with `kubectl label "
+            f"--overwrite KIND NAME {labels.OWNER}={owner} {labels.SOURCE}-`"
+        )
+        yield Problem("cluster", rule, fix)
+    if foreign:
+        shown = first_few([*map(describe, foreign)], _SHOWN)
+        yield Problem(
+            "cluster",
+            f"already has {shown}, which this stack did not create and would later delete",
+            "for someone else's Kueue or JobSet, set `existing: true` on it, and for a team's namespace, "
+            "`existing_namespace: true`; otherwise take the objects out of the stack, or hand them over with "
+            f"`kubectl label --overwrite KIND NAME {labels.OWNER}={owner}`",
+        )
+
+
+def missing_namespaces(live: Live, proposal: Proposal) -> Iterator[Problem]:
+    declared = {each.key for each in proposal.objects}
+    for name in proposal.existing_namespaces:
+        if (key := Key(*NAMESPACE, "", name)) not in declared and live.is_missing(key):
+            where = f"teams.{proposal.teams[name]}.existing_namespace"
+            yield Problem(where, f"is true, but the cluster has no namespace {name}", "create it, or remove this key")
+
+
+def captured_workloads(live: Live, added: Collection[Declared], owner: str) -> Iterator[Problem]:
+    """Kueue puts every workload in a queue named `default`, and then refuses edits to those that were there first."""
+    queues = (each.key for each in added if each.key.type == LOCAL_QUEUE and each.name == labels.DEFAULT_QUEUE)
+    namespaces = {key.namespace for key in queues if not live.find(key)}
+    workloads = live.of_type(*(("apps", kind) for _, kind in SERVICES if kind != "DaemonSet"))
+    captured = [
+        describe(key)
+        for key, body in sorted(workloads.items())
+        if key.namespace in namespaces and label(body, labels.OWNER) != owner and not label(body, labels.QUEUE)
+    ]
+    if captured:
+        rule = f"would make Kueue refuse every later edit of {first_few(captured, _SHOWN)}"
+        fix = "set `existing_namespace: true` on the team, or give your own queue another name"
+        yield Problem(f"a LocalQueue named {labels.DEFAULT_QUEUE}", rule, fix)
+
+
+def overcommitted(proposal: Proposal, ours: Collection[Key], old: Queues, new: Queues) -> Iterator[Problem]:
+    """Others' ClusterQueues draw on the same limits, so our quota may grow only into what they leave."""
+
+    def promised(queues: Queues, *, by_us: bool) -> Counter[tuple[str, str]]:
+        amounts: Counter[tuple[str, str]] = Counter()
+        for name in [name for name in queues.specs["ClusterQueue"] if (Key(*CLUSTER_QUEUE, "", name) in ours) == by_us]:
+            for quota in queues.quotas(name).values():
+                kind = quota.node_labels.get(labels.ACCELERATOR) or quota.node_labels.get(labels.TPU_ACCELERATOR)
+                for device in (GPU, TPU):
+                    amounts.update({(device, part): quota.guaranteed.get(device, 0) for part in {"", kind or ""}})
+        return amounts
+
+    others, before, after = promised(new, by_us=False), promised(old, by_us=True), promised(new, by_us=True)
+    names = sorted(name for name in new.specs["ClusterQueue"] if Key(*CLUSTER_QUEUE, "", name) not in ours)
+    for device in (GPU, TPU):
+        prefix = "nvidia" if device == GPU else "tpu"
+        # By accelerator where their flavors name one, and else all together.
+        for kind in sorted((kind for one, kind in +others if one == device), reverse=True):
+            limit = sum(
+                most
+                for name, most in proposal.profile.limits.items()
+                if name == kind or (not kind and name.startswith(prefix))
+            )
+            theirs, mine = others[device, kind], after[device, kind]
+            if mine > before[device, kind] and mine + theirs > limit:
+                rule = (
+                    f"give the teams {mine} {kind or device}, and ClusterQueue {first_few(names, _SHOWN)} "
+                    f"already promises {theirs} of the cluster's {limit}"
+                )
+                fix = f"list machines for at most {max(0, limit - theirs)}, or lower that queue's quota"
+                yield Problem("cluster_autoscaling.limits", rule, fix)
+                break

@@ -1,0 +1,143 @@
+"""What an edit does to the stack's node pools, and to the jobs on them."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from gkenap import labels
+from gkenap.change.jobs import LiveJob
+from gkenap.change.live import Live, label
+from gkenap.change.losses import Effect, Loss
+from gkenap.change.record import PoolPlan, Proposal, Record
+from gkenap.change.stranding import WAIT, needed_zones
+from gkenap.diagnosis.pods import selector
+from gkenap.errors import Problem
+from gkenap.install.objects import Json, dig, each, strings
+
+_OWN_LABELS = (labels.POOL, labels.COMPUTE_CLASS, labels.NO_GKE_DEVICE_PLUGIN)
+_MADE_ACCOUNT = re.compile(r"[a-z0-9-]{1,17}-node-[0-9a-f]{6}@")
+
+
+def planned_shape(args: Json) -> Json:
+    """The shape of a pool with these pulumi-gcp arguments, in which an account that the stack makes is empty."""
+    config = args["node_config"]
+    return {
+        "machine type": config["machine_type"],
+        "GPUs": [[gpu["type"], gpu["count"]] for gpu in config.get("guest_accelerators", []) if gpu["count"]],
+        "disk": [config["disk_type"], config["disk_size_gb"]],
+        "account": config["service_account"],
+        "scopes": _scopes(config["oauth_scopes"]),
+        "capacity": [bool(config.get("spot")), bool(config.get("flex_start")), bool(args.get("queued_provisioning"))],
+        "reservation": strings(config, "reservation_affinity", "values"),
+        "labels": config.get("labels", {}),
+        "placement": [dig(args, "placement_policy", "tpu_topology"), dig(args, "placement_policy", "policy_name")],
+    }
+
+
+def live_shape(pool: Json) -> Json:
+    """The shape of a pool as GKE's API describes it."""
+    config = pool.get("config", {})
+    queued = dig(pool, "queuedProvisioning", "enabled")
+    return {
+        "machine type": config.get("machineType"),
+        "GPUs": [[gpu["acceleratorType"], int(gpu["acceleratorCount"])] for gpu in each(config, "accelerators")],
+        "disk": [config.get("diskType"), config.get("diskSizeGb")],
+        "account": config.get("serviceAccount", ""),
+        "scopes": _scopes(strings(config, "oauthScopes")),
+        "capacity": [bool(config.get("spot")), bool(config.get("flexStart")), bool(queued)],
+        "reservation": strings(config, "reservationAffinity", "values"),
+        "labels": {key: value for key, value in config.get("labels", {}).items() if key in _OWN_LABELS},
+        "placement": [dig(pool, "placementPolicy", name) or None for name in ("tpuTopology", "policyName")],
+    }
+
+
+def _scopes(scopes: list[str]) -> list[str]:
+    return sorted({scope.rpartition("/")[2] for scope in scopes})
+
+
+def is_made_account(email: str) -> bool:
+    """Whether it is named as the node accounts that a stack makes are."""
+    return bool(_MADE_ACCOUNT.match(email))
+
+
+@dataclass
+class PoolChanges:
+    losses: list[Loss] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    unsettled: list[str] = field(default_factory=list)
+    resize: dict[str, int] = field(default_factory=dict)
+
+
+def pool_changes(
+    before: Record, unsettled: Collection[str], proposal: Proposal, gke: Json, live: Live, jobs: Collection[LiveJob]
+) -> PoolChanges:
+    """Holds each pool whose plan has changed against what GKE says of it. Others are not touched by this run."""
+    described = {pool["name"]: pool for pool in each(gke, "nodePools")}
+    had = before.pools.keys() if before.format > 1 else _pools_of_format_1(before, proposal, described)
+    changes = PoolChanges()
+    for name in sorted({*had, *unsettled, *proposal.pools} & described.keys()):
+        planned, pool = proposal.pools.get(name), described[name]
+        if planned and planned == before.pools.get(name) and name not in unsettled:
+            continue
+        nodes = [node for node in live.of_type(("", "Node")).values() if label(node, labels.NODE_POOL) == name]
+        cause, zones = _disturbance(name, planned, pool, len(nodes))
+        for job in jobs:
+            on_it = [node for node in job.nodes.values() if label(node, labels.NODE_POOL) == name]
+            if cause and any(not zones or label(node, labels.ZONE) in zones for node in on_it):
+                changes.losses.append(Loss(job.key, Effect.INTERRUPTED, cause, WAIT))
+            if (
+                planned
+                and planned.zones
+                and any(
+                    _names(name, job) and need.isdisjoint(planned.zones) and need & zones
+                    for need in needed_zones(live, job)
+                )
+            ):
+                changes.losses.insert(0, Loss(job.key, Effect.STRANDED, cause, WAIT))
+        changes.unsettled += [name] if cause else []
+        if not planned or name == labels.SYSTEM_POOL:
+            continue
+        if not planned.zones and len(pool["locations"]) > 1:
+            rule = f"is left out, but the pool is in {' and '.join(pool['locations'])}, and would stay in them all"
+            changes.problems.append(Problem(f"node_pools.{name}.zones", rule, "name the zones that it should have"))
+        # Pulumi remembers the size that the pool started with, and sends nothing if that is the size asked for.
+        autoscaled = dig(pool, "autoscaling", "enabled") or name in unsettled
+        if planned.fixed_size and autoscaled and len(nodes) != planned.most_nodes:
+            changes.resize[name] = planned.most_nodes // len(planned.zones or pool["locations"])
+            changes.unsettled += [] if cause else [name]
+    return changes
+
+
+def _names(pool: str, job: LiveJob) -> bool:
+    return any(selector(pods.template).get(labels.NODE_POOL) == pool for pods in job.pod_sets)
+
+
+def _disturbance(name: str, planned: PoolPlan | None, pool: Json, nodes: int) -> tuple[str, set[str]]:
+    """The edit that takes nodes from the pool, if any; and their zones, where only some are concerned."""
+    if not planned:
+        return f"removing the pool {name}", set()
+    shape = live_shape(pool)
+    if not planned.shape["account"] and is_made_account(shape["account"]):
+        shape["account"] = ""
+    if differs := [part for part, value in planned.shape.items() if shape[part] != value]:
+        return f"changing the {' and '.join(differs)} of the pool {name}, which makes its nodes anew", set()
+    dropped = set(pool["locations"]) - set(planned.zones or pool["locations"])
+    # A fixed size is spread evenly, so a new zone takes nodes from the others.
+    spread = (
+        planned.fixed_size
+        and planned.zones
+        and nodes // len(pool["locations"]) > planned.most_nodes // len(planned.zones)
+    )
+    if spread or (nodes > planned.most_nodes and not dropped):
+        return f"shrinking the pool {name}", set()
+    return f"taking {', '.join(sorted(dropped))} out of the pool {name}" if dropped else "", dropped
+
+
+def _pools_of_format_1(before: Record, proposal: Proposal, described: Mapping[str, Json]) -> Iterator[str]:
+    """Format 1 lists no pools, but each of the stack's has the label of a pool or of one of its classes."""
+    classes = {each.name for each in before.objects if each.kind == "ComputeClass"}
+    for name, pool in described.items():
+        marks = dig(pool, "config", "labels") or {}
+        is_marked = labels.POOL in marks or marks.get(labels.COMPUTE_CLASS) in classes
+        if is_marked and not name.startswith("nap-") and name not in proposal.others_pools:
+            yield name

@@ -1,0 +1,150 @@
+"""Between the plan and the check: the proposal that a plan makes, and the plan as the check's record amends it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gkenap import labels
+from gkenap.catalog.offers import version_numbers
+from gkenap.change.held import raised_limits
+from gkenap.change.names import renamed_queue
+from gkenap.change.pools import planned_shape
+from gkenap.change.record import Declared, Footprint, Place, PoolPlan, Proposal, Record
+from gkenap.install.bundle import BUILT_IN_NAMESPACES, Bundle, is_kept
+from gkenap.install.objects import CRD, HELM_RELEASE, NAMESPACE, QUEUE_TYPES, VOLUME_TYPES, Item, Json, dig, each
+from gkenap.plan import gke
+from gkenap.plan.build import Plan
+from gkenap.plan.context import mode_of
+from gkenap.plan.demand import total
+from gkenap.plan.teams import existing_namespaces
+from gkenap.profile import ClusterInfo, Connection
+
+_CHANGEABLE_IN_A_VOLUME = (
+    *("resources", "volumeAttributesClassName", "capacity"),
+    *("persistentVolumeReclaimPolicy", "mountOptions", "claimRef"),
+)
+
+
+def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
+    config, info, mode = plan.config, plan.profile.cluster, mode_of(plan.config)
+    items = [item for key, item in sorted(bundle.items.items()) if key.type != HELM_RELEASE]
+    # An entry with depends_on, or a Helm chart, may bring a kind that nothing in the stack defines.
+    has_chart = len(items) < len(bundle.items)
+    unprovided = [
+        item
+        for item in items
+        if not bundle.versions(item.key) and not item.depends_on and not (has_chart and item.key.group == "nvidia.com")
+    ]
+    needs = plan.needs_version
+    priorities = [rule for settings in config.compute_classes.values() for rule in settings.priorities]
+    prices = [line.usd_hour for line in plan.cost if line.usd_hour is not None]
+    return Proposal(
+        owner=items[0].body["metadata"]["labels"][labels.OWNER],
+        place=Place(mode, ClusterInfo(info.name, info.location, info.project), connection),
+        profile=plan.profile,
+        objects=[
+            _declared(item)
+            for item in items
+            if not (item.key.type == NAMESPACE and item.key.name in BUILT_IN_NAMESPACES)
+        ],
+        specs=[_spec_only(item) for item in items if item.key.type in (*QUEUE_TYPES, *VOLUME_TYPES)],
+        kinds=sorted({(item.body["apiVersion"], item.key.kind) for item in unprovided}),
+        crds={
+            item.key.name: [str(version.get("name")) for version in each(item.body, "spec", "versions")]
+            for item in items
+            if item.key.type == CRD
+        },
+        # Where the stack itself asks for a version that is enough, this run may be the one that upgrades to it.
+        needs_version=needs if needs and version_numbers(info.version) < version_numbers(needs[0]) else None,
+        teams={team.namespace: name for name, team in plan.own_namespaces.items()},
+        existing_namespaces=existing_namespaces(config),
+        buckets=sorted(
+            (plan.own_namespaces[name].namespace, bucket.name.removeprefix("gs://").rstrip("/"), bucket.access)
+            for name, team in config.teams.items()
+            for bucket in team.buckets
+        ),
+        empty_files=bundle.empty_files,
+        pools=dict(_pools(plan)),
+        others_pools=sorted({rule.node_pool for rule in priorities if rule.node_pool} - set(config.node_pools)),
+        allotted=_allotted(plan),
+        network=_network(plan),
+        account=config.cluster_autoscaling.service_account_email or "",
+        makes_network=mode == "new" and not config.cluster.network,
+        protected=mode == "new" and config.cluster.deletion_protection,
+        usd_hour=round(sum(prices), 2) if len(prices) == len(plan.cost) else None,
+    )
+
+
+def amended(plan: Plan, record: Record) -> Plan:
+    """The plan with the names, accounts and limits that live jobs still need. The same object if there are none."""
+    names = {
+        team.namespace: record.names[team.namespace]
+        for name, team in plan.own_namespaces.items()
+        if record.names.get(team.namespace, name) != name
+    }
+    if not (names or record.former_accounts or record.held):
+        return plan
+    profile = plan.profile
+    teams = dict(profile.teams)
+    for name, team in teams.items() if profile.queueing == "generated" else ():
+        former = {name: names.get(team.namespace, name)}
+        queues = [replace(queue, cluster_queue=renamed_queue(queue.cluster_queue, former)) for queue in team.queues]
+        teams[name] = replace(team, queues=queues)
+    profile = replace(profile, limits=raised_limits(profile.limits, record.held), teams=teams)
+    return replace(plan, profile=profile, former_names=names, former_accounts=record.former_accounts)
+
+
+def _declared(item: Item) -> Declared:
+    key, fixed = item.key, _fixed_fields(item)
+    digest = hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()[:16] if fixed is not None else ""
+    return Declared(item.body["apiVersion"], key.kind, key.namespace, key.name, is_kept(item), digest)
+
+
+def _fixed_fields(item: Item) -> object:
+    """Of a volume or a job, what Kubernetes lets nobody edit."""
+    spec = item.body.get("spec")
+    if item.key.type in VOLUME_TYPES and isinstance(spec, dict):
+        return {name: value for name, value in spec.items() if name not in _CHANGEABLE_IN_A_VOLUME}
+    paths = {("batch", "Job"): ["template"], ("jobset.x-k8s.io", "JobSet"): ["replicatedJobs"], ("", "Pod"): []}
+    return dig(spec, *paths[item.key.type]) if item.key.type in paths else None
+
+
+def _spec_only(item: Item) -> Json:
+    key, spec = item.key, _fixed_fields(item) or item.body.get("spec") or {}
+    metadata = {"name": key.name, "namespace": key.namespace}
+    return {"apiVersion": item.body["apiVersion"], "kind": key.kind, "metadata": metadata, "spec": spec}
+
+
+def _pools(plan: Plan) -> Iterator[tuple[str, PoolPlan]]:
+    account = plan.config.cluster_autoscaling.service_account_email or ""
+    for pool in plan.pools:
+        shape = planned_shape(gke.static_pool_args(plan, pool, account))
+        zones = pool.zones if pool.names_its_zones else []
+        yield pool.name, PoolPlan(shape, zones, pool.max_nodes, fixed_size=bool(pool.settings.nodes))
+    if mode_of(plan.config) == "new":
+        args, most = gke.system_pool_args(plan, account), plan.config.cluster.system_pool.max_nodes
+        yield labels.SYSTEM_POOL, PoolPlan(planned_shape(args), args["node_locations"] or [], most, fixed_size=False)
+
+
+def _allotted(plan: Plan) -> dict[str, Footprint]:
+    granted = {grant.demand.name: total([(grant.demand.footprint, grant.steps)]) for grant in plan.limits.grants}
+    by_kind = {"machine": "{}", "class": "class {}"}
+    return {
+        name: granted.get(by_kind[flavor.kind].format(name), {})
+        if flavor.kind in by_kind
+        else plan.limits.allowance_footprint
+        for name, flavor in plan.profile.flavors.items()
+        if flavor.kind != "pool"
+    }
+
+
+def _network(plan: Plan) -> Json:
+    """The new cluster's network, under the names of GKE's API. A range that is left out keeps what it has."""
+    own, made = plan.config.cluster.network, f"gkenap-{plan.profile.cluster.name}"
+    return {
+        "network": own.name if own else made,
+        "subnetwork": own.subnetwork if own else made,
+        "clusterSecondaryRangeName": own.pods_range if own else "pods",
+        "servicesSecondaryRangeName": own.services_range if own else "services",
+    }

@@ -1,0 +1,221 @@
+"""What passes between the program, the change check and Pulumi's state."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+from pydantic import TypeAdapter
+
+from gkenap.errors import Problem, Refused
+from gkenap.install.objects import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE, Json, Key
+from gkenap.profile import ClusterInfo, Connection, Profile
+
+FORMAT = 2
+Footprint = dict[str, float]
+_T = TypeVar("_T")
+_HOLDERS = {kind: group for group, kind in (NAMESPACE, LOCAL_QUEUE, CLUSTER_QUEUE)}
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One Kubernetes object that the stack has in Pulumi's state."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    kept: bool = False
+    """Whether it stays in the cluster when it leaves the stack."""
+    fixed: str = ""
+    """A digest of the fields that can be changed only by deleting the object and creating it again."""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.api_version.rpartition("/")[0], self.kind, self.namespace, self.name)
+
+
+@dataclass(frozen=True)
+class Place:
+    """How a stack reaches its cluster. Only the cluster itself can say whether two places are the same."""
+
+    mode: Literal["new", "existing", "kubeconfig"]
+    cluster: ClusterInfo
+    connection: Connection = field(default_factory=Connection)
+    """Empty for a cluster that the stack creates: GKE is asked for its endpoint."""
+
+    def __str__(self) -> str:
+        where = self.connection.context or self.connection.kubeconfig or self.cluster.location
+        return f"{self.cluster.name} ({where})"
+
+
+@dataclass(frozen=True)
+class PoolPlan:
+    """A static pool, or the system pool, as planned."""
+
+    shape: Json
+    """The settings that cannot change without making its nodes anew."""
+    zones: list[str]
+    """Empty where it stays in the zones that it has."""
+    most_nodes: int
+    fixed_size: bool
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """All that the check needs to know of the new plan. It is not stored."""
+
+    owner: str
+    place: Place
+    profile: Profile
+    objects: list[Declared]
+    specs: list[Json]
+    """Kueue's queues and flavors, and the volumes, cut down to what the check compares."""
+    kinds: list[tuple[str, str]]
+    """The API version and kind of each object whose CRD is not in the stack."""
+    crds: dict[str, list[str]]
+    needs_version: tuple[str, str] | None
+    teams: dict[str, str]
+    """The name of each team that has rights, by namespace."""
+    existing_namespaces: list[str]
+    buckets: list[tuple[str, str, str]]
+    """Namespace, bucket and access."""
+    empty_files: dict[str, str]
+    """The manifest files that have no object, each with its entry's label."""
+    pools: dict[str, PoolPlan]
+    others_pools: list[str]
+    """Pools that classes name and that are not the stack's."""
+    allotted: dict[str, Footprint]
+    """What each flavor that NAP serves has of the limits."""
+    network: Json
+    account: str
+    """The nodes' account; empty if the stack makes one."""
+    makes_network: bool
+    protected: bool
+    usd_hour: float | None
+
+
+@dataclass(frozen=True)
+class FirstLook:
+    """What is held against a cluster that the stack has just created, which the check could not yet see."""
+
+    owner: str
+    objects: list[Declared]
+    kinds: list[tuple[str, str]]
+    needs_version: tuple[str, str] | None
+
+    @classmethod
+    def of(cls, proposal: Proposal) -> "FirstLook":
+        return cls(proposal.owner, proposal.objects, proposal.kinds, proposal.needs_version)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What the stack last set out to apply, and what it keeps from earlier plans. It is stored in Pulumi's state."""
+
+    stack_id: str
+    """Tells this stack's objects from those of another stack of the same name. Empty in format 1."""
+    owner: str
+    place: Place
+    objects: list[Declared]
+    revision: str = ""
+    """A digest of the proposal."""
+    cluster_uid: str = ""
+    """The UID of `kube-system`, in a cluster that the stack does not create."""
+    moves: int = 0
+    """How often the stack has gone to another such cluster."""
+    login: list[str] = field(default_factory=list)
+    protected: bool = False
+    makes_network: bool = False
+    makes_account: bool = False
+    usd_hour: float | None = None
+    crds: dict[str, list[str]] = field(default_factory=dict)
+    pools: dict[str, PoolPlan] = field(default_factory=dict)
+    buckets: list[tuple[str, str, str]] = field(default_factory=list)
+    empty_files: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+    """By namespace, the name that a team's ClusterQueues and grants were first given."""
+    former_accounts: dict[str, list[str]] = field(default_factory=dict)
+    held: dict[str, Footprint] = field(default_factory=dict)
+    """By flavor, what running jobs' machines take from the limits beyond a lowered quota."""
+    released: list[str] = field(default_factory=list)
+    """Namespaces that the stack created, and now only uses."""
+    restored: dict[str, str] = field(default_factory=dict)
+    """A mark for each object that went missing behind Pulumi's back, so that it sees something to do."""
+    format: int = FORMAT
+
+
+@dataclass(frozen=True)
+class Unsettled:
+    """What an earlier run set out to remove or remake. It may have stopped short, so these are looked at again."""
+
+    objects: list[Declared] = field(default_factory=list)
+    pools: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What this one run does besides Pulumi's own work."""
+
+    summary: list[str] = field(default_factory=list)
+    delete_jobs: list[Declared] = field(default_factory=list)
+    """Those that the user has agreed to lose."""
+    replace: list[Key] = field(default_factory=list)
+    """Objects to delete and create again."""
+    resize: dict[str, int] = field(default_factory=dict)
+    """Nodes in each zone, for pools whose size Pulumi has lost track of."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of a check that passed."""
+
+    record: Record
+    unsettled: Unsettled = field(default_factory=Unsettled)
+    steps: Steps = field(default_factory=Steps)
+
+
+def holder_lines(objects: Iterable[Declared]) -> list[str]:
+    """The namespaces and queues whose deletion takes others' things along, as `Kind/namespace/name`."""
+    return ["/".join(each.key[1:]) for each in objects if _HOLDERS.get(each.kind) == each.key.group and not each.kept]
+
+
+def holder_keys(lines: Iterable[str]) -> set[Key]:
+    return {Key(_HOLDERS[kind], kind, namespace, name) for kind, namespace, name in (line.split("/") for line in lines)}
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def dumps(value: object) -> str:
+    return _adapter(type(value)).dump_json(value, exclude_defaults=True).decode()
+
+
+def loads(kind: type[_T], text: str) -> _T:
+    value: _T = _adapter(kind).validate_json(text)
+    return value
+
+
+def stored_record(props: Mapping[str, Any]) -> Record | None:
+    """The record in the check's stored inputs, of any format. None for a stack that has never been up."""
+    if props.get("format", 1) > FORMAT:
+        rule = f"has format {props['format']:g}, and this gkenap reads up to {FORMAT}"
+        raise Refused(Problem("the stack's state", rule, "upgrade gkenap"))
+    if "record" in props:
+        return loads(Record, props["record"])
+    return _from_format_1(props) if "objects" in props else None
+
+
+def _from_format_1(props: Mapping[str, Any]) -> Record:
+    def declared(line: str) -> Declared:
+        api_version, kind, namespace, name = line.split(" ", 3)
+        found = Declared(api_version, kind, "" if namespace == "-" else namespace, name)
+        kept = found.key.type == CRD or (found.key.type == NAMESPACE and f"Namespace//{name}" not in props["holders"])
+        return Declared(found.api_version, found.kind, found.namespace, found.name, kept)
+
+    connection = Connection(**props["connection"])
+    # It does not say whether the stack created its cluster; `identity.py` finds that out.
+    place = Place("existing" if connection.server else "kubeconfig", ClusterInfo(**props["cluster"]), connection)
+    return Record(
+        "", props["owner"], place, [declared(line) for line in props["objects"]], crds=props["crds"], format=1
+    )

@@ -77,7 +77,7 @@ class Cloud:
     def set_size(self, cluster: str, pool: str, nodes_per_zone: int) -> None:
         """Resizes a pool that Pulumi made, without Pulumi's knowledge."""
         with self._lock:
-            identifier = f"{self._find_cluster(cluster)}/nodePools/{pool}"
+            identifier = f"{cluster}/nodePools/{pool}"
             found = self._resources[identifier]
             self._refuse_if_busy(identifier)
             self._resize(identifier, replace(found, outputs=found.outputs | {"nodeCount": nodes_per_zone}))
@@ -219,12 +219,14 @@ class Cloud:
         return gcp.computed(kind, identifier, self._endpoint, self._ca_bundle)
 
     def _cluster_of(self, pool: str) -> Json:
-        if not (cluster := self._resources.get(pool.partition("/nodePools/")[0])):
-            raise ValueError(f"googleapi: Error 404: Not found: the cluster of {pool}")
-        return cluster.outputs
+        try:
+            return self._resources[self._find_cluster(pool.partition("/nodePools/")[0])].outputs
+        except LookupError:
+            raise ValueError(f"googleapi: Error 404: Not found: the cluster of {pool}") from None
 
     def _pools_of(self, cluster: str) -> list[Json]:
-        return [pool.outputs for key, pool in self._resources.items() if key.startswith(f"{cluster}/nodePools/")]
+        pools = {key: each.outputs for key, each in self._resources.items() if each.kind == NODE_POOL}
+        return [pool for key, pool in pools.items() if self._find_cluster(key.partition("/nodePools/")[0]) == cluster]
 
     def _store(self, identifier: str, resource: _Resource) -> None:
         with self._lock:

@@ -12,6 +12,8 @@ import urllib3
 from pulumi import automation as auto
 
 from sandbox import Sandbox
+from sandbox.cloud import Cloud as StandIn
+from sandbox.gcp_resources import NODE_POOL
 from tests.program.cloud import build_cloud
 from tests.stacks import plan
 
@@ -147,3 +149,14 @@ def test_updates_wait_for_gke_and_a_plain_destroy_gives_the_real_error(cloud):
     cloud.box.google_api.operations = busy
     with pytest.raises(auto.CommandError, match="running incompatible operation op"):
         cloud.stack.destroy()
+
+
+def test_a_seeded_cluster_takes_pools_from_any_project():
+    announced = []
+    google = StandIn("gke.invalid", "", announced.append)
+    google.seed_cluster("ml", "us-central1", {}, None)
+    inputs = {"name": "extra", "cluster": "ml", "location": "us-central1", "nodeCount": 1}
+    request = {"type": NODE_POOL, "name": "extra", "config": {"project": "acme"}, "preview": False}
+    google.handle("create", request | {"news": inputs})
+    google.set_size(CLUSTER.removeprefix("v1/"), "extra", 2)
+    assert {each.name: each.minimum for each in announced[-1].pools} == {"system": 1, "extra": 6}

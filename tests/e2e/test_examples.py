@@ -102,4 +102,4 @@ def test_the_wheel_starts_a_project_that_the_automation_api_brings_up(rig, tmp_p
     )
     up = "from gkenap.components.automation import Environment; print(Environment.from_file('dev').up().cluster.name)"
     assert run(tools / "python", "-c", up, cwd=tmp_path / "own").endswith("own\n")
-    assert rig.box.get("clusterqueue", "default")["status"]["conditions"][0]["status"] == "True"
+    rig.box.kubectl("wait", "clusterqueue/default", "--for=condition=Active", "--timeout=60s")

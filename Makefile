@@ -19,7 +19,7 @@ lint: .venv/installed
 
 e2e: tools
 	PATH="$(SANDBOX_CACHE)/conda/bin:$$PATH" $(BIN)/pytest -v --durations=20 \
-		--numprocesses=$(or $(WORKERS),2) --dist=loadgroup $(or $(TESTS),tests/e2e)
+		--numprocesses=$(or $(WORKERS),2) --dist=loadgroup --no-loadscope-reorder $(or $(TESTS),tests/e2e)
 
 demo: tools
 	$(BIN)/python -m sandbox.demo

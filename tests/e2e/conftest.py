@@ -15,12 +15,25 @@ from tests.e2e.rig import Rig
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+_QUICK = {"test_image_push", "test_kubectl_parity", "test_terraform_parity", "test_upstream_schemas"}
+
+
 @pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the marks
 def pytest_collection_modifyitems(items):
-    """Keeps the tests that share a cluster on one worker, so that it is brought up once."""
+    """Keeps tests that may share a fixture on one worker, and puts the short ones last, so the workers end together."""
+    ranks = {}
     for item in items:
-        for shared in {"_shared", "box"}.intersection(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(shared.strip("_")))
+        if "_shared" in item.fixturenames:
+            ranks[item], group = 0, "shared"
+        elif "rig" in item.fixturenames:
+            ranks[item], group = 2, None
+        elif item.path.stem in _QUICK:
+            ranks[item], group = 3, None
+        else:
+            ranks[item], group = 1, item.path.stem
+        if group:
+            item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=ranks.get)
 
 
 @contextmanager

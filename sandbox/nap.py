@@ -107,7 +107,9 @@ class Nap:
             after = {pool.name: pool for pool in self._cluster.pools}
             for node in self._fleet.all():
                 old, new = before.get(node.pool.name), after.get(node.pool.name)
-                if cluster is None or (old and (new is None or _shape(old) != _shape(new))):
+                if cluster is None or (
+                    old and (new is None or _shape(old) != _shape(new) or node.zone not in new.zones)
+                ):
                     self._fleet.remove(node.name)
             for pool in self._cluster.pools:
                 self._resize(pool, pool.minimum if pool.name in before else max(pool.minimum, pool.initial))
@@ -285,7 +287,7 @@ class Nap:
 
 
 def _shape(pool: Pool) -> Pool:
-    return replace(pool, initial=0, minimum=0, maximum=0)
+    return replace(pool, zones=(), initial=0, minimum=0, maximum=0)
 
 
 def _waits(pod: Json) -> bool:

@@ -113,27 +113,24 @@ class SurveyProvider(_Provider):
         return "run" in news
 
     def act(self, olds: Props, news: Props) -> None:
-        from gkenap.change.check import delete_confirmed_jobs
+        from gkenap.change.check import take_steps
         from gkenap.change.record import Record, Steps, loads, stored_record
 
-        if jobs := loads(Steps, news.get("steps", "{}")).delete_jobs:
-            delete_confirmed_jobs(stored_record(olds), loads(Record, news["record"]), jobs)
+        take_steps(stored_record(olds), loads(Record, news["record"]), loads(Steps, news.get("steps", "{}")))
 
 
 class ReadinessProvider(_Provider):
     def has_changed(self, olds: Props, news: Props) -> bool:
         from gkenap.change.actions import interrupted_releases
 
-        one_off = ("first_look", "resize")
-        if news["resize"] or _inputs(olds, *one_off) != _inputs(news, *one_off):
+        if _inputs(olds, "first_look") != _inputs(news, "first_look"):
             return True
         return bool(news["releases"] and interrupted_releases(_api(news), news["releases"]))
 
     def act(self, olds: Props, news: Props) -> None:
-        from gkenap.change.actions import interrupted_releases, resize_pools
+        from gkenap.change.actions import interrupted_releases
         from gkenap.change.check import look_at_new_cluster
         from gkenap.change.record import FirstLook, loads
-        from gkenap.cluster.google import Google
 
         api = _api(news)
         api.get("/version")
@@ -141,7 +138,6 @@ class ReadinessProvider(_Provider):
             look_at_new_cluster(api, loads(FirstLook, news["first_look"]))
         for record in interrupted_releases(api, news["releases"]):
             api.call("DELETE", record)
-        resize_pools(Google.through(api), {pool: int(nodes) for pool, nodes in news["resize"].items()})
 
 
 class LullProvider(_Provider):

@@ -1,19 +1,19 @@
 """One run of the change check: finds the cluster, collects the facts, and has them judged."""
 
 import uuid
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gkenap import labels
 from gkenap.change import obstacles
-from gkenap.change.actions import delete_jobs
+from gkenap.change.actions import delete_jobs, resize_pools
 from gkenap.change.identity import GONE, Seen, choose_login, is_same_network, look, with_mode
 from gkenap.change.judge import Facts, Relation, Site, judge, revision_of
 from gkenap.change.live import Live, collect, label
 from gkenap.change.losses import CONFIRM, is_set
-from gkenap.change.record import Declared, FirstLook, Proposal, Record, Unsettled, Verdict
+from gkenap.change.record import FirstLook, Proposal, Record, Steps, Unsettled, Verdict
 from gkenap.cluster.api import Api
+from gkenap.cluster.google import Google, google_login
 from gkenap.cluster.kubeconfig import Login
 from gkenap.errors import Blocked, GkenapError, Problem
 
@@ -59,13 +59,15 @@ def check_change(before: Record | None, unsettled: Unsettled, proposal: Proposal
     return replace(verdict, record=replace(verdict.record, login=list(login)))
 
 
-def delete_confirmed_jobs(before: Record | None, after: Record, jobs: Collection[Declared]) -> None:
-    """Deletes them in the cluster that the stack has been in until now."""
-    stays = not before or (before.moves == after.moves and before.place.mode != "new")
-    place = after.place if stays or not before else before.place
-    api, _ = look(place, after.login if after.place.mode != "kubeconfig" or not before else before.login, ask_gke=False)
-    if api:
-        delete_jobs(api, jobs)
+def take_steps(before: Record | None, after: Record, steps: Steps) -> None:
+    """Does what has to come before Pulumi's own work, in the cluster that the stack has been in until now."""
+    if steps.delete_jobs:
+        home = before if before and (before.moves != after.moves or before.place.mode == "new") else after
+        api, _ = look(home.place, home.login if after.place.mode == "kubeconfig" else after.login, ask_gke=False)
+        if api:
+            delete_jobs(api, steps.delete_jobs)
+    if steps.resize:
+        resize_pools(Google.through(google_login(after.place.cluster, [after.login])), steps.resize)
 
 
 def look_at_new_cluster(api: Api, wanted: FirstLook) -> None:

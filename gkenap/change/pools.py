@@ -79,56 +79,54 @@ def pool_changes(
         planned, pool = proposal.pools.get(name), described[name]
         if planned and planned == before.pools.get(name) and name not in unsettled:
             continue
-        nodes = [node for node in live.of_type(("", "Node")).values() if label(node, labels.NODE_POOL) == name]
-        cause, zones = _disturbance(name, planned, pool, len(nodes))
-        for job in jobs:
-            on_it = [node for node in job.nodes.values() if label(node, labels.NODE_POOL) == name]
-            if cause and any(not zones or label(node, labels.ZONE) in zones for node in on_it):
-                changes.losses.append(Loss(job.key, Effect.INTERRUPTED, cause, WAIT))
-            if (
-                planned
-                and planned.zones
-                and any(
-                    _names(name, job) and need.isdisjoint(planned.zones) and need & zones
-                    for need in needed_zones(live, job)
-                )
-            ):
-                changes.losses.insert(0, Loss(job.key, Effect.STRANDED, cause, WAIT))
-        changes.unsettled += [name] if cause else []
-        if not planned or name == labels.SYSTEM_POOL:
-            continue
-        if not planned.zones and len(pool["locations"]) > 1:
+        nodes = sum(label(node, labels.NODE_POOL) == name for node in live.of_type(("", "Node")).values())
+        cause, zones = _disturbance(name, planned, pool, nodes)
+        if cause:
+            changes.losses += _lost_nodes(name, cause, zones, planned, live, jobs)
+        if planned and name != labels.SYSTEM_POOL and not planned.zones and len(pool["locations"]) > 1:
             rule = f"is left out, but the pool is in {' and '.join(pool['locations'])}, and would stay in them all"
             changes.problems.append(Problem(f"node_pools.{name}.zones", rule, "name the zones that it should have"))
-        # Pulumi remembers the size that the pool started with, and sends nothing if that is the size asked for.
-        autoscaled = dig(pool, "autoscaling", "enabled") or name in unsettled
-        if planned.fixed_size and autoscaled and len(nodes) != planned.most_nodes:
+        # Pulumi remembers the size that a pool started with, and sends nothing if that is the size asked for.
+        stops_scaling = planned and planned.fixed_size and dig(pool, "autoscaling", "enabled")
+        if planned and stops_scaling and nodes != planned.most_nodes and not _changed_parts(planned, pool):
             changes.resize[name] = planned.most_nodes // len(planned.zones or pool["locations"])
-            changes.unsettled += [] if cause else [name]
+        if cause or stops_scaling:
+            changes.unsettled.append(name)
     return changes
 
 
-def _names(pool: str, job: LiveJob) -> bool:
-    return any(selector(pods.template).get(labels.NODE_POOL) == pool for pods in job.pod_sets)
+def _lost_nodes(
+    pool: str, cause: str, zones: set[str], planned: PoolPlan | None, live: Live, jobs: Collection[LiveJob]
+) -> Iterator[Loss]:
+    """The jobs on the pool's nodes in these zones, or in any if there are none; and those that need such a zone."""
+    for job in jobs:
+        names_it = any(selector(pods.template).get(labels.NODE_POOL) == pool for pods in job.pod_sets)
+        needs = needed_zones(live, job) if names_it else ()
+        on_it = [node for node in job.nodes.values() if label(node, labels.NODE_POOL) == pool]
+        if planned and any(need & zones and need.isdisjoint(planned.zones) for need in needs):
+            yield Loss(job.key, Effect.STRANDED, cause, WAIT)
+        elif any(not zones or label(node, labels.ZONE) in zones for node in on_it):
+            yield Loss(job.key, Effect.INTERRUPTED, cause, WAIT)
+
+
+def _changed_parts(planned: PoolPlan, pool: Json) -> list[str]:
+    shape = live_shape(pool)
+    if not planned.shape["account"] and is_made_account(shape["account"]):
+        shape["account"] = ""
+    return [part for part, value in planned.shape.items() if shape[part] != value]
 
 
 def _disturbance(name: str, planned: PoolPlan | None, pool: Json, nodes: int) -> tuple[str, set[str]]:
     """The edit that takes nodes from the pool, if any; and their zones, where only some are concerned."""
     if not planned:
         return f"removing the pool {name}", set()
-    shape = live_shape(pool)
-    if not planned.shape["account"] and is_made_account(shape["account"]):
-        shape["account"] = ""
-    if differs := [part for part, value in planned.shape.items() if shape[part] != value]:
-        return f"changing the {' and '.join(differs)} of the pool {name}, which makes its nodes anew", set()
-    dropped = set(pool["locations"]) - set(planned.zones or pool["locations"])
+    if parts := _changed_parts(planned, pool):
+        return f"changing the {' and '.join(parts)} of the pool {name}, which makes its nodes anew", set()
+    had, has = pool["locations"], planned.zones or pool["locations"]
+    dropped = set(had) - set(has)
     # A fixed size is spread evenly, so a new zone takes nodes from the others.
-    spread = (
-        planned.fixed_size
-        and planned.zones
-        and nodes // len(pool["locations"]) > planned.most_nodes // len(planned.zones)
-    )
-    if spread or (nodes > planned.most_nodes and not dropped):
+    is_thinner = planned.fixed_size and nodes // len(had) > planned.most_nodes // len(has)
+    if is_thinner or (nodes > planned.most_nodes and not dropped):
         return f"shrinking the pool {name}", set()
     return f"taking {', '.join(sorted(dropped))} out of the pool {name}" if dropped else "", dropped
 

@@ -86,7 +86,6 @@ class Installation(pulumi.ComponentResource):
         prepared = {
             "releases": [f"{key.namespace}/{key.name}" for key in self._bundle.items if key.type == HELM_RELEASE],
             "first_look": dumps(FirstLook.of(check.proposal)) if own_cluster else "",
-            "resize": check.steps.resize,
         }
         ready = Readiness(name, self._access | prepared, self._child([check, *after]))
         self.provider = self._new_provider(plan, known, ready)
@@ -140,6 +139,8 @@ class Installation(pulumi.ComponentResource):
             cluster_identifier=f"cluster-{record.moves}",
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
+            # An edit in a manifest wins over one that was made by hand.
+            enable_patch_force=True,
             # For kept CRDs and interrupted runs. The check has already refused objects that are not ours.
             upsert_existing_objects=True,
             opts=pulumi.ResourceOptions(
@@ -213,7 +214,8 @@ class Installation(pulumi.ComponentResource):
         record = self._check.record
         mark = record.restored.get(str(item.key))
         metadata = {
-            "labels": {labels.OWNER_ID: record.stack_id},
+            # Not on users' own objects: applying one again for a label's sake could undo a controller's work on it.
+            "labels": {labels.OWNER_ID: record.stack_id} if item.is_platform else {},
             "annotations": {labels.RESTORED: mark} if mark else {},
         }
         return merged(item.body, {"metadata": metadata})

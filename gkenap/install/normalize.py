@@ -113,12 +113,11 @@ def _without_nulls(value: Any, *, everywhere: bool) -> Any:
 
 
 def _provider_annotations(item: Item, serves_webhook: bool) -> dict[str, str]:
-    annotations = {
-        # One field manager for all, so that a field which a later release leaves out is removed from a kept CRD.
-        "pulumi.com/patchFieldManager": "gkenap",
+    # One field manager for all, so that a field which a later release leaves out is removed from a kept CRD.
+    annotations = {"pulumi.com/patchFieldManager": "gkenap"}
+    if item.is_platform:
         # The stack has the last word on the fields that it declares, also after someone has edited them by hand.
-        "pulumi.com/patchForce": "true",
-    }
+        annotations["pulumi.com/patchForce"] = "true"
     key = item.key
     # These wait for Pods that come after them. The workload's own readiness is the real test.
     waits_for_pods = key.type == ("", "PersistentVolumeClaim") or (

@@ -60,6 +60,11 @@ class Item:
     def key(self) -> Key:
         return key_of(self.body)
 
+    @property
+    def is_platform(self) -> bool:
+        """Whether it is part of the platform itself. No controller changes the fields that the stack gives these."""
+        return self.from_addon or self.generated or self.source == "kueue-config" or self.key.type == CRD
+
 
 def key_of(body: Mapping[str, Any]) -> Key:
     metadata = body["metadata"]

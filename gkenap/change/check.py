@@ -98,7 +98,8 @@ def _locate(before: Record, proposal: Proposal, login: Login) -> tuple[Record, R
     target = _NOTHING
     if place.mode != "new":
         target = look(place, login, ask_gke=place.mode == "existing" and (had_pools or bool(proposal.pools)))
-    before = with_mode(before, target[1].profile, place)
+    stamped = look(place, login, ask_gke=True) if before.format == 1 and place.mode == "new" else target
+    before = with_mode(before, stamped[1].profile, proposal)
     was = before.place
     old_login = login if place.mode != "kubeconfig" else before.login
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gkenap import labels
 from gkenap.change.live import label
-from gkenap.change.record import Place, Record
+from gkenap.change.record import Place, Proposal, Record
 from gkenap.cluster.api import Api, ApiError, NoLogin, Unreachable, path
 from gkenap.cluster.google import Google, google_login
 from gkenap.cluster.kubeconfig import ADC_LOGIN, AUTH_PLUGIN_HINT, GCLOUD_LOGIN, Login, described_connection
@@ -113,14 +113,17 @@ def _describe(place: Place, login: Login) -> Json:
         raise
 
 
-def with_mode(record: Record, profile: Profile | None, wanted: Place) -> Record:
+def with_mode(record: Record, profile: Profile | None, wanted: Proposal) -> Record:
     """A record of format 1, which does not say whether the stack created its cluster, with the likelier answer."""
     if record.format > 1 or record.place.mode == "kubeconfig":
         return record
     # The Profile of an existing cluster always has the version that GKE reported.
-    if wanted.mode == "new" or (profile and not profile.cluster.version):
-        return replace(record, place=Place("new", record.place.cluster))
-    return record
+    version = profile.cluster.version if profile else ""
+    if wanted.place.mode == "new":
+        is_created = "-gke." not in version or bool(wanted.profile.cluster.version)
+    else:
+        is_created = bool(profile) and not version
+    return replace(record, place=Place("new", record.place.cluster)) if is_created else record
 
 
 def is_same_network(planned: Json, gke: Json) -> bool:

@@ -13,7 +13,7 @@ from gkenap.errors import Problem, first_few
 from gkenap.install.objects import CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACE, SECRET, VOLUME_TYPES, Json, Key, each, key_of
 
 CONFIRM = "GKENAP_DELETE_JOBS"
-_NAMES_SHOWN, _CAUSES_SHOWN = 20, 6
+_NAMES_SHOWN, _CAUSES_SHOWN = 36, 6
 _WORKLOADS = (*((version.rpartition("/")[0], kind) for version, kind in SERVICES), ("batch", "CronJob"), POD)
 _SYSTEM_NAMESPACES = ("kube-", "gke-", "gmp-")
 
@@ -52,14 +52,13 @@ def refusals(losses: Iterable[Loss]) -> list[Problem]:
             named.add(loss.what)
             grouped[loss.cause, loss.effect, loss.fix].append(describe(loss.what))
     groups = list(grouped.items())
+    shown = _NAMES_SHOWN // min(len(groups) or 1, _CAUSES_SHOWN + 1)
     problems = [
-        Problem(cause, f"would {effect.value} {first_few(names, _NAMES_SHOWN)}", fix)
+        Problem(cause, f"would {effect.value} {first_few(names, shown)}", fix)
         for (cause, effect, fix), names in groups[:_CAUSES_SHOWN]
     ]
     if rest := [name for _, names in groups[_CAUSES_SHOWN:] for name in names]:
-        problems.append(
-            Problem(f"{len(groups) - _CAUSES_SHOWN} more edits", f"would cost {first_few(rest, _NAMES_SHOWN)}")
-        )
+        problems.append(Problem(f"{len(groups) - _CAUSES_SHOWN} more edits", f"would cost {first_few(rest, shown)}"))
     last = Problem("nothing was changed", f"to accept these losses, run again with {CONFIRM}=true")
     return [*problems, last] if problems else []
 

@@ -84,7 +84,10 @@ def require_home(api: Api, uid: str, stack_id: str) -> None:
         raise Blocked(Problem(api.host, rule, fix))
     if label(stamp, labels.OWNER_ID) not in ("", stack_id):
         rule = f"now holds another stack, named {label(stamp, labels.OWNER)}, so nothing was deleted"
-        raise Blocked(Problem(api.host, rule, "forget this one with `pulumi stack rm --force`"))
+        fix = "forget this one with `pulumi stack rm --force`"
+        # An upgrade from format 1 gives the ID to the objects before it gives it to the Guard.
+        halfway = "if an upgrade of gkenap stopped halfway, finish it with `pulumi up` and destroy again. Otherwise "
+        raise Blocked(Problem(api.host, rule, fix if stack_id else halfway + fix))
 
 
 def look(place: Place, login: Login, *, ask_gke: bool, patience: float = _PATIENCE) -> tuple[Api | None, Seen]:

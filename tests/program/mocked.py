@@ -5,11 +5,14 @@ import contextvars
 import json
 import runpy
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pulumi
 import yaml
 from pulumi.runtime import mocks, rpc, run_in_stack, settings
+
+from tests.stacks import EVERYTHING
 
 ROOT = Path(__file__).parents[2]
 
@@ -71,6 +74,11 @@ def run_program(keys, secret_keys=(), file="__main__.py"):
 
     contextvars.Context().run(asyncio.run, program())
     return recorder.recorded
+
+
+@cache
+def everything():
+    return run_program(as_keys(EVERYTHING))
 
 
 def cloud_resources(recorded):

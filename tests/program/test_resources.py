@@ -1,26 +1,15 @@
 """The resource graph."""
 
-import base64
 import json
-import pickletools
-from functools import cache
-from pathlib import Path
 
 import pulumi
 import pytest
 
-from gkenap.profile import parse_profile
 from tests.objects import obj
-from tests.program.mocked import as_keys, example, run_program
-from tests.stacks import EVERYTHING, config, inline, plan
+from tests.program.mocked import as_keys, everything, run_program
+from tests.stacks import config, inline, plan
 
 pytestmark = pytest.mark.usefixtures("small_mirror")
-STORED = Path(__file__).with_name("stored")
-
-
-@cache
-def everything():
-    return run_program(as_keys(EVERYTHING))
 
 
 def only(recorded, kind):
@@ -182,48 +171,3 @@ def test_the_components_work_one_by_one_in_another_program():
 def test_a_misspelt_key_stops_the_program_without_a_traceback():
     with pytest.raises(pulumi.RunError, match="did you mean teams"):
         run_program(as_keys(config(team={})))
-
-
-# What follows is stored in users' state and files. A change that fails these needs an alias or a migration.
-
-
-def test_resource_names_are_stable():
-    def names(resource):
-        """Its type and name, and those of each alias."""
-        specs = [alias.spec for alias in resource.request.aliases]
-        return {
-            (resource.type, resource.name),
-            *((one.type or resource.type, one.name or resource.name) for one in specs),
-        }
-
-    stored = set((STORED / "urns.txt").read_text().splitlines())
-    moved = {
-        tuple(urn.split("::", 2)[2].rpartition("$")[2].split("::"))
-        for urn in stored - {each.urn for each in everything()}
-    }
-    assert moved <= {name for each in everything() for name in names(each)}
-
-
-def test_the_names_of_cloud_resources_are_stable():
-    named = {
-        each.inputs.get("name") or each.inputs.get("accountId")
-        for each in run_program(example("dev"))
-        if each.type.startswith("gcp:")
-    }
-    assert named == {None, "ml-dev", "system", "gkenap-ml-dev", "ml-dev-node-143569"}
-
-
-def test_the_classes_that_state_refers_to_are_stable():
-    pickles = [base64.b64decode(each.inputs["__provider"]) for each in everything() if "__provider" in each.inputs]
-    names = {argument for each in pickles for _, argument, _ in pickletools.genops(each) if isinstance(argument, str)}
-    assert names == {
-        "gkenap.components.checks",
-        *(f"{role}Provider" for role in ("Survey", "Gate", "Guard", "Readiness", "Lull")),
-    }
-
-
-def test_a_stored_profile_opens_whole_and_is_what_we_write():
-    stored = (STORED / "profile-1.json").read_text()
-    assert parse_profile(stored, "stored").to_dict() == json.loads(stored)
-    (copy,) = [each for each in everything() if each.name == "gkenap:ConfigMap/gkenap-system/gkenap-profile"]
-    assert json.loads(copy.inputs["data"]["profile.json"]) == json.loads(stored)

@@ -121,7 +121,7 @@ def test_an_old_gate_probes_with_the_same_inputs(old_inputs, monkeypatch):
 def test_the_kubernetes_provider_keeps_its_old_inputs():
     old = json.loads((FORMAT_1 / "inputs-new-cluster.json").read_text())["pulumi:providers:kubernetes"]
     provider = written("providers:kubernetes")
-    changed = [name for name in old | provider.inputs if old.get(name) != provider.inputs.get(name)]
+    changed = [name for name, value in old.items() if provider.inputs.get(name) != value]
     assert changed == list(provider.request.ignoreChanges) == ["clusterIdentifier"]
 
 

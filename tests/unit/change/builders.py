@@ -111,7 +111,7 @@ class World:
             if gone.name not in verdict.record.released:
                 self.objects.pop(gone.key, None)
         ours = {"metadata": {"labels": {"gkenap/stack-id": verdict.record.stack_id}}}
-        self.add(*(merged(item.body, ours) for item in items.values()))
+        self.add(*(merged(item.body, ours if item.is_platform else {}) for item in items.values()))
         self.config, self.record, self.unsettled = edited(self.config, edit or {}), verdict.record, verdict.unsettled
         self.verdict, self.plan, self.gke = verdict, kept, _described(plan)
         return self

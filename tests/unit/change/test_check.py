@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from gkenap.change.check import Caller, check_change, delete_confirmed_jobs, look_at_new_cluster
+from gkenap.change.check import Caller, check_change, look_at_new_cluster, take_steps
 from gkenap.change.record import FirstLook, Place, Steps, Unsettled
 from gkenap.cluster.api import Api
 from gkenap.errors import Failed
@@ -66,7 +66,7 @@ def test_an_edit_is_held_against_the_live_cluster_and_changes_nothing(serve, con
     monkeypatch.setenv("GKENAP_DELETE_JOBS", "true")
     verdict = check(cluster.world, NO_SPEECH)
     assert cluster.deleted == []
-    delete_confirmed_jobs(cluster.world.record, verdict.record, verdict.steps.delete_jobs)
+    take_steps(cluster.world.record, verdict.record, verdict.steps)
     assert cluster.deleted == ["train"]
 
 
@@ -107,7 +107,7 @@ def test_a_move_costs_the_jobs_of_the_cluster_that_is_left(serve, contexts, monk
     monkeypatch.setenv("GKENAP_DELETE_JOBS", "true")
     verdict = check(home.world, TWO)
     assert (verdict.record.moves, verdict.record.cluster_uid) == (1, "second-cluster")
-    delete_confirmed_jobs(home.world.record, verdict.record, verdict.steps.delete_jobs)
+    take_steps(home.world.record, verdict.record, verdict.steps)
     assert (home.deleted, target.deleted) == (["train"], [])
 
 

@@ -12,7 +12,7 @@ from gkenap.cluster.api import Api, ApiError, path
 from gkenap.cluster.discovery import Discovery
 from gkenap.cluster.google import Google
 from gkenap.errors import Blocked, Failed
-from gkenap.install.objects import KUEUE_GROUP, VOLUME_TYPES, Key, dig, each, key_of
+from gkenap.install.objects import KUEUE_GROUP, VOLUME_TYPES, Json, Key, dig, each, key_of, merged
 
 _DRAIN_SECONDS = 300
 _OPERATION_SECONDS = 1800
@@ -62,6 +62,20 @@ def _holding_quota(api: Api, jobs: Collection[Key]) -> list[Key]:
         for owner in each(workload, "metadata", "ownerReferences") or [{"kind": WORKLOAD[1], **workload["metadata"]}]
         if (owner["kind"], workload["metadata"]["namespace"], owner["name"]) in owned and not is_finished(workload)
     ]
+
+
+def lower_quotas(api: Api, queues: Collection[Json]) -> None:
+    discovery = Discovery(api)
+    for queue in queues:
+        url = discovery.url(queue["apiVersion"], queue["kind"], name=queue["metadata"]["name"])
+        while url and (live := api.find(url)):
+            try:
+                api.call("PUT", url, merged(live, queue), {"fieldManager": "gkenap"})
+                break
+            except ApiError as error:
+                # A conflict means that Kueue has just written the queue's status.
+                if error.status != 409:
+                    raise
 
 
 def interrupted_releases(api: Api, releases: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gkenap import labels
 from gkenap.change import obstacles
-from gkenap.change.actions import delete_jobs, resize_pools
+from gkenap.change.actions import delete_jobs, lower_quotas, resize_pools
 from gkenap.change.identity import GONE, Seen, choose_login, is_same_network, look, with_mode
 from gkenap.change.judge import Facts, Relation, Site, judge, revision_of
 from gkenap.change.live import Live, collect, label
@@ -61,10 +61,12 @@ def check_change(before: Record | None, unsettled: Unsettled, proposal: Proposal
 
 def take_steps(before: Record | None, after: Record, steps: Steps) -> None:
     """Does what has to come before Pulumi's own work, in the cluster that the stack has been in until now."""
-    if steps.delete_jobs:
+    if steps.delete_jobs or steps.lower:
         home = before if before and (before.moves != after.moves or before.place.mode == "new") else after
         api, _ = look(home.place, home.login if after.place.mode == "kubeconfig" else after.login, ask_gke=False)
         if api:
+            # Before the jobs go, since Kueue hands on their quota at once.
+            lower_quotas(api, steps.lower)
             delete_jobs(api, steps.delete_jobs)
     if steps.resize:
         resize_pools(Google.through(google_login(after.place.cluster, [after.login])), steps.resize)

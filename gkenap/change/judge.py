@@ -13,6 +13,7 @@ from gkenap.change.identity import Seen
 from gkenap.change.jobs import LiveJob, live_jobs
 from gkenap.change.live import Live, label
 from gkenap.change.losses import Deletion, Effect, Loss, deletion_losses, refusals
+from gkenap.change.lowering import is_short, lowered
 from gkenap.change.names import lasting_names, with_names
 from gkenap.change.pools import is_made_account, pool_changes
 from gkenap.change.record import Declared, Proposal, Record, Steps, Unsettled, Verdict, dumps
@@ -186,16 +187,20 @@ def _edit(
         raised = replace(proposal.profile, limits=raised_limits(proposal.profile.limits, held))
         lines = summary(old.profile, raised, (before.usd_hour, proposal.usd_hour), held)
     marks = {str(key): before.restored[str(key)] for key in planned if str(key) in before.restored}
+    waiting = any(job.queue and not job.admitted_by for job in jobs)
+    lower = list(lowered({key: standing[key] for key in standing if key in had}, after)) if waiting else []
+    short = [key for key in coming if key in unsure and key in standing and is_short(standing[key], coming[key])]
     record = replace(
         record,
         objects=[planned[key] for key in sorted(planned)],
         former_accounts=accounts,
         held=held,
         released=released,
-        restored=marks | {str(key): facts.run for key in missing},
+        restored=marks | {str(key): facts.run for key in [*missing, *short]},
     )
-    left = Unsettled([*leaving.values(), *(planned[key] for key in sorted({*missing, *remade}))], pools.unsettled)
-    steps = Steps(lines, replace=sorted({*missing, *remade}), resize=pools.resize)
+    touched = planned.keys() & {*missing, *remade, *short, *map(key_of, lower)}
+    left = Unsettled([*leaving.values(), *(planned[key] for key in sorted(touched))], pools.unsettled)
+    steps = Steps(lines, replace=sorted({*missing, *remade}), resize=pools.resize, lower=lower)
     return Verdict(record, left, steps), problems, losses
 
 

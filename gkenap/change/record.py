@@ -141,7 +141,7 @@ class Record:
     released: list[str] = field(default_factory=list)
     """Namespaces that the stack created, and now only uses."""
     restored: dict[str, str] = field(default_factory=dict)
-    """A mark for each object that went missing behind Pulumi's back, so that it sees something to do."""
+    """A mark for each object that went missing or was lowered behind Pulumi's back, so that it sees something to do."""
     format: int = FORMAT
 
 
@@ -164,6 +164,8 @@ class Steps:
     """Objects to delete and create again."""
     resize: dict[str, int] = field(default_factory=dict)
     """Nodes in each zone, for pools whose size Pulumi has lost track of."""
+    lower: list[Json] = field(default_factory=list)
+    """Queues with the quota that they have until Pulumi gets to them."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from gkenap.change.fit import Queues
 from gkenap.change.held import held_accounts, held_limits, raised_limits
 from gkenap.change.identity import Seen
 from gkenap.change.jobs import LiveJob, live_jobs
-from gkenap.change.live import Live, label
+from gkenap.change.live import COMPUTE_CLASS, Live, label
 from gkenap.change.losses import Deletion, Effect, Loss, deletion_losses, refusals
 from gkenap.change.lowering import is_short, lowered
 from gkenap.change.names import lasting_names, with_names
@@ -153,9 +153,10 @@ def _edit(
 
     standing = live.of_type(*QUEUE_TYPES)
     coming = {key_of(body): body for body in proposal.specs if key_of(body).type in QUEUE_TYPES}
-    old = Offer(seen.profile, Queues(standing.values()), before.buckets)
+    old = Offer(seen.profile, Queues(standing.values()), before.buckets, live.of_type(COMPUTE_CLASS))
     after = {key: body for key, body in standing.items() if key not in leaving} | coming
-    new = Offer(proposal.profile, Queues(after.values()), proposal.buckets)
+    classes = {key_of(body): body for body in proposal.specs if key_of(body).type == COMPUTE_CLASS}
+    new = Offer(proposal.profile, Queues(after.values()), proposal.buckets, {**old.classes, **classes})
     pools = pool_changes(before, unsettled.pools, proposal, facts.home.seen.gke, live, jobs)
     losses = [
         *_emptied(before, proposal, leaving, live),

@@ -14,6 +14,7 @@ Kind = tuple[str, str]
 """An API version and a kind."""
 
 SERVICES: list[Kind] = [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet")]
+COMPUTE_CLASS = ("cloud.google.com", "ComputeClass")
 _BY_METADATA: list[Kind] = [
     *(("v1", kind) for kind in ("Namespace", "Node", "Secret", "ConfigMap")),
     *SERVICES,
@@ -24,6 +25,7 @@ _WHOLE: list[Kind] = [
     *(("v1", kind) for kind in ("Pod", "PersistentVolumeClaim", "PersistentVolume")),
     ("batch/v1", "Job"),
     (labels.JOBSET_API, "JobSet"),
+    ("cloud.google.com/v1", "ComputeClass"),
 ]
 _OF_KUEUE = ("Workload", "LocalQueue", "ClusterQueue", "Cohort", "ResourceFlavor")
 _SELECTORS = {

@@ -8,6 +8,7 @@ from dataclasses import replace
 from gkenap import labels
 from gkenap.catalog.offers import version_numbers
 from gkenap.change.held import raised_limits
+from gkenap.change.live import COMPUTE_CLASS
 from gkenap.change.names import renamed_queue
 from gkenap.change.pools import planned_shape
 from gkenap.change.record import Declared, Footprint, Place, PoolPlan, Proposal, Record
@@ -48,7 +49,7 @@ def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
             for item in items
             if not (item.key.type == NAMESPACE and item.key.name in BUILT_IN_NAMESPACES)
         ],
-        specs=[_spec_only(item) for item in items if item.key.type in (*QUEUE_TYPES, *VOLUME_TYPES)],
+        specs=[_spec_only(item) for item in items if item.key.type in (*QUEUE_TYPES, *VOLUME_TYPES, COMPUTE_CLASS)],
         kinds=sorted({(item.body["apiVersion"], item.key.kind) for item in unprovided}),
         crds={
             item.key.name: [str(version.get("name")) for version in each(item.body, "spec", "versions")]

@@ -70,7 +70,7 @@ class Proposal:
     profile: Profile
     objects: list[Declared]
     specs: list[Json]
-    """Kueue's queues and flavors, and the volumes, cut down to what the check compares."""
+    """Kueue's queues and flavors, the classes and the volumes, cut down to what the check compares."""
     kinds: list[tuple[str, str]]
     """The API version and kind of each object whose CRD is not in the stack."""
     crds: dict[str, list[str]]

@@ -1,17 +1,17 @@
 """The jobs that an edit leaves in place, but unable to start, restart or go on."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from gkenap import labels
 from gkenap.change.fit import Queues, hardware_obstacle, queue_obstacle
 from gkenap.change.jobs import JOBSET, POD, LiveJob
-from gkenap.change.live import Live, label
+from gkenap.change.live import COMPUTE_CLASS, Live, label
 from gkenap.change.losses import Effect, Loss, describe
 from gkenap.diagnosis.evidence import controller_home
 from gkenap.diagnosis.pods import selector
-from gkenap.install.objects import Key, dig, each, key_of, strings
+from gkenap.install.objects import Json, Key, dig, each, key_of, strings
 from gkenap.install.references import named_by_pod
 from gkenap.profile import Profile
 
@@ -27,6 +27,15 @@ class Offer:
     profile: Profile | None
     queues: Queues
     buckets: Collection[tuple[str, str, str]]
+    classes: Mapping[Key, Json]
+
+    def may_be_in(self, compute_class: str, zones: set[str]) -> bool:
+        """Whether some priority of the class names one of the zones, or names none."""
+        for rule in each(self.classes.get(Key(*COMPUTE_CLASS, "", compute_class)), "spec", "priorities") or [{}]:
+            reserved = (zone for one in each(rule, "reservations", "specific") for zone in strings(one, "zones"))
+            if not (named := {*strings(rule, "location", "zones"), *reserved}) or named & zones:
+                return True
+        return False
 
 
 def stranded(live: Live, jobs: Collection[LiveJob], doomed: Collection[Key], old: Offer, new: Offer) -> Iterator[Loss]:
@@ -78,6 +87,10 @@ def _lost_room(live: Live, job: LiveJob, old: Offer, new: Offer) -> Iterator[str
         for zones in needed_zones(live, job) if has and not in_pool else ():
             if zones.isdisjoint(has) and not (had and zones.isdisjoint(had)):
                 yield f"taking {min(zones)} out of cluster.zones"
+    for name in sorted({selector(pods.template).get(labels.COMPUTE_CLASS, "") for pods in job.pod_sets} - {""}):
+        for zones in needed_zones(live, job):
+            if old.may_be_in(name, zones) and not new.may_be_in(name, zones):
+                yield f"taking {min(zones)} out of the class {name}"
     if not queue_obstacle(job, old.queues):
         yield from filter(None, [queue_obstacle(job, new.queues)])
     # Kueue would no longer count what the job holds, and would admit others in its place.

@@ -128,6 +128,7 @@ LOSSES = {
     "a class shrinks": Case(h100(max_count=8), job("h100", 2), "lowering the limit of h100 to 8", job("h100")),
     "a class gets other hardware": Case(h100(priorities=[{"machine_type": "a3-highgpu-4g", "capacity": "spot"}]), job("h100"), "removing or changing the class h100", h100(priorities=[{"machine_type": "a3-highgpu-8g", "capacity": "spot"}])),
     "a zone that a job names goes": Case({"cluster": {"zones": [A]}}, job(**IN_B), f"taking {B} out of cluster.zones: would strand", job(zone=B)),
+    "a class leaves the zone that a job names": Case(h100(zones=[A]), job("h100", state="queued", **IN_B), f"taking {B} out of the class h100: would strand", h100(zones=[B])),
     "a zone that a job's disk is in goes": Case({"cluster": {"zones": [A]}}, [*job(**MOUNTED), *disk_in(B)], f"taking {B} out of cluster.zones", [*job(**MOUNTED), *disk_in(A)]),
     "a mounted bucket goes": Case(speech(buckets=[]), job(volumes=bucket(True)), "taking away the bucket data: would strand", job(), WRITES),
     "a bucket becomes read-only": Case(speech(buckets=[{"name": "data"}]), job(volumes=bucket(False)), "taking away the bucket data", job(volumes=bucket(True)), WRITES),

@@ -1,6 +1,8 @@
 """A stack that is up, with its cluster as plain objects, and the things that people put in it."""
 
 import json
+from copy import copy
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from gkenap.change.identity import Seen
 from gkenap.change.judge import Facts, Site, judge
 from gkenap.change.live import Live
 from gkenap.change.proposal import amended, propose
-from gkenap.change.record import Record, Unsettled
+from gkenap.change.record import Place, Record, Unsettled
 from gkenap.config.load import Stack, parse_config
 from gkenap.install.bundle import plan_and_bundle
 from gkenap.install.objects import Key, key_of, merged
@@ -39,6 +41,7 @@ _HARDWARE = {
     "cpu": ("default", "cpu-only", "e2-standard-4", {}, {"cpu": 2}),
     "l4": ("default", "g2-standard-4", "g2-standard-4", {"node.kubernetes.io/instance-type": "g2-standard-4"}, {"cpu": 2, "nvidia.com/gpu": 1}),
     "h100": ("h100", "h100", "a3-highgpu-8g", {"cloud.google.com/compute-class": "h100"}, {"cpu": 200, "nvidia.com/gpu": 8}),
+    "slice": ("slice", "slice", "ct6e-standard-4t", {"cloud.google.com/compute-class": "slice", "cloud.google.com/gke-tpu-topology": "4x4"}, {"cpu": 8, "google.com/tpu": 4}),
     "floor": ("floor", "floor", "n2-standard-16", {"cloud.google.com/gke-nodepool": "floor"}, {"cpu": 15}),
 }  # fmt: skip
 
@@ -55,20 +58,24 @@ def edited(base, edit):
     return {key: value for key, value in both.items() if value is not None}
 
 
-def _plan_and_bundle(keys, folder):
+def _plan(keys, folder):
     stack = Stack("test", parse_config(json.loads(keys)), folder)
-    live = _THEIR_CLUSTER if stack.config.cluster.existing else None
-    return plan_and_bundle(stack, Downloads(folder / "gkenap.lock"), live)
+    cluster = stack.config.cluster
+    plan, bundle = plan_and_bundle(
+        stack, Downloads(folder / "gkenap.lock"), _THEIR_CLUSTER if cluster.existing else None
+    )
+    named = Connection(kubeconfig=cluster.kubeconfig or "", context=cluster.context or "")
+    return plan, bundle, propose(plan, bundle, named)
 
 
-_without_files = cache(_plan_and_bundle)
+_plan_without_files = cache(_plan)
 
 
 class World:
     """`objects` are the cluster's, and `gke` is what Google says of it. An edit is to the config that was last up."""
 
-    def __init__(self, *edits, folder=None, connection=None):
-        self.config, self.folder, self.connection = BASE, folder, connection
+    def __init__(self, *edits, folder=None):
+        self.config, self.folder, self.connection = BASE, folder, Connection("https://gke.invalid")
         for edit in edits:
             self.config = edited(self.config, edit)
         self.objects, self.gke, self.unserved, self.version = {}, {}, frozenset(), "v1.34.1-gke.1"
@@ -81,15 +88,23 @@ class World:
 
     def _planned(self, edit):
         keys = json.dumps(edited(self.config, edit or {}))
-        return _plan_and_bundle(keys, self.folder) if self.folder else _without_files(keys, Path("no-folder"))
+        return _plan(keys, self.folder) if self.folder else _plan_without_files(keys, Path("no-folder"))
 
     def proposal(self, edit=None):
-        plan, bundle = self._planned(edit)
-        cluster = plan.config.cluster
-        named = Connection(kubeconfig=cluster.kubeconfig or "", context=cluster.context or "")
-        return propose(
-            plan, bundle, (self.connection or Connection("https://gke.invalid")) if cluster.existing else named
-        )
+        *_, proposal = self._planned(edit)
+        if proposal.place.mode != "existing":
+            return proposal
+        return replace(proposal, place=replace(proposal.place, connection=self.connection))
+
+    def as_format_1(self):
+        """As an older gkenap would have left it."""
+        place, objects = self.record.place, [replace(each, fixed="") for each in self.record.objects]
+        if place.mode == "new":
+            place = Place("existing", place.cluster, self.connection)
+        self.record = Record("", "test", place, objects, crds=self.record.crds, format=1)
+        for body in self.objects.values():
+            body["metadata"].get("labels", {}).pop("gkenap/stack-id", None)
+        return self
 
     def site(self):
         stamp = self.objects.get(Key("", "ConfigMap", "gkenap-system", "gkenap-profile"), {})
@@ -104,7 +119,7 @@ class World:
     def up(self, edit=None, **how):
         """Judges the edit, and does to the cluster what Pulumi then would."""
         verdict = self.judge(edit, **how)
-        plan, bundle = self._planned(edit)
+        plan, bundle, _ = self._planned(edit)
         kept = amended(plan, verdict.record)
         items = (bundle if kept is plan else bundle.remake(kept)).items
         for gone in (each for each in self.record.objects if each.key not in items and not each.kept):
@@ -115,6 +130,18 @@ class World:
         self.config, self.record, self.unsettled = edited(self.config, edit or {}), verdict.record, verdict.unsettled
         self.verdict, self.plan, self.gke = verdict, kept, _described(plan)
         return self
+
+
+def already_up(edit):
+    """Like `World(edit).up()`, from a copy."""
+    world = copy(_up_once(json.dumps(edit)))
+    world.objects = dict(world.objects)
+    return world
+
+
+@cache
+def _up_once(edit):
+    return World(json.loads(edit)).up()
 
 
 def _described(plan):

@@ -11,8 +11,8 @@ from gkenap.errors import Failed
 from gkenap.install.objects import Key
 from gkenap.profile import ClusterInfo
 from tests.objects import obj
-from tests.stacks import refusal
-from tests.unit.change.builders import BY_KUBECONFIG, EXISTING, World, claim, job, l4s, labelled
+from tests.stacks import inline, refusal
+from tests.unit.change.builders import BY_KUBECONFIG, EXISTING, World, claim, job, l4s, labelled, node
 
 STAMP = Key("", "ConfigMap", "gkenap-system", "gkenap-profile")
 NO_SPEECH, TWO = {"teams": {"speech": None}}, {"cluster": {"context": "two"}}
@@ -33,15 +33,6 @@ def another(serve):
     return serve(World().add(obj("v1", "Namespace", "kube-system", metadata={"uid": "second-cluster"})), "other")
 
 
-def as_format_1(world):
-    place = world.record.place
-    if place.mode == "new":
-        place = Place("existing", place.cluster, world.connection)
-    world.record = type(world.record)("", "test", place, world.record.objects, crds=world.record.crds, format=1)
-    for body in world.objects.values():
-        body["metadata"].get("labels", {}).pop("gkenap/stack-id", None)
-
-
 def test_a_first_up_of_a_new_cluster_gets_an_id_of_its_own(google):
     first, second = (check_change(None, Unsettled(), World().proposal(), Caller()).record for _ in range(2))
     assert first.stack_id not in ("", second.stack_id)
@@ -60,8 +51,9 @@ def test_an_edit_is_held_against_the_live_cluster_and_changes_nothing(serve, con
     cluster = busy(serve, mode)
     contexts(one=cluster)
     if old:
-        as_format_1(cluster.world)
-    assert (check(cluster.world).steps, check(cluster.world).record.moves) == (Steps(), 0)
+        cluster.world.as_format_1()
+    unedited = check(cluster.world)
+    assert (unedited.steps, unedited.record.moves) == (Steps(), 0)
     assert "would delete JobSet team-speech/train" in refusal(check, cluster.world, NO_SPEECH)
     monkeypatch.setenv("GKENAP_DELETE_JOBS", "true")
     verdict = check(cluster.world, NO_SPEECH)
@@ -82,7 +74,7 @@ def test_another_name_for_the_same_cluster_is_no_move_and_is_still_guarded(serve
     cluster = busy(serve, BY_KUBECONFIG)
     contexts(**dict.fromkeys(left, cluster))
     if old:
-        as_format_1(cluster.world)
+        cluster.world.as_format_1()
     verdict = check(cluster.world, TWO)
     assert (verdict.record.moves, verdict.record.cluster_uid, verdict.unsettled) == (0, "first-cluster", Unsettled())
     assert "removing the namespace team-speech" in refusal(check, cluster.world, TWO | NO_SPEECH)
@@ -102,7 +94,7 @@ def test_a_move_costs_the_jobs_of_the_cluster_that_is_left(serve, contexts, monk
     target.world.add(*job()[:1])
     contexts(one=home, two=target)
     if old:
-        as_format_1(home.world)
+        home.world.as_format_1()
     assert "leaving the cluster ml (one): would delete JobSet" in refusal(check, home.world, TWO)
     monkeypatch.setenv("GKENAP_DELETE_JOBS", "true")
     verdict = check(home.world, TWO)
@@ -172,7 +164,7 @@ def test_a_stack_cannot_disown_the_cluster_that_it_created(serve, contexts, monk
     cluster = busy(serve)
     contexts(one=cluster)
     if old:
-        as_format_1(cluster.world)
+        cluster.world.as_format_1()
     monkeypatch.setenv("GKENAP_DELETE_JOBS", "true")
     assert "names the cluster that this stack created" in refusal(check, cluster.world, edit)
 
@@ -181,7 +173,7 @@ def test_a_stack_cannot_disown_the_cluster_that_it_created(serve, contexts, monk
 def test_a_stack_cannot_claim_a_cluster_that_it_did_not_create(serve, old):
     world = busy(serve, EXISTING, l4s(4)).world
     if old:
-        as_format_1(world)
+        world.as_format_1()
     assert "exists, and this stack did not create it" in refusal(check, world, {"cluster": {"existing": None}})
 
 
@@ -198,3 +190,28 @@ def test_a_new_cluster_is_looked_at_before_its_first_object(serve):
     look_at_new_cluster(api, wanted)
     cluster.world.add(obj("v1", "Namespace", "team-speech"))
     assert "already has Namespace team-speech" in refusal(look_at_new_cluster, api, wanted)
+
+
+@pytest.mark.parametrize("mode", [{}, EXISTING], ids=["new", "existing"])
+def test_an_upgrade_knows_the_stacks_pools_although_format_1_lists_none(serve, mode):
+    world = serve(World(mode)).world.up().as_format_1()
+    world.add(*job("floor", state="finished"), node("busy", "floor"), node("theirs", "theirs"))
+    world.gke["nodePools"].append({"name": "theirs", "locations": ["us-central1-a"], "config": {}})
+    world.add(obj("v1", "Pod", "elsewhere", "default", spec={"nodeName": "theirs"}))
+    assert check(world, {"node_pools": None}).unsettled.pools == ["floor"]
+    world.add(obj("v1", "Pod", "bare", "default", spec={"nodeName": "busy"}))
+    assert check(world).unsettled == Unsettled()
+    assert "removing the pool floor: would interrupt Pod default/bare\n" in refusal(check, world, {"node_pools": None})
+
+
+def test_an_upgrade_weighs_an_edit_of_a_volume_although_format_1_has_no_digest(serve):
+    world = serve(World({"apply_manifests": [inline(claim())]})).world.up().as_format_1()
+    world.add(claim(storageClassName="standard", volumeName="disk"))
+    assert check(world).steps == Steps()
+    other_class = {"apply_manifests": [inline(claim(storageClassName="ssd"))]}
+    assert "would delete volume team-speech/data" in refusal(check, world, other_class)
+
+
+def test_an_upgrade_that_renames_a_team_keeps_its_queues(serve):
+    verdict = check(busy(serve).world.as_format_1(), {"teams": {"speech": None, "audio": {"namespace": "team-speech"}}})
+    assert (verdict.record.names["team-speech"], verdict.unsettled) == ("speech", Unsettled())

@@ -6,13 +6,13 @@ import pytest
 
 from gkenap.errors import Blocked
 from tests.objects import deployment, obj, own_queues, pod_template, widget_crd
-from tests.stacks import inline, limits
+from tests.stacks import inline, limits, refusal
 from tests.unit.change.builders import (
     EXISTING,
     MADE_ACCOUNT,
     A,
     B,
-    World,
+    already_up,
     claim,
     job,
     l4s,
@@ -35,11 +35,11 @@ class Case:
     stack: dict = field(default_factory=dict)
 
     def refused(self, **how):
-        return World(self.stack).up().add(*self.live).judge(self.edit, **how)
+        return already_up(self.stack).add(*self.live).judge(self.edit, **how)
 
     def missed(self):
         is_edit = isinstance(self.near_miss, dict)
-        world = World(self.stack).up().add(*(self.live if is_edit else self.near_miss))
+        world = already_up(self.stack).add(*(self.live if is_edit else self.near_miss))
         return world.judge(self.near_miss if is_edit else self.edit)
 
 
@@ -94,9 +94,15 @@ def batch_job(image):
     return obj("batch/v1", "Job", "setup", "default", spec={"template": pod_template(image)})
 
 
-def gib_on(host):
-    installer = labelled(deployment("gib", "kube-system", "DaemonSet"), source="nccl_gib_plugin")
-    return installer, obj("v1", "Pod", "gib-x", "kube-system", metadata=owned_by(installer), spec={"nodeName": host})
+def run_by(daemons, host):
+    return obj(
+        "v1",
+        "Pod",
+        "daemon",
+        daemons.namespace,
+        metadata=owned_by(obj("apps/v1", *daemons[1::2])),
+        spec={"nodeName": host},
+    )
 
 
 # fmt: off
@@ -127,6 +133,8 @@ LOSSES = {
     "a class goes": Case({"compute_classes": None}, job("h100"), "removing LocalQueue team-speech/h100: would strand", job()),
     "a class shrinks": Case(h100(max_count=8), job("h100", 2), "lowering the limit of h100 to 8", job("h100")),
     "a class gets other hardware": Case(h100(priorities=[{"machine_type": "a3-highgpu-4g", "capacity": "spot"}]), job("h100"), "removing or changing the class h100", h100(priorities=[{"machine_type": "a3-highgpu-8g", "capacity": "spot"}])),
+    "a class gets other slices": Case({"compute_classes": {"slice": {"topology": "4x8"}}}, job("slice", 4), "removing or changing the class slice: would strand", {"compute_classes": {"slice": {"max_count": 64}}}, {"compute_classes": {"slice": TPUS}}),
+    "a flavor that a running job is charged to goes": Case({"cluster_autoscaling": limits(("g2-standard-8", 4))}, job(nodeSelector={"node.kubernetes.io/instance-type": "g2-standard-8"}), "taking g2-standard-4 out of ClusterQueue speech: would strand", job("cpu"), {"cluster_autoscaling": limits(("g2-standard-4", 4), ("g2-standard-8", 4))}),
     "a zone that a job names goes": Case({"cluster": {"zones": [A]}}, job(**IN_B), f"taking {B} out of cluster.zones: would strand", job(zone=B)),
     "a class leaves the zone that a job names": Case(h100(zones=[A]), job("h100", state="queued", **IN_B), f"taking {B} out of the class h100: would strand", h100(zones=[B])),
     "a zone that a job's disk is in goes": Case({"cluster": {"zones": [A]}}, [*job(**MOUNTED), *disk_in(B)], f"taking {B} out of cluster.zones", [*job(**MOUNTED), *disk_in(A)]),
@@ -185,3 +193,13 @@ def test_no_confirmation_lifts_an_obstacle(case, confirmed):
 @each_of(LOSSES | OBSTACLES)
 def test_a_near_miss_passes(case):
     assert case.missed().steps.delete_jobs == []
+
+
+def test_removing_a_network_add_on_interrupts_only_the_jobs_on_its_nodes():
+    rdma = {"machine_type": "a3-ultragpu-8g", "max_nodes": 2, "capacity": "spot"}
+    world = already_up({"nccl_gib_plugin": {"install": True}, "node_pools": {"rdma": rdma}}).add(*job())
+    (installer,) = [key for key in world.objects if key.kind == "DaemonSet"]
+    off = {"nccl_gib_plugin": {"install": False}}
+    world.add(run_by(installer, "another-node")).judge(off)
+    said = refusal(world.add(run_by(installer, "train-0")).judge, off)
+    assert "removing nccl_gib_plugin from their nodes: would interrupt JobSet team-speech/train" in said

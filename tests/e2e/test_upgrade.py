@@ -35,7 +35,7 @@ def volume(namespace):
 def old_stack(rig, old_source, config):
     project = Project(rig.folder, rig.box.env, "test", config, source=old_source)
     (rig.folder / "kubeconfig").write_bytes(rig.box.kubeconfig.read_bytes())
-    assert ("pulumi-python:dynamic/gkenap:Survey", "gkenap") in steps(project, *UP)["create"], "it is not the old code"
+    assert ":Survey gkenap created" in project.pulumi(*UP).stdout, "it is not the old code"
     return project
 
 
@@ -96,7 +96,7 @@ def test_a_stack_with_a_running_job_is_upgraded_with_nothing_replaced(rig, old_s
     assert any("BucketIAMMember" in each for each in resources)
 
     project.use()
-    assert_only_checks_are_new(steps(project, "up", "--yes"))
+    assert_only_checks_are_new(steps(project, *UP))
     assert (identities(rig), running(), cloud()) == (objects, pods, resources)
     assert "running" in pods[0][1][0]["state"]
     assert steps(project, "preview") == {}
@@ -120,7 +120,7 @@ def test_an_upgrade_along_with_another_context_and_a_renamed_team_loses_nothing(
     project.use()
     cluster = config["cluster"] | {"context": "ci"}
     project.configure(config | {"cluster": cluster, "teams": {"audio": {"namespace": "team-speech"}}})
-    assert_only_checks_are_new(steps(project, *UP))
+    assert_only_checks_are_new(steps(project, "up", "--yes"))
     assert (identities(rig), rig.uids("secrets")) == before
     assert project.outputs()["namespaces"] == {"audio": "team-speech"}
     assert steps(project, "preview") == {}

@@ -37,6 +37,9 @@ class LiveJob:
     usage: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By flavor and resource."""
     nodes: dict[str, Json] = field(default_factory=dict)
+    priority: int = 0
+    priority_class: str = ""
+    """Its WorkloadPriorityClass. Kueue gives a class's new value to the jobs that are already there."""
 
     @property
     def key(self) -> Key:
@@ -81,6 +84,9 @@ def _queued_job(top: Json, workload: Json) -> LiveJob:
     pod_sets = [PodSet(one.get("count", 1), one["template"]) for one in each(workload, "spec", "podSets")]
     admission = dig(workload, "status", "admission") or {}
     job = LiveJob(top, pod_sets, workload["spec"].get("queueName", ""), admission.get("clusterQueue", ""))
+    spec = workload["spec"]
+    job.priority = spec.get("priority", 0)
+    job.priority_class = dig(spec, "priorityClassRef", "name") or spec.get("priorityClassName", "")
     for assigned in each(admission, "podSetAssignments"):
         used = parse_resources(assigned.get("resourceUsage"))
         job.usage.update({(flavor, name): used.get(name, 0) for name, flavor in assigned.get("flavors", {}).items()})

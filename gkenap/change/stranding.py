@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gkenap import labels
 from gkenap.change.fit import Queues, hardware_obstacle, queue_obstacle
-from gkenap.change.jobs import JOBSET, POD, LiveJob
+from gkenap.change.jobs import JOBSET, POD, LiveJob, PodSet
 from gkenap.change.live import COMPUTE_CLASS, Live, label
 from gkenap.change.losses import Effect, Loss, describe
 from gkenap.diagnosis.evidence import controller_home
@@ -46,6 +46,7 @@ def stranded(live: Live, jobs: Collection[LiveJob], doomed: Collection[Key], old
             yield Loss(job.key, Effect.STRANDED, causes[0], WAIT)
     yield from _lost_daemons(live, jobs, doomed)
     yield from _reclaimed(jobs, old.queues, new.queues)
+    yield from _outranked(jobs, old, new)
 
 
 def account_of(job: LiveJob) -> Iterator[Key]:
@@ -150,3 +151,50 @@ def _reclaimed(jobs: Collection[LiveJob], old: Queues, new: Queues) -> Iterator[
         for flavor, resource in sorted(claims & job.usage.keys()):
             if spare(new, job.admitted_by, flavor, resource) < 0:
                 yield Loss(job.key, Effect.INTERRUPTED, f"moving the guarantee of {flavor} to a team that waits", WAIT)
+
+
+def _outranked(jobs: Collection[LiveJob], old: Offer, new: Offer) -> Iterator[Loss]:
+    """The running jobs that a waiting job of a higher priority could preempt only after the edit."""
+    values = new.profile.priorities if new.profile else {}
+    before = {job.key: job.priority for job in jobs}
+    after = {job.key: values.get(job.priority_class, job.priority) for job in jobs}
+    for job in (job for job in jobs if job.queue and not job.admitted_by):
+        if not _preemptible(job, jobs, old.queues, before):
+            cause = f"letting {describe(job.key)} preempt by its priority"
+            yield from (
+                Loss(key, Effect.INTERRUPTED, cause, WAIT) for key in _preemptible(job, jobs, new.queues, after)
+            )
+
+
+def _preemptible(job: LiveJob, jobs: Collection[LiveJob], queues: Queues, priorities: Mapping[Key, int]) -> list[Key]:
+    """The lower jobs that Kueue may choose from to make room; none if it has room, or would lack it even then."""
+    queue = queues.cluster_queue(job)
+    policy = dig(queues.specs["ClusterQueue"].get(queue), "preemption")
+
+    def borrows(name: str, flavor: str) -> bool:
+        quota = queues.quotas(name).get(flavor)
+        usage = sum((one.usage for one in jobs if one.admitted_by == name), Counter[tuple[str, str]]())
+        return bool(quota and any(usage[flavor, resource] > most for resource, most in quota.guaranteed.items()))
+
+    def yields(other: LiveJob, flavor: str) -> bool:
+        if priorities[other.key] >= priorities[job.key]:
+            return False
+        if other.admitted_by == queue:
+            return dig(policy, "withinClusterQueue") not in (None, "Never")
+        return dig(policy, "borrowWithinCohort", "policy") == "LowerPriority" and borrows(other.admitted_by, flavor)
+
+    def fits(pods: PodSet, flavor: str, most: Mapping[str, int], beside: Collection[LiveJob]) -> bool:
+        return all(
+            amount * pods.count + sum(one.usage[flavor, resource] for one in beside) <= most.get(resource, 0)
+            for resource, amount in pods.request.items()
+        )
+
+    found: list[Key] = []
+    for pods in job.pod_sets:
+        for flavor, quota in queues.suitable(job, pods).items():
+            holders = [one for one in jobs if any(name == flavor for name, _ in one.usage)]
+            lower = {one.key for one in holders if yields(one, flavor)}
+            rest = [one for one in holders if one.key not in lower]
+            if not fits(pods, flavor, quota.maximum, holders) and fits(pods, flavor, quota.maximum, rest):
+                found += sorted(lower)
+    return found

@@ -197,7 +197,8 @@ def _edit(
         former_accounts=accounts,
         held=held,
         released=released,
-        restored=marks | {str(key): facts.run for key in [*missing, *short]},
+        # Sorted, since Pulumi compares the record as text.
+        restored=dict(sorted((marks | {str(key): facts.run for key in [*missing, *short]}).items())),
     )
     touched = planned.keys() & {*missing, *remade, *short, *map(key_of, lower)}
     left = Unsettled([*leaving.values(), *(planned[key] for key in sorted(touched))], pools.unsettled)

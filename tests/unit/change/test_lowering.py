@@ -2,6 +2,7 @@
 
 import pytest
 
+from gkenap.change.record import dumps
 from gkenap.install.objects import key_of, merged
 from tests.unit.change.builders import World, job, l4s
 
@@ -44,3 +45,11 @@ def test_a_run_that_is_given_up_has_its_lowered_queues_applied_again():
     world.record, world.unsettled = stopped.record, stopped.unsettled
     assert stopped.steps.lower
     assert set(world.judge().record.restored) == {str(key_of(queue)) for queue in stopped.steps.lower}
+
+
+def test_marks_from_several_runs_are_stored_as_the_next_run_would_store_them():
+    world = waiting()
+    for vision, speech in ((1, 3), (3, 1), (1, 3)):
+        world.up({"teams": {"vision": {"share": vision}, "speech": {"share": speech}}})
+    assert len(world.record.restored) == 2
+    assert dumps(world.judge().record) == dumps(world.record)

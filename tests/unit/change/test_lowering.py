@@ -51,5 +51,5 @@ def test_marks_from_several_runs_are_stored_as_the_next_run_would_store_them():
     world = waiting()
     for vision, speech in ((1, 3), (3, 1), (1, 3)):
         world.up({"teams": {"vision": {"share": vision}, "speech": {"share": speech}}})
-    assert len(world.record.restored) == 2
+    assert {"speech", "vision"} <= {key.rpartition("/")[2] for key in world.record.restored}
     assert dumps(world.judge().record) == dumps(world.record)

@@ -194,3 +194,25 @@ def test_a_hundred_jobs_at_once_each_run_once(cluster, tmp_path):
     assert all("already has a job" in clash for clash in clashes)
     cluster.box.until(lambda: {job["state"] for job in cluster.jobs().values()} == {"Succeeded"}, 240, "all to succeed")
     assert sorted((tmp_path / "ran").read_text().split()) == sorted(f"n{number}" for number in range(100))
+
+
+def test_undoing_an_interrupted_removal_brings_back_what_it_had_deleted(rig):
+    both = OFF | {"teams": {"vision": {}, "speech": {}}}
+    rig.stack(**both).up()
+    before = rig.uids("namespaces", "serviceaccounts", "rolebindings").keys()
+    # Keeps the namespace's deletion going until the kill has landed.
+    slow = obj("v1", "LimitRange", "slow", "team-speech", metadata={"finalizers": ["example.com/slow"]})
+    rig.box.kubectl("create", "-f", "-", input=json.dumps(slow))
+
+    def deleting(line):
+        going = ("namespaces", "--field-selector=status.phase=Terminating")
+        return "Namespace" in line and rig.box.until(lambda: rig.box.get(*going)["items"], what="the deletion")
+
+    interrupt_up(rig, MINIMAL | OFF | {"teams": {"vision": {}}}, deleting, signal.SIGKILL)
+    rig.box.kubectl(
+        "patch", "limitrange/slow", "-n", "team-speech", "--type=merge", '-p={"metadata":{"finalizers":[]}}'
+    )
+    stack = rig.stack(**both)
+    stack.up()
+    rig.box.until(lambda: rig.uids("namespaces", "serviceaccounts", "rolebindings").keys() == before, what="the team")
+    assert stack.preview() == {}

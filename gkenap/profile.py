@@ -56,11 +56,11 @@ class Flavor:
     kind: Literal["general", "machine", "class", "pool"]
     """The CPU-only allowance, a machine type in the limits, a compute class, or a static pool without one."""
     queue: str
-    """The LocalQueue that leads to it, in each team's namespace."""
+    """The LocalQueue that leads to it, in each team's namespace. In an existing namespace, `default` is `gkenap`."""
     machines: list[str]
     """The machine types that may serve it. Empty for the allowance, which takes any general machine."""
     slots: int
-    """How many whole-machine Pods may run at once; for the allowance, how many CPUs."""
+    """How many whole-machine Pods, of its smallest machine, may run at once; for the allowance, how many CPUs."""
     quota: Resources
     """What Kueue admits in all."""
     default_request: Resources = field(default_factory=dict)

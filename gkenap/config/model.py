@@ -65,7 +65,7 @@ class SystemPool(Section):
 
 class Cluster(Section):
     name: Name
-    """Changing it replaces the cluster."""
+    """Changing it, `location` or `network` replaces a cluster that the stack creates."""
     location: Location | None = None
     """A region or zone. Required unless `kubeconfig` or `context` is given."""
     zones: list[Zone] = []

@@ -13,6 +13,7 @@ from gkenap.diagnosis.fields import (
     event_time,
     in_order,
     message,
+    name_of,
     namespace_of,
     quote,
     text,
@@ -49,8 +50,13 @@ def creation_errors(s: Snapshot) -> list[Json]:
         if ours and job_names(s.jobset).fullmatch(text(event_subject(event), "name")):
             events.append(event)
     since = max(created(s.jobset), when(condition(s.workload, "Admitted"), "lastTransitionTime"), *map(created, s.pods))
-    current = [event for event in events if event_time(event) >= since and not _ROUTINE.search(message(event))]
+    current = [event for event in events if event_time(event) >= since and not _is_routine(s, message(event))]
     return in_order(current)[::-1]
+
+
+def _is_routine(s: Snapshot, error: str) -> bool:
+    """Whether the error needs no one. When its cache lags, JobSet tries to create a Job that it has just created."""
+    return bool(_ROUTINE.search(error)) or any(f'"{name_of(job)}" already exists' in error for job in s.jobs)
 
 
 @cause("Admission", "fault", "job owner", "GKE, a policy or a ResourceQuota refused to create the Pods.")

@@ -203,6 +203,11 @@ KUEUE = {
             world(jobset(), b.refused("exceeded quota", name="train-workers-0-workers-0")),
             world(jobset(), b.workload(cond("Admitted")), b.refused("exceeded quota", age=9)),
             world(jobset(pods=2), waiting(), b.refused("leader pod not yet scheduled, not creating follower pod")),
+            world(
+                jobset(),
+                b.thing("Job", "train-workers-0", "ns", meta={"labels": {labels.JOBSET: "train"}}),
+                b.event("JobCreationFailed", 'jobs.batch "train-workers-0" already exists', 1, "JobSet", "train"),
+            ),
         ],
     ),
 }

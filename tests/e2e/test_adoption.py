@@ -4,9 +4,11 @@ import json
 import os
 from pathlib import Path
 
+import pytest
 import yaml
 
-from tests.objects import deployment, obj
+from gkenap.errors import Refused
+from tests.objects import deployment, obj, own_queues
 
 
 def test_a_team_uses_an_existing_namespace_and_leaves_it_as_it_was(rig):
@@ -34,6 +36,11 @@ def test_a_team_uses_an_existing_namespace_and_leaves_it_as_it_was(rig):
         jobset={"existing": True},
         teams={"vision": {"namespace": "vision", "existing_namespace": True, "members": ["user:member@example.com"]}},
     )
+    queue = yaml.safe_dump_all(own_queues(gpus=8)[1:3])
+    box.until(lambda: not box.kubectl("apply", "-f", "-", input=queue, check=False).returncode)
+    with pytest.raises(Refused, match="ClusterQueue gpus already promises 8 of the cluster's 8"):
+        stack.up()
+    box.kubectl("delete", "-f", "-", input=queue)
     (rig.folder / "profile.json").write_text(json.dumps(stack.up().to_dict()))
 
     box.kubectl("rollout", "restart", "deployment/web", "-n", "vision")

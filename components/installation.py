@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import pulumi
@@ -10,6 +11,7 @@ import pulumi_kubernetes as kubernetes
 from pulumi import dynamic
 
 from gkenap import labels
+from gkenap.change.former_kubeconfig import lay_placeholder
 from gkenap.change.record import FirstLook, dumps, holder_lines
 from gkenap.cluster.kubeconfig import gke_kubeconfig
 from gkenap.components.change_check import ChangeCheck
@@ -89,6 +91,9 @@ class Installation(pulumi.ComponentResource):
         }
         ready = Readiness(name, self._access | prepared, self._child([check, *after]))
         self.provider = self._new_provider(plan, known, ready)
+        if missing := check.steps.missing_kubeconfig:
+            remove_placeholder = lay_placeholder(Path(missing))
+            self.provider.urn.apply(lambda _: remove_placeholder())
         self.resources = {}
         order = self._bundle.order
         for key in (key for stage in order.stages for key in stage):

@@ -2,11 +2,11 @@
 
 import uuid
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from gkenap import labels
 from gkenap.change import obstacles
 from gkenap.change.actions import delete_jobs, lower_quotas, resize_pools
+from gkenap.change.former_kubeconfig import missing_kubeconfig
 from gkenap.change.identity import GONE, Seen, choose_login, is_same_network, look, with_mode
 from gkenap.change.judge import Facts, Relation, Site, judge, revision_of
 from gkenap.change.live import Live, collect, label
@@ -55,8 +55,8 @@ def check_change(before: Record | None, unsettled: Unsettled, proposal: Proposal
         )
         facts = Facts(relation, leaving, arriving, uuid.uuid4().hex[:8])
         verdict = judge(before, unsettled, proposal, facts, confirmed=is_set(CONFIRM))
-    _require_old_kubeconfig(before, proposal)
-    return replace(verdict, record=replace(verdict.record, login=list(login)))
+    steps = replace(verdict.steps, missing_kubeconfig=missing_kubeconfig(before.place, proposal.place))
+    return replace(verdict, record=replace(verdict.record, login=list(login)), steps=steps)
 
 
 def take_steps(before: Record | None, after: Record, steps: Steps) -> None:
@@ -151,14 +151,6 @@ def _require_own(record: Record, seen: Seen) -> None:
     if seen.stamp and not seen.holds(record):
         rule = f"now holds another stack, named {label(seen.stamp, labels.OWNER)}, whose objects this one would take"
         raise Blocked(Problem(f"the cluster {record.place}", rule, "use that stack, or destroy it first"))
-
-
-def _require_old_kubeconfig(before: Record, proposal: Proposal) -> None:
-    """Pulumi's Kubernetes provider reads the old kubeconfig in order to compare it with the new."""
-    old, new = before.place.connection.kubeconfig, proposal.place.connection.kubeconfig
-    if old and old != new and not Path(old).expanduser().exists():
-        rule = f"was {old}, which Pulumi reads once more in order to change it, and which is not there"
-        raise Blocked(Problem("cluster.kubeconfig", rule, "put an empty file there for this one `pulumi up`"))
 
 
 def _site(sight: Sight, before: Record, unsettled: Unsettled, proposal: Proposal, *, is_new: bool) -> Site:

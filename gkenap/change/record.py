@@ -1,7 +1,7 @@
 """What passes between the program, the change check and Pulumi's state."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal, TypeVar
 
@@ -166,6 +166,8 @@ class Steps:
     """Nodes in each zone, for pools whose size Pulumi has lost track of."""
     lower: list[Json] = field(default_factory=list)
     """Queues with the quota that they have until Pulumi gets to them."""
+    missing_kubeconfig: str = ""
+    """Where an empty file has to stand in for the former kubeconfig."""
 
 
 @dataclass(frozen=True)
@@ -204,7 +206,7 @@ def stored_record(props: Mapping[str, Any]) -> Record | None:
         rule = f"has format {props['format']:g}, and this gkenap reads up to {FORMAT}"
         raise Refused(Problem("the stack's state", rule, "upgrade gkenap"))
     if "record" in props:
-        return loads(Record, props["record"])
+        return replace(loads(Record, props["record"]), format=int(props["format"]))
     return _from_format_1(props) if "objects" in props else None
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 from threading import Timer
 
@@ -62,8 +63,10 @@ def test_the_same_cluster_is_known_by_any_name_and_from_any_checkout(rig, tmp_pa
     assert len(shown.splitlines()) <= 15
 
     rig.box.kubectl("--kubeconfig", str(second.folder / "kubeconfig"), "config", "rename-context", "sandbox", "ci")
-    second.configure(config | {"project": "sandbox", "cluster": config["cluster"] | {"name": "ci", "context": "ci"}})
-    second.pulumi(*UP)
+    (second.folder / "kubeconfig").rename(second.folder / "moved")
+    second.configure(config | {"project": "sandbox", "cluster": {"name": "ci", "kubeconfig": "moved", "context": "ci"}})
+    second.pulumi("up", "--yes")
+    assert not (second.folder / "kubeconfig").exists()
     assert rig.uids(*kinds) == before
 
     # The job's account has another name in a GKE stack, and stays for as long as the job may restart.
@@ -247,3 +250,33 @@ def test_a_stack_goes_to_another_cluster_only_on_purpose(rig, tmp_path):
         stack("second").up()
     assert rig.box.get("serviceaccount", "jobs", "-n", "team-default")
     assert stack("second").preview() == {}
+
+
+def test_another_kueue_is_installed_over_the_crds_that_a_destroyed_stack_kept(rig):
+    rig.box.seed_cluster("theirs", "us-central1-a", {})
+    shutil.copy(rig.box.kubeconfig, rig.folder / "kubeconfig")
+
+    def stack(version):
+        return rig.stack(**BY_KUBECONFIG, jobset={"install": False}, kueue={"version": version})
+
+    def schema():
+        return rig.box.get("crd", "workloads.kueue.x-k8s.io")["spec"]["versions"]
+
+    stack("v0.17.0").up()
+    older = schema()
+    stack("v0.17.8").up()
+    stack("v0.17.8").destroy()
+    assert schema() != older
+    stack("v0.17.0").up()
+    assert schema() == older
+
+
+def test_ctrl_c_shows_no_traceback_and_the_next_up_goes_on(rig):
+    project = Project(rig.folder, rig.box.env, "test", MINIMAL | OFF)
+    with project.start(*UP, stderr=subprocess.STDOUT) as up:
+        assert any("gcp:compute:Network" in line for line in up.stdout)
+        up.send_signal(signal.SIGINT)
+        shown = up.stdout.read()
+    assert up.returncode and "Traceback" not in shown and "KeyboardInterrupt" not in shown, shown
+    project.pulumi(*UP)
+    project.pulumi("preview", "--expect-no-changes")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from gkenap.change.check import Caller, check_change, look_at_new_cluster, take_steps
+from gkenap.change.former_kubeconfig import lay_placeholder
 from gkenap.change.record import FirstLook, Place, Steps, Unsettled
 from gkenap.cluster.api import Api
 from gkenap.errors import Failed
@@ -128,12 +129,26 @@ def test_a_cluster_that_does_not_answer_is_not_taken_to_be_empty(serve):
         check(cluster.world, NO_SPEECH)
 
 
-def test_the_old_kubeconfig_must_be_there_for_the_run_that_changes_it(serve, contexts, tmp_path):
-    cluster = serve(World(BY_KUBECONFIG, {"cluster": {"kubeconfig": str(tmp_path / "old")}}))
+def test_a_kubeconfig_that_has_moved_gets_a_placeholder_that_leaves_nothing_behind(serve, contexts, tmp_path):
+    old = tmp_path / "gone" / "old"
+    cluster = serve(World(BY_KUBECONFIG, {"cluster": {"kubeconfig": str(old)}}))
     moved = {"cluster": {"kubeconfig": contexts("new", one=cluster)}}
-    assert "put an empty file there" in refusal(check, cluster.world.up(), moved)
-    (tmp_path / "old").touch()
-    assert check(cluster.world, moved).record.moves == 0
+    verdict = check(cluster.world.up(), moved)
+    assert (verdict.record.moves, verdict.steps.missing_kubeconfig) == (0, str(old))
+    remove = lay_placeholder(old)
+    assert check(cluster.world, moved).steps.missing_kubeconfig == ""
+    remove()
+    assert not old.parent.exists()
+
+    old.parent.write_text("no folder can be made here")
+    assert "put an empty file there" in refusal(check, cluster.world, moved)
+
+
+def test_a_kubeconfig_that_comes_back_is_not_taken_for_the_placeholder(tmp_path):
+    remove = lay_placeholder(tmp_path / "old")
+    (tmp_path / "old").write_text("kind: Config")
+    remove()
+    assert (tmp_path / "old").read_text() == "kind: Config"
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from gkenap import labels
 from gkenap.change import obstacles
 from gkenap.change.actions import delete_jobs, lower_quotas, resize_pools
+from gkenap.change.facts import Facts, Relation, Site
 from gkenap.change.former_kubeconfig import missing_kubeconfig
 from gkenap.change.identity import GONE, Seen, choose_login, is_same_network, look, with_mode
-from gkenap.change.judge import Facts, Relation, Site, judge, revision_of
+from gkenap.change.judge import judge, revision_of
 from gkenap.change.live import Live, collect, label
 from gkenap.change.losses import CONFIRM, is_set
 from gkenap.change.record import FirstLook, Proposal, Record, Steps, Unsettled, Verdict

@@ -14,7 +14,7 @@ def missing_kubeconfig(was: Place, now: Place) -> str:
     """The absolute path of the former kubeconfig if this run needs a placeholder for it, or else nothing."""
     old = was.connection.kubeconfig
     file = Path(old).expanduser().absolute()
-    if not old or old == now.connection.kubeconfig or os.path.exists(file):
+    if not old or old == now.connection.kubeconfig or not _missing_parts(file):
         return ""
     folder = _missing_parts(file)[-1].parent
     if not os.access(folder, os.W_OK) or not folder.is_dir():
@@ -43,4 +43,5 @@ def lay_placeholder(file: Path) -> Callable[[], None]:
 
 def _missing_parts(file: Path) -> list[Path]:
     """The file and each folder above it that is not there, innermost first."""
-    return [path for path in (file, *file.parents) if not os.path.exists(path)]
+    # `Path.exists` raises inside a folder that may not be read, such as a colleague's home.
+    return [path for path in (file, *file.parents) if not os.path.exists(path)]  # noqa: PTH110

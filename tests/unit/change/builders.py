@@ -8,8 +8,9 @@ from pathlib import Path
 
 from pydantic.alias_generators import to_camel
 
+from gkenap.change.facts import Facts, Site
 from gkenap.change.identity import Seen
-from gkenap.change.judge import Facts, Site, judge
+from gkenap.change.judge import judge
 from gkenap.change.live import Live
 from gkenap.change.proposal import amended, propose
 from gkenap.change.record import Place, Record, Unsettled

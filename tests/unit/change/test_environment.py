@@ -116,7 +116,7 @@ def test_any_other_error_is_a_failure_and_is_said_once(engine):
 
 @pytest.mark.parametrize("old", [False, True], ids=["format 2", "format 1"])
 def test_a_strangers_stack_of_the_same_name_is_not_destroyed(engine, small_mirror, old):
-    kind, inputs = "ChangeCheck", {"origin": "their folder", "record": dumps(World().record)}
+    kind, inputs = "ChangeCheck", {"origin": "their folder", "format": 2, "record": dumps(World().record)}
     if old:
         stored = Path(__file__).parents[2] / "program/stored/format-1/inputs-new-cluster.json"
         kind, inputs = "Survey", json.loads(stored.read_text())["pulumi-python:dynamic/gkenap:Survey"]

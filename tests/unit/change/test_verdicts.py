@@ -5,7 +5,7 @@ from textwrap import wrap
 
 import pytest
 
-from gkenap.change.judge import Site
+from gkenap.change.facts import Site
 from gkenap.change.names import lasting_names
 from gkenap.change.record import Declared, Steps, Unsettled
 from gkenap.errors import Blocked

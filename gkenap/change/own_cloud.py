@@ -1,0 +1,43 @@
+"""Edits that would cost a stack the network or node account that it made, or that GKE would not follow."""
+
+from collections.abc import Collection, Iterator
+
+from gkenap import labels
+from gkenap.change.identity import Seen
+from gkenap.change.jobs import LiveJob
+from gkenap.change.losses import Effect, Loss
+from gkenap.change.pools import is_made_account
+from gkenap.change.record import Proposal, Record
+from gkenap.change.stranding import WAIT
+from gkenap.errors import Problem
+from gkenap.install.objects import dig
+
+
+def lost_account(before: Record, proposal: Proposal, seen: Seen, jobs: Collection[LiveJob]) -> Iterator[Loss]:
+    """NAP's nodes keep the account that they were made with."""
+    if proposal.account and _made_account(before, seen):
+        cause = "deleting the account that their nodes run as"
+        yield from (Loss(job.key, Effect.STRANDED, cause, WAIT) for job in jobs if job.nodes)
+
+
+def cloud_problems(before: Record, proposal: Proposal, seen: Seen) -> Iterator[Problem]:
+    if proposal.place.mode != "new" or not seen.gke:
+        return
+    fix = "remove it: the stack goes on using the one that it made"
+    if before.makes_network and not proposal.makes_network:
+        yield Problem("cluster.network", "names the network that this stack made, and would then delete", fix)
+    if proposal.account and proposal.account == _made_account(before, seen):
+        rule = "names the account that this stack made, and would then delete"
+        yield Problem("cluster_autoscaling.service_account_email", rule, fix)
+    cluster, zones = proposal.profile.cluster, seen.profile.cluster.zones if seen.profile else []
+    if zones and cluster.nap and not cluster.zones:
+        rule = f"cannot be left out once it is set: GKE would keep NAP to {', '.join(zones)}"
+        yield Problem("cluster.zones", rule, "list every zone that NAP may use")
+
+
+def _made_account(before: Record, seen: Seen) -> str:
+    """The nodes' account, if it is one that the stack made for its own cluster."""
+    pools = (pool for pool in seen.gke.get("nodePools", []) if pool["name"] == labels.SYSTEM_POOL)
+    account = next((dig(pool, "config", "serviceAccount") or "" for pool in pools), "")
+    is_made = before.makes_account or (before.format == 1 and before.place.mode == "new")
+    return account if is_made and is_made_account(account) else ""

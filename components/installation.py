@@ -157,6 +157,7 @@ class Installation(pulumi.ComponentResource):
                 deleted_with=ready,
                 # Format 1 of the state has other values.
                 ignore_changes=[] if record.moves else ["clusterIdentifier"],
+                transformations=[_for_this_run_only],
             ),
         )
 
@@ -241,6 +242,15 @@ class Installation(pulumi.ComponentResource):
                 ignore_changes=["metadata", "spec"],
             ),
         )
+
+
+def _for_this_run_only(provider: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult:
+    """Keeps PULUMI_K8S_DELETE_UNREACHABLE out of the state, where the SDK would put it.
+
+    From there it would have a later refresh forget every object if the cluster did not answer. The provider reads the
+    variable by itself.
+    """
+    return pulumi.ResourceTransformationResult({**provider.props, "delete_unreachable": None}, provider.opts)
 
 
 def _type(key: Key, api_version: str) -> str:

@@ -149,6 +149,11 @@ def test_the_provider_has_a_fixed_identity_and_no_token():
     assert list(resource.request.ignoreChanges) == ["clusterIdentifier"]
 
 
+def test_leave_to_forget_an_unreachable_cluster_is_not_stored(monkeypatch):
+    monkeypatch.setenv("PULUMI_K8S_DELETE_UNREACHABLE", "true")
+    assert "deleteUnreachable" not in only(run_program(as_keys(config())), "providers:kubernetes").inputs
+
+
 def test_secrets_are_marked_wherever_they_go():
     entries = [
         inline(

@@ -29,9 +29,11 @@ def changes(old: Any, new: Any, path: Path = ()) -> Iterator[Path]:
 
 
 def with_values(base: Json, source: Json, paths: Iterable[Path]) -> Json:
-    """A copy of `base` that agrees with `source` at the paths."""
+    """A copy of `base` that agrees with `source` at the paths. A block that is unknown as a whole stays so."""
     result = copy.deepcopy(base)
     for *parents, last in paths:
+        if any(_get(result, tuple(parents[: depth + 1])) == gcp.UNKNOWN for depth in range(len(parents))):
+            continue
         if (value := _get(source, (*parents, last))) is not None:
             reduce(lambda block, key: block.setdefault(key, {}), parents, result)[last] = copy.deepcopy(value)
         elif block := _get(result, tuple(parents)):

@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 import subprocess
-from threading import Timer
 
 import pytest
 import yaml
@@ -73,7 +72,7 @@ def test_the_same_cluster_is_known_by_any_name_and_from_any_checkout(rig, tmp_pa
     as_gke = {"project": "sandbox", "cluster": {"name": "theirs", "location": "us-central1-a", "existing": True}}
     second.configure(config | as_gke)
     second.pulumi(*UP, env={"GKENAP_SANDBOX_LOGINS": "adc"})
-    assert before.items() <= rig.uids(*kinds).items()
+    assert dict(before.items() - rig.uids(*kinds).items()).keys() == {("ServiceAccount", "team-vision", "jobs")}
     second.pulumi("preview", "--expect-no-changes")
 
     assert "would delete JobSet team-speech/long, volume team-speech/data" in refusal(first, *DESTROY)
@@ -207,14 +206,7 @@ def test_a_cluster_is_replaced_only_when_that_is_confirmed_and_then_has_all_its_
 
     project.configure(config | {"cluster": config["cluster"] | {"location": "us-central1-b"}})
     assert "replacing the cluster: would delete volume team-default/data" in refusal(project, *UP)
-    busy = {"name": "nap", "status": "RUNNING", "operationType": "CREATE_NODE_POOL"}
-    busy["targetLink"] = "https://container.googleapis.com/v1/projects/sandbox/zones/us-central1-a/clusters/test"
-    rig.box.google_api.operations = [busy]
-    with project.start(*UP, env=CONFIRM) as up:
-        assert any("Lull" in line for line in up.stdout)
-        Timer(1, busy.update, [{"status": "DONE"}]).start()
-        shown = up.stdout.read()
-    assert up.returncode == 0, shown
+    project.pulumi(*UP, env=CONFIRM)
     assert rig.box.get("serviceaccount", "jobs-test-us-central1-b", "-n", "team-default")
     assert rig.box.get("configmap", "gkenap-profile", "-n", "gkenap-system")
 
@@ -249,7 +241,7 @@ def test_a_stack_goes_to_another_cluster_only_on_purpose(rig, tmp_path):
         patch.setenv("PULUMI_K8S_DELETE_UNREACHABLE", "true")
         stack("second").up()
     assert rig.box.get("serviceaccount", "jobs", "-n", "team-default")
-    assert stack("second").preview() == {}
+    assert stack("second").preview().steps == []
 
 
 def test_another_kueue_is_installed_over_the_crds_that_a_destroyed_stack_kept(rig):

@@ -146,9 +146,22 @@ def test_updates_wait_for_gke_and_a_plain_destroy_gives_the_real_error(cloud):
     assert retried.is_set()
     assert cloud.ask_gke()["resourceLabels"] == {"env": "test"}
 
-    cloud.box.google_api.operations = busy
-    with pytest.raises(auto.CommandError, match="running incompatible operation op"):
+    # One that the wait cannot see stands for one that begins just after it.
+    cloud.box.google_api.operations = [{"name": "late", "status": "RUNNING"}]
+    with pytest.raises(auto.CommandError, match="running incompatible operation late"):
         cloud.stack.destroy()
+
+
+def test_the_cluster_is_deleted_only_once_gke_is_idle(cloud):
+    def end_the_operation_soon(line):
+        if "Lull" in line:
+            threading.Timer(2, operation.update, [{"status": "DONE"}]).start()
+
+    operation = {"name": "op", "status": "RUNNING", "targetLink": f"{CLUSTER}/nodePools/nap-1"}
+    cloud.up()
+    cloud.box.google_api.operations = [operation]
+    cloud.stack.destroy(on_output=end_the_operation_soon)
+    assert cloud.box.cloud_resources() == []
 
 
 def test_a_seeded_cluster_takes_pools_from_any_project():

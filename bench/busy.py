@@ -1,8 +1,8 @@
-"""`list` and `inspect` among 1,000 jobs and 5,000 Pods, against kubectl."""
+"""`list`, `inspect` and the change check among 1,000 jobs and 5,000 Pods, against kubectl."""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -10,16 +10,19 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from bench.measure import Row, cost, interleaved
+from bench.measure import Row, cost, cost_of_call, interleaved
 from bench.startup import GKENAP
 from gkenap import labels
+from gkenap.change.check import Caller, check_change
+from gkenap.change.proposal import propose
+from gkenap.change.record import Record, Unsettled
 from gkenap.cluster.api import path
 from gkenap.cluster.session import Target
 from gkenap.config.load import Stack, parse_config
-from gkenap.install.bundle import make_bundle
+from gkenap.install.bundle import Bundle, plan_and_bundle
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job
-from gkenap.plan.build import make_plan
+from gkenap.plan.build import Plan
 from gkenap.profile import Connection
 from gkenap.sources.download import Downloads
 from sandbox import Sandbox
@@ -42,8 +45,9 @@ def busy(folder: Path) -> Iterator[Row]:
             "configmap/cluster-autoscaler-status --namespace=kube-system --ignore-not-found",
         ]
         get = ["kubectl", "get", "--namespace", _NAMESPACE, "--output=json"]
-        listed, raw_list, inspected, *raw_parts = interleaved(
+        checked, listed, raw_list, inspected, *raw_parts = interleaved(
             3,
+            partial(cost_of_call, _check_of_a_lower_limit(box, folder)),
             partial(cost, [GKENAP, "job", "list"], box.env),
             partial(cost, [*get, "jobsets,workloads,pods,events"], box.env),
             partial(cost, [GKENAP, "job", "inspect", "job7"], box.env),
@@ -51,17 +55,27 @@ def busy(folder: Path) -> Iterator[Row]:
         )
     yield Row("list, against kubectl", listed.wall, raw_list.wall, "s", 2)
     yield Row("inspect, against kubectl", inspected.wall, sum(part.wall for part in raw_parts), "s", 2)
+    yield Row("the change check, against kubectl's list", checked.wall, raw_list.wall, "s", 2)
+
+
+def _planned(box: Sandbox, folder: Path, machines: int) -> tuple[Plan, Bundle]:
+    limit = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovisioning_max_count": machines}
+    cluster = {"name": "busy", "context": "sandbox"}
+    config = parse_config({"cluster": cluster, "cluster_autoscaling": {"limits": [limit]}})
+    with mock.patch.dict(os.environ, box.env):
+        return plan_and_bundle(Stack("busy", config, folder), Downloads(folder / "lock"))
+
+
+def _check_of_a_lower_limit(box: Sandbox, folder: Path) -> Callable[[], object]:
+    connection = Connection(kubeconfig=str(box.kubeconfig))
+    was, now = (propose(*_planned(box, folder, machines), connection) for machines in (_JOBS * _NODES, _JOBS))
+    before = Record("", was.owner, was.place, was.objects, format=1)
+    return partial(check_change, before, Unsettled(), now, Caller())
 
 
 def _fill(box: Sandbox, folder: Path) -> None:
     """With no controller or scheduler at work on them, so that the readers have the machine to themselves."""
-    limit = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovisioning_max_count": _JOBS * _NODES}
-    config = parse_config(
-        {"cluster": {"name": "busy", "context": "sandbox"}, "cluster_autoscaling": {"limits": [limit]}}
-    )
-    plan = make_plan(config)
-    with mock.patch.dict(os.environ, box.env):
-        bundle = make_bundle(Stack("busy", config, folder), plan, Downloads(folder / "lock"))
+    plan, bundle = _planned(box, folder, _JOBS * _NODES)
     for item in bundle.in_order():
         if item.key.kind == "CustomResourceDefinition":
             item.body["spec"].pop("conversion", None)

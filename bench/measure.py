@@ -49,6 +49,13 @@ def cost(command: Sequence[str | Path], env: Mapping[str, str] | None = None, fo
     return Cost(time.monotonic() - started, float(cpu), float(peak))
 
 
+def cost_of_call(call: Callable[[], object]) -> Cost:
+    """In this process, so its memory is not told apart."""
+    started, cpu = time.monotonic(), time.process_time()
+    call()
+    return Cost(time.monotonic() - started, time.process_time() - cpu, 0)
+
+
 def interleaved(runs: int, *measures: Callable[[], Cost]) -> list[Cost]:
     """The medians, after one warm-up. Taking turns spreads the machine's noise over all of them."""
     rounds = [[measure() for measure in measures] for _ in range(runs + 1)][1:]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gkenap import labels
 from gkenap.change.live import SERVICES, Live, label
@@ -19,7 +20,7 @@ class PodSet:
     count: int
     template: Json
 
-    @property
+    @cached_property
     def request(self) -> Resources:
         """Of one Pod, as far as quotas and machines count it."""
         asked = requests(self.template).items()
@@ -41,7 +42,7 @@ class LiveJob:
     priority_class: str = ""
     """Its WorkloadPriorityClass. Kueue gives a class's new value to the jobs that are already there."""
 
-    @property
+    @cached_property
     def key(self) -> Key:
         return key_of(self.body)
 

@@ -1,13 +1,15 @@
 """The running jobs that Kueue would preempt because of an edit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from gkenap.change.fit import Queues
 from gkenap.change.jobs import LiveJob, PodSet
 from gkenap.change.losses import Effect, Loss, describe
 from gkenap.change.stranding import WAIT, Offer
 from gkenap.install.objects import Key, dig
+from gkenap.profile import Quota
 
 
 def preempted(jobs: Collection[LiveJob], old: Offer, new: Offer) -> Iterator[Loss]:
@@ -50,46 +52,75 @@ def _reclaimed(jobs: Collection[LiveJob], old: Queues, new: Queues) -> Iterator[
 
 def _outranked(jobs: Collection[LiveJob], old: Offer, new: Offer) -> Iterator[Loss]:
     """The running jobs that a waiting job of a higher priority could preempt only after the edit."""
-    values = new.profile.priorities if new.profile else {}
-    before = {job.key: job.priority for job in jobs}
-    after = {job.key: values.get(job.priority_class, job.priority) for job in jobs}
+    before = _Ranking(jobs, old.queues, {})
+    after = _Ranking(jobs, new.queues, new.profile.priorities if new.profile else {})
+    named: set[_Rank] = set()
     for job in (job for job in jobs if job.queue and not job.admitted_by):
-        if not _preemptible(job, jobs, old.queues, before):
+        if not before.preemptible(job):
             cause = f"letting {describe(job.key)} preempt by its priority"
-            yield from (
-                Loss(key, Effect.INTERRUPTED, cause, WAIT) for key in _preemptible(job, jobs, new.queues, after)
-            )
+            for rank in sorted(after.preemptible(job) - named):
+                named.add(rank)
+                yield from (Loss(key, Effect.INTERRUPTED, cause, WAIT) for key in after.holders[rank])
 
 
-def _preemptible(job: LiveJob, jobs: Collection[LiveJob], queues: Queues, priorities: Mapping[Key, int]) -> list[Key]:
-    """The lower jobs that Kueue may choose from to make room; none if it has room, or would lack it even then."""
-    queue = queues.cluster_queue(job)
-    policy = dig(queues.specs["ClusterQueue"].get(queue), "preemption")
+class _Rank(NamedTuple):
+    """What running jobs have in common that Kueue treats alike when it preempts."""
 
-    def borrows(name: str, flavor: str) -> bool:
-        quota = queues.quotas(name).get(flavor)
-        usage = sum((one.usage for one in jobs if one.admitted_by == name), Counter[tuple[str, str]]())
-        return bool(quota and any(usage[flavor, resource] > most for resource, most in quota.guaranteed.items()))
+    flavor: str
+    queue: str
+    priority: int
 
-    def yields(other: LiveJob, flavor: str) -> bool:
-        if priorities[other.key] >= priorities[job.key]:
-            return False
-        if other.admitted_by == queue:
-            return dig(policy, "withinClusterQueue") not in (None, "Never")
-        return dig(policy, "borrowWithinCohort", "policy") == "LowerPriority" and borrows(other.admitted_by, flavor)
 
-    def fits(pods: PodSet, flavor: str, most: Mapping[str, int], beside: Collection[LiveJob]) -> bool:
+class _Ranking:
+    """The running jobs by rank, so that thousands of waiting jobs are not each held against thousands of them."""
+
+    def __init__(self, jobs: Collection[LiveJob], queues: Queues, priorities: Mapping[str, int]) -> None:
+        self._queues, self._priorities = queues, priorities
+        self.holders: dict[_Rank, list[Key]] = defaultdict(list)
+        self._usage: dict[_Rank, Counter[str]] = defaultdict(Counter)
+        by_queue: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for job in jobs:
+            for flavor in {flavor for flavor, _ in job.usage}:
+                rank = _Rank(flavor, job.admitted_by, self._priority(job))
+                used = {resource: amount for (name, resource), amount in job.usage.items() if name == flavor}
+                self.holders[rank].append(job.key)
+                self._usage[rank].update(used)
+                by_queue[flavor, job.admitted_by].update(used)
+        self._borrowing = {
+            (flavor, queue)
+            for (flavor, queue), usage in by_queue.items()
+            if (quota := queues.quotas(queue).get(flavor))
+            and any(usage[resource] > most for resource, most in quota.guaranteed.items())
+        }
+
+    def _priority(self, job: LiveJob) -> int:
+        return self._priorities.get(job.priority_class, job.priority)
+
+    def preemptible(self, job: LiveJob) -> set[_Rank]:
+        """The lower ranks that Kueue may choose from to make room; none if it has room, or would lack it even then."""
+        found: set[_Rank] = set()
+        for pods in job.pod_sets:
+            for flavor, quota in self._queues.suitable(job, pods).items():
+                ranks = {rank for rank in self._usage if rank.flavor == flavor}
+                lower = self._yielding(ranks, job)
+                if lower and not self._fits(pods, quota, ranks) and self._fits(pods, quota, ranks - lower):
+                    found |= lower
+        return found
+
+    def _yielding(self, ranks: Collection[_Rank], job: LiveJob) -> set[_Rank]:
+        queue, priority = self._queues.cluster_queue(job), self._priority(job)
+        policy = dig(self._queues.specs["ClusterQueue"].get(queue), "preemption")
+        own = dig(policy, "withinClusterQueue") not in (None, "Never")
+        borrowers = dig(policy, "borrowWithinCohort", "policy") == "LowerPriority"
+        return {
+            rank
+            for rank in ranks
+            if rank.priority < priority
+            and (own if rank.queue == queue else borrowers and (rank.flavor, rank.queue) in self._borrowing)
+        }
+
+    def _fits(self, pods: PodSet, quota: Quota, beside: Collection[_Rank]) -> bool:
         return all(
-            amount * pods.count + sum(one.usage[flavor, resource] for one in beside) <= most.get(resource, 0)
+            amount * pods.count + sum(self._usage[rank][resource] for rank in beside) <= quota.maximum.get(resource, 0)
             for resource, amount in pods.request.items()
         )
-
-    found: list[Key] = []
-    for pods in job.pod_sets:
-        for flavor, quota in queues.suitable(job, pods).items():
-            holders = [one for one in jobs if any(name == flavor for name, _ in one.usage)]
-            lower = {one.key for one in holders if yields(one, flavor)}
-            rest = [one for one in holders if one.key not in lower]
-            if not fits(pods, flavor, quota.maximum, holders) and fits(pods, flavor, quota.maximum, rest):
-                found += sorted(lower)
-    return found

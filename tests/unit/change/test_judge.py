@@ -95,9 +95,9 @@ def ranked(made, name, value):
     return made
 
 
-def low_behind_normal(team):
+def low_behind_normal(team, running=2):
     return [
-        *ranked(job(pods=2), "normal", 500),
+        *ranked(job(pods=running), "normal", 500),
         *ranked(job(pods=3, state="queued", name="next", team=team), "low", 100),
     ]
 
@@ -153,6 +153,7 @@ LOSSES = {
     "a mounted bucket goes": Case(speech(buckets=[]), job(volumes=bucket(True)), "taking away the bucket data: would strand", job(), WRITES),
     "a bucket becomes read-only": Case(speech(buckets=[{"name": "data"}]), job(volumes=bucket(False)), "taking away the bucket data", job(volumes=bucket(True)), WRITES),
     "a waiting job's priority rises above a running one's": Case({"job_priorities": {"normal": 500, "low": 600}}, low_behind_normal("speech"), "letting JobSet team-speech/next preempt by its priority: would interrupt JobSet team-speech/train", low_behind_normal("vision")),
+    "a waiting job's priority rises above a borrower's": Case({"job_priorities": {"normal": 500, "low": 600}}, low_behind_normal("vision", 3), "letting JobSet team-vision/next preempt by its priority: would interrupt JobSet team-speech/train", low_behind_normal("vision", 1)),
     "a guarantee moves to a team that waits": Case({"teams": {"speech": {"quotas": {"g2-standard-4": 1}}, "vision": {"quotas": {"g2-standard-4": 3}}}}, [*job(pods=2), *job(pods=3, state="queued", team="vision")], "moving the guarantee of g2-standard-4 to a team that waits: would interrupt JobSet team-speech/train", [*job(pods=1), *job(pods=3, state="queued", team="vision")]),
     "a pool goes": Case({"node_pools": None}, job("floor"), "would strand JobSet team-speech/train", job()),
     "a pool's disk changes": Case(floor(disk_size_gb=200), job("floor"), "changing the disk of the pool floor, which makes its nodes anew: would interrupt", job("floor", state="queued")),

@@ -221,7 +221,7 @@ def _logged_in_backend(env: Mapping[str, str]) -> str:
 def _problems_in(errors: list[str]) -> list[Problem]:
     """The problems of a live refusal, which comes from another process as the text of an error."""
     text = next((match[1] for error in errors if (match := _REFUSAL.search(error))), "")
-    return [Problem(*found) for found in _PROBLEM.findall(text)]
+    return [Problem(*found) for found in _PROBLEM.findall(text.replace(f"{CONFIRM}=true", "delete_jobs=True"))]
 
 
 def _changes(summary: Mapping[Any, int]) -> dict[str, int]:

@@ -110,7 +110,8 @@ class SurveyProvider(_Provider):
         return dynamic.CheckResult(checked, [])
 
     def has_changed(self, olds: Props, news: Props) -> bool:
-        return "run" in news
+        # A refresh compares the last run with itself.
+        return "run" in news and news["run"] != olds.get("run")
 
     def act(self, olds: Props, news: Props) -> None:
         from gkenap.change.check import take_steps

@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from gkenap import labels
 from gkenap.change import obstacles
+from gkenap.change.edited_objects import emptied_files, lost_entries, shed_claims
 from gkenap.change.facts import Facts
 from gkenap.change.fit import Queues
 from gkenap.change.held import held_limits, raised_limits
 from gkenap.change.inventory import Inventory, take_inventory
 from gkenap.change.jobs import LiveJob, live_jobs
-from gkenap.change.live import COMPUTE_CLASS, Live, label
+from gkenap.change.live import COMPUTE_CLASS, Live
 from gkenap.change.losses import Deletion, Effect, Loss, deletion_losses, refusals
 from gkenap.change.lowering import is_short, lowered
 from gkenap.change.names import lasting_names, with_names
@@ -115,14 +115,17 @@ def _edit(
 
     pools = pool_changes(before, unsettled.pools, proposal, facts.home.seen.gke, live, jobs)
     losses = [
-        *_emptied(before, proposal, objects.leaving, live),
-        *deletion_losses(live, jobs, Deletion(objects.doomed, before.owner)),
+        *emptied_files(before, proposal, objects, live),
+        *shed_claims(objects, live),
+        *deletion_losses(live, jobs, Deletion(objects.doomed, before.owner, remade=objects.remade)),
         *stranded(live, jobs, objects.doomed, old, new),
+        *lost_entries(objects, jobs),
         *preempted(jobs, old, new),
         *lost_account(before, proposal, seen, jobs),
         *pools.losses,
     ]
     problems = [*pools.problems, *cloud_problems(before, proposal, seen)]
+    problems += obstacles.own_addons(proposal, objects.leaving)
     if seen.uid:
         arriving = proposal.objects if facts.relation == "gone" else objects.added
         problems += _arrival_problems(proposal, live, arriving, before.stack_id)
@@ -172,11 +175,3 @@ def _arrival_problems(proposal: Proposal, live: Live, added: Collection[Declared
         yield from obstacles.stranded_versions(live, proposal.crds)
         yield from obstacles.missing_namespaces(live, proposal)
         yield from obstacles.captured_workloads(live, added, proposal.owner)
-
-
-def _emptied(before: Record, proposal: Proposal, leaving: Collection[Key], live: Live) -> Iterator[Loss]:
-    """A failed export leaves an empty file, which says nothing of what its author wants."""
-    for file, source in proposal.empty_files.items():
-        for key in sorted(leaving) if file not in before.empty_files else ():
-            if label(live.find(key), labels.SOURCE) == source:
-                yield Loss(key, Effect.DELETED, f"{file} becoming empty", "restore it, or remove the file or its entry")

@@ -75,6 +75,8 @@ class Deletion:
     """The one edit that deletes all of `keys`, where there is one."""
     destroy: bool = False
     """Whoever destroys a stack means its teams' Secrets and finished jobs to go."""
+    remade: Collection[Key] = ()
+    """Those of `keys` that are created again."""
 
     def including(self, keys: Iterable[Key]) -> "Deletion":
         return replace(self, keys={*self.keys, *keys})
@@ -85,29 +87,42 @@ class Deletion:
             return self.whole_cluster
         if Key(*NAMESPACE, "", key.namespace) in self.keys:
             return self.edit or f"removing the namespace {key.namespace}"
+        if key in self.remade:
+            return f"editing a fixed field of {describe(key)}, which makes it anew"
         if key in self.keys:
-            return self.edit or "the change to the manifests"
+            return self.edit or "dropping objects from the manifests"
         return ""
+
+    def loss(self, what: Key, through: Key | None = None) -> Loss:
+        """The loss of an object that is deleted itself, or `through` its owner."""
+        key = through or what
+        fix = "let the jobs finish or cancel them, and move or delete the rest"
+        if not (self.whole_cluster or self.edit):
+            if Key(*NAMESPACE, "", key.namespace) in self.keys:
+                fix += "; to rename a team, keep its `namespace`"
+            elif key in self.remade:
+                fix = "undo that edit, and declare the new version under another name"
+            else:
+                fix = "declare them again until their jobs have finished and their data is copied"
+        return Loss(what, Effect.DELETED, self.cause(key), fix)
 
 
 def deletion_losses(live: Live, jobs: Collection[LiveJob], deletion: Deletion) -> Iterator[Loss]:
     """What goes with the deleted objects, and the jobs that would hang on a deleted queue."""
-    fix = "let the jobs finish or cancel them, and move or delete the rest"
-    fix += "" if deletion.edit else "; to rename a team, keep its `namespace`"
     for key in [*(job.key for job in jobs), *sorted(live.of_type(*VOLUME_TYPES))]:
         # A volume that is not the stack's goes with its claim, which is named.
-        if (cause := deletion.cause(key)) and (key.namespace or key in deletion.keys):
-            yield Loss(key, Effect.DELETED, cause, fix)
+        if deletion.cause(key) and (key.namespace or key in deletion.keys):
+            yield deletion.loss(key)
     for key, claim in live.of_type(*VOLUME_TYPES).items():
         if (top := key_of(live.top_owner(claim))) in deletion.keys:
-            yield Loss(key, Effect.DELETED, deletion.cause(top), fix)
-    for key in sorted(_belongings(live, deletion)):
-        yield Loss(key, Effect.DELETED, deletion.cause(key), fix)
+            yield deletion.loss(key, through=top)
+    yield from map(deletion.loss, sorted(_belongings(live, deletion)))
     for job in jobs:
         for queue in (Key(*LOCAL_QUEUE, job.key.namespace, job.queue), Key(*CLUSTER_QUEUE, "", job.admitted_by)):
             if queue in deletion.keys:
                 cause = deletion.edit or f"removing {describe(queue)}"
-                yield Loss(job.key, Effect.STRANDED, cause, "let the jobs finish, or cancel them")
+                fix = "let the jobs finish or cancel them" + ("" if deletion.edit else ", or keep a queue of that name")
+                yield Loss(job.key, Effect.STRANDED, cause, fix)
 
 
 def _belongings(live: Live, deletion: Deletion) -> set[Key]:

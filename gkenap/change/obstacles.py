@@ -10,6 +10,7 @@ from gkenap.change.fit import Queues
 from gkenap.change.live import SERVICES, Kind, Live, label
 from gkenap.change.losses import describe
 from gkenap.change.record import Declared, Proposal
+from gkenap.diagnosis.evidence import controller_home
 from gkenap.errors import Problem, first_few
 from gkenap.install.objects import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE, Key, strings
 
@@ -57,10 +58,15 @@ def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id:
         elif not made_by_a_stack and label(body, labels.OWNER) != owner:
             foreign.append(declared.key)
     if of_a_stack:
-        rule = f"already has {first_few([*map(describe, of_a_stack)], _SHOWN)}, which another stack created"
+        other = label(live.find(of_a_stack[0]), labels.OWNER)
+        rule = (
+            f"already has {first_few([*map(describe, of_a_stack)], _SHOWN)}, which another stack created, named {other}"
+        )
+        kinds = ",".join(sorted({f"{key.kind.lower()}.{key.group}".rstrip(".") for key in of_a_stack}))
         fix = (
-            "use that stack, or destroy it first. If its state is lost, hand each object over with `kubectl label "
-            f"--overwrite KIND NAME {labels.OWNER}={owner} {labels.SOURCE}-`"
+            "use that stack, or destroy it first. If its state is lost, take its objects over with `kubectl label "
+            f"{kinds} -A -l {labels.OWNER}={other} --overwrite {labels.OWNER}={owner} {labels.SOURCE}- "
+            f"{labels.OWNER_ID}-`"
         )
         yield Problem("cluster", rule, fix)
     if foreign:
@@ -70,8 +76,18 @@ def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id:
             f"already has {shown}, which this stack did not create and would later delete",
             "for someone else's Kueue or JobSet, set `existing: true` on it, and for a team's namespace, "
             "`existing_namespace: true`; otherwise take the objects out of the stack, or hand them over with "
-            f"`kubectl label --overwrite KIND NAME {labels.OWNER}={owner}`",
+            f"`kubectl label --overwrite KIND NAME -n NAMESPACE {labels.OWNER}={owner}`",
         )
+
+
+def own_addons(proposal: Proposal, leaving: Collection[Key]) -> Iterator[Problem]:
+    for addon in proposal.existing_addons:
+        if Key("apps", "Deployment", *controller_home(addon)) in leaving:
+            yield Problem(
+                f"{addon}.existing",
+                "names the controller that this stack installed, and would then delete",
+                "remove it; or run `pulumi up` with `install: false`, have the other one installed, and then set it",
+            )
 
 
 def missing_namespaces(live: Live, proposal: Proposal) -> Iterator[Problem]:

@@ -1,30 +1,24 @@
 """Between the plan and the check: the proposal that a plan makes, and the plan as the check's record amends it."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 
 from gkenap import labels
 from gkenap.catalog.offers import version_numbers
+from gkenap.change.declared import declared, spec_only
 from gkenap.change.held import raised_limits
 from gkenap.change.live import COMPUTE_CLASS
 from gkenap.change.names import renamed_queue
 from gkenap.change.pools import planned_shape
-from gkenap.change.record import Declared, Footprint, Place, PoolPlan, Proposal, Record
-from gkenap.install.bundle import BUILT_IN_NAMESPACES, Bundle, is_kept
-from gkenap.install.objects import CRD, HELM_RELEASE, NAMESPACE, QUEUE_TYPES, VOLUME_TYPES, Item, Json, dig, each
+from gkenap.change.record import Footprint, Place, PoolPlan, Proposal, Record
+from gkenap.install.bundle import BUILT_IN_NAMESPACES, Bundle
+from gkenap.install.objects import CRD, HELM_RELEASE, NAMESPACE, QUEUE_TYPES, VOLUME_TYPES, Json, each
 from gkenap.plan import gke
 from gkenap.plan.build import Plan
 from gkenap.plan.context import mode_of
 from gkenap.plan.demand import total
 from gkenap.plan.teams import existing_namespaces
 from gkenap.profile import ClusterInfo, Connection
-
-_CHANGEABLE_IN_A_VOLUME = (
-    *("resources", "volumeAttributesClassName", "capacity"),
-    *("persistentVolumeReclaimPolicy", "mountOptions", "claimRef"),
-)
 
 
 def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
@@ -45,11 +39,11 @@ def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
         place=Place(mode, ClusterInfo(info.name, info.location, info.project), connection),
         profile=plan.profile,
         objects=[
-            _declared(item)
+            declared(item)
             for item in items
             if not (item.key.type == NAMESPACE and item.key.name in BUILT_IN_NAMESPACES)
         ],
-        specs=[_spec_only(item) for item in items if item.key.type in (*QUEUE_TYPES, *VOLUME_TYPES, COMPUTE_CLASS)],
+        specs=[spec_only(item) for item in items if item.key.type in (*QUEUE_TYPES, *VOLUME_TYPES, COMPUTE_CLASS)],
         kinds=sorted({(item.body["apiVersion"], item.key.kind) for item in unprovided}),
         crds={
             item.key.name: [str(version.get("name")) for version in each(item.body, "spec", "versions")]
@@ -60,6 +54,7 @@ def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
         needs_version=needs if needs and version_numbers(info.version) < version_numbers(needs[0]) else None,
         teams={team.namespace: name for name, team in plan.own_namespaces.items()},
         existing_namespaces=existing_namespaces(config),
+        existing_addons=[name for name in ("kueue", "jobset") if getattr(config, name).existing],
         buckets=sorted(
             (plan.own_namespaces[name].namespace, bucket.name.removeprefix("gs://").rstrip("/"), bucket.access)
             for name, team in config.teams.items()
@@ -94,27 +89,6 @@ def amended(plan: Plan, record: Record) -> Plan:
         teams[name] = replace(team, queues=queues)
     profile = replace(profile, limits=raised_limits(profile.limits, record.held), teams=teams)
     return replace(plan, profile=profile, former_names=names, former_accounts=record.former_accounts)
-
-
-def _declared(item: Item) -> Declared:
-    key, fixed = item.key, _fixed_fields(item)
-    digest = hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()[:16] if fixed is not None else ""
-    return Declared(item.body["apiVersion"], key.kind, key.namespace, key.name, is_kept(item), digest)
-
-
-def _fixed_fields(item: Item) -> object:
-    """Of a volume or a job, what Kubernetes lets nobody edit."""
-    spec = item.body.get("spec")
-    if item.key.type in VOLUME_TYPES and isinstance(spec, dict):
-        return {name: value for name, value in spec.items() if name not in _CHANGEABLE_IN_A_VOLUME}
-    paths = {("batch", "Job"): ["template"], ("jobset.x-k8s.io", "JobSet"): ["replicatedJobs"], ("", "Pod"): []}
-    return dig(spec, *paths[item.key.type]) if item.key.type in paths else None
-
-
-def _spec_only(item: Item) -> Json:
-    key, spec = item.key, _fixed_fields(item) or item.body.get("spec") or {}
-    metadata = {"name": key.name, "namespace": key.namespace}
-    return {"apiVersion": item.body["apiVersion"], "kind": key.kind, "metadata": metadata, "spec": spec}
 
 
 def _pools(plan: Plan) -> Iterator[tuple[str, PoolPlan]]:

@@ -29,6 +29,12 @@ class Declared:
     """Whether it stays in the cluster when it leaves the stack."""
     fixed: str = ""
     """A digest of the fields that can be changed only by deleting the object and creating it again."""
+    entries: tuple[str, ...] = ()
+    """The keys of a Secret or ConfigMap."""
+    ordinals: tuple[int, int] = (0, 0)
+    """The range of a StatefulSet's Pods."""
+    sheds_claims: bool = False
+    """Whether a StatefulSet deletes the claims of the Pods that leave that range."""
 
     @property
     def key(self) -> Key:
@@ -78,6 +84,7 @@ class Proposal:
     teams: dict[str, str]
     """The name of each team that has rights, by namespace."""
     existing_namespaces: list[str]
+    existing_addons: list[str]
     buckets: list[tuple[str, str, str]]
     """Namespace, bucket and access."""
     empty_files: dict[str, str]

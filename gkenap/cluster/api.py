@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
+from pathlib import Path
 from threading import Lock
 from typing import Any
 from urllib.parse import quote
@@ -170,6 +171,9 @@ class Api:
                     file, context = self.connection.kubeconfig or None, self.connection.context or None
                     config.load_kube_config(file or kubeconfig_files(), context, settings, persist_config=False)
             except (config.ConfigException, yaml.YAMLError, OSError, TypeError) as error:
+                if self.connection.kubeconfig and not Path(self.connection.kubeconfig).expanduser().exists():
+                    rule = f"there is no file {self.connection.kubeconfig}"
+                    raise Refused(Problem("kubeconfig", rule, "put it there, or correct the path")) from None
                 fix = "name the cluster with --cluster, --location and --project, or with --stack or --profile"
                 raise Refused(Problem("kubeconfig", " ".join(str(error).split()), fix)) from None
         if errors:

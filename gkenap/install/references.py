@@ -158,6 +158,18 @@ def named_by_pod(namespace: str, pod: Json) -> Iterator[Key]:
     yield from (Key("", "Secret", namespace, str(secret.get("name"))) for secret in each(pod, "imagePullSecrets"))
     for claim in each(pod, "resourceClaims"):
         yield Key("resource.k8s.io", "ResourceClaimTemplate", namespace, str(claim.get("resourceClaimTemplateName")))
+    for named, _ in _references(namespace, pod):
+        yield named
+
+
+def entries_needed_by_pod(namespace: str, pod: Json) -> Iterator[tuple[Key, str]]:
+    """The keys of Secrets and ConfigMaps that a Pod cannot start without."""
+    for named, reference in _references(namespace, pod):
+        if not reference.get("optional"):
+            yield from ((named, str(one["key"])) for one in (reference, *each(reference, "items")) if "key" in one)
+
+
+def _references(namespace: str, pod: Json) -> Iterator[tuple[Key, Json]]:
     pending: list[Any] = [pod]
     while pending:
         value = pending.pop()
@@ -167,4 +179,4 @@ def named_by_pod(namespace: str, pod: Json) -> Iterator[Key]:
             pending.extend(value.values())
             for field, (kind, name_field) in _NAMED_IN_PODS.items():
                 if name := dig(value, field, name_field) or dig(value, field, "name"):
-                    yield Key("", kind, namespace, str(name))
+                    yield Key("", kind, namespace, str(name)), value[field]

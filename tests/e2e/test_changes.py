@@ -1,6 +1,7 @@
 """Second-day edits that take more than one key: other ways to the cluster, other stacks, volumes and drift."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -146,6 +147,25 @@ def test_a_declared_volume_goes_only_when_that_is_confirmed(rig):
     assert rig.box.get("pvc", "data")["spec"]["accessModes"] == ["ReadWriteMany"]
 
 
+def test_a_stateful_set_takes_no_claim_along_unless_that_is_confirmed(rig):
+    def stack(**spec):
+        database = deployment("db", "default", "StatefulSet")
+        policy = {"whenDeleted": "Delete", "whenScaled": "Delete"}
+        template = {"metadata": {"name": "pg"}, "spec": claim("pg", "default")["spec"]}
+        database["spec"] |= {"volumeClaimTemplates": [template], "persistentVolumeClaimRetentionPolicy": policy} | spec
+        database["metadata"]["annotations"] = {"pulumi.com/skipAwait": "true"}
+        return rig.stack(**OFF, apply_manifests=[{"source": rig.write("db.yaml", database)}])
+
+    stack().up()
+    rig.box.until(lambda: rig.box.get("pvc", "pg-db-0")["metadata"].get("ownerReferences"))
+    before = rig.uids("persistentvolumeclaims")
+    for edit in ({"replicas": 0}, {"podManagementPolicy": "Parallel"}):
+        with pytest.raises(Refused, match=r"(?s)would delete volume default/pg-db-0.*delete_jobs=True"):
+            stack(**edit).up()
+    assert rig.uids("persistentvolumeclaims") == before
+    assert stack(podManagementPolicy="Parallel").preview(delete_jobs=True)["replace"] == 1
+
+
 def test_a_namespace_that_the_stack_lets_go_of_outlives_it(rig):
     rig.box.seed_cluster("theirs", "us-central1-a", {})
     shutil.copy(rig.box.kubeconfig, rig.folder / "kubeconfig")
@@ -180,10 +200,17 @@ def test_a_stack_takes_nothing_of_another_of_the_same_name(rig, tmp_path):
     shutil.copy(rig.box.kubeconfig, twin / "kubeconfig")
     (twin / "Pulumi.yaml").write_text("name: gkenap\nruntime: python\nbackend: {url: 'file://.'}\n")
     (twin / "Pulumi.test.yaml").write_text(yaml.safe_dump({"config": BY_KUBECONFIG | OFF}))
-    with pytest.raises(Refused, match="which another stack created"):
-        Environment.from_file(twin / "Pulumi.test.yaml", env={"PULUMI_BACKEND_URL": ""}).up()
+    other = Environment.from_file(twin / "Pulumi.test.yaml", env={"PULUMI_BACKEND_URL": ""})
+    with pytest.raises(Refused, match="which another stack created, named test") as refused:
+        other.up()
     assert (twin / ".pulumi" / "stacks" / "gkenap" / "test.json").exists()
     assert (rig.box.cloud_resources(), rig.uids("namespaces", "configmaps")) == before
+
+    # The way out that it gives, for when the first stack's state is lost.
+    rig.box.kubectl(*re.search(r"`kubectl (.*)`", str(refused.value))[1].split())
+    other.up()
+    assert rig.uids("namespaces", "configmaps") == before[1]
+    assert other.preview() == other.refresh() == {}
 
 
 def test_a_cluster_is_replaced_only_when_that_is_confirmed_and_then_has_all_its_objects(rig):

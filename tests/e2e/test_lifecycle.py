@@ -94,7 +94,7 @@ def test_changes_replace_nothing_and_running_jobs_are_never_lost_silently(rig):
     for attempt in (fewer.preview, fewer.up, fewer.destroy):
         with pytest.raises(Failed, match="JobSet team-speech/long, volume team-speech/data") as refusal:
             attempt()
-        assert "GKENAP_DELETE_JOBS=true" in str(refusal.value)
+        assert "delete_jobs=True" in str(refusal.value)
         assert "Traceback" not in str(refusal.value)
     assert rig.uids(*kinds) == before
     assert rig.jobs()["long"]["state"] == "Running"

@@ -104,7 +104,8 @@ def test_a_live_refusal_comes_back_with_its_problems(engine, start):
     engine.errors = [f"{start}{Blocked(*PROBLEMS)}\n", "update failed"]
     with pytest.raises(Blocked) as refused:
         Environment("dev", config()).destroy()
-    assert refused.value.problems == PROBLEMS
+    confirming = Problem("nothing was changed", "to accept these losses, run again with delete_jobs=True")
+    assert refused.value.problems == (*PROBLEMS[:-1], confirming)
 
 
 def test_any_other_error_is_a_failure_and_is_said_once(engine):

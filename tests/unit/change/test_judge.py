@@ -80,6 +80,9 @@ IN_B = {"nodeSelector": {"topology.kubernetes.io/zone": B}}
 MOUNTED = {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]}
 OWN_ACCOUNT = {"cluster_autoscaling": {"service_account_email": "own@acme.iam.gserviceaccount.com"}}
 WRITES = speech(buckets=[{"name": "data", "access": "write"}])
+OWNED_CLAIM = claim(namespace="default") | {"metadata": {"name": "data", "namespace": "default", **owned_by(DATABASE)}}
+SHEDS = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
+FROM_TOKEN = {"name": "init", "env": [{"name": "T", "valueFrom": {"secretKeyRef": {"name": "key", "key": "token"}}}]}
 OLD_TEAM = obj("v1", "Namespace", "team-old")
 TPUS = {"max_count": 32, "topology": "4x4", "priorities": [{"machine_type": "ct6e-standard-4t"}]}
 
@@ -102,8 +105,20 @@ def low_behind_normal(team, running=2):
     ]
 
 
-def batch_job(image):
-    return obj("batch/v1", "Job", "setup", "default", spec={"template": pod_template(image)})
+def database(**spec):
+    return manifests(DATABASE | {"spec": DATABASE["spec"] | spec})
+
+
+def secret_with(*keys):
+    return manifests(SECRET | {"stringData": dict.fromkeys(keys, "value")})
+
+
+def reads_token(**more):
+    return job(volumes=[{"name": "v", "secret": {"secretName": "key", "items": [{"key": "token"}], **more}}])
+
+
+def batch_job(image, **spec):
+    return obj("batch/v1", "Job", "setup", "default", spec={"template": pod_template(image), **spec})
 
 
 def run_by(daemons, host):
@@ -128,10 +143,15 @@ LOSSES = {
     "a team with a Deployment": Case(NO_SPEECH, [WEB], "would delete Deployment team-speech/web", [deployment("web", "default")]),
     "a team with a bare Pod": Case(NO_SPEECH, [obj("v1", "Pod", "shell", "team-speech", spec={})], "would delete Pod team-speech/shell"),
     "a team's namespace changes": Case(speech(namespace="audio"), [SECRET], "would delete Secret team-speech/key", speech(namespace="team-speech")),
-    "a declared volume goes": Case(manifests(), [], "the change to the manifests: would delete volume team-speech/data", manifests(claim(), SETTINGS), manifests(claim())),
+    "a declared volume goes": Case(manifests(), [], "dropping objects from the manifests: would delete volume team-speech/data", manifests(claim(), SETTINGS), manifests(claim())),
     "a declared volume gets another class": Case(manifests(claim(storageClassName="ssd")), [], "would delete volume team-speech/data", manifests(claim(resources={"requests": {"storage": "9Gi"}})), manifests(claim())),
     "a declared PersistentVolume goes": Case(manifests(), [], "would delete volume disk", manifests(DISK, SETTINGS), manifests(DISK)),
-    "a StatefulSet that owns its claim goes": Case(manifests(), [claim(namespace="default") | {"metadata": {"name": "data", "namespace": "default", **owned_by(DATABASE)}}], "would delete volume default/data", [claim(namespace="default")], manifests(DATABASE)),
+    "a StatefulSet that owns its claim goes": Case(manifests(), [OWNED_CLAIM], "would delete volume default/data", [claim(namespace="default")], manifests(DATABASE)),
+    "such a StatefulSet has a fixed field edited": Case(database(serviceName="new"), [OWNED_CLAIM], "editing a fixed field of StatefulSet default/db, which makes it anew: would delete volume default/data", database(replicas=3), database()),
+    "a StatefulSet that sheds its claims shrinks": Case(database(replicas=1, **SHEDS), [claim("pg-db-0", "default"), claim("pg-db-1", "default")], "scaling StatefulSet default/db down: would delete volume default/pg-db-1\n", database(replicas=1), database(replicas=2)),
+    "a running Job is given more completions": Case(manifests(batch_job("old", completions=2)), [], "would delete Job default/setup", manifests(batch_job("old", backoffLimit=2)), manifests(batch_job("old"))),
+    "a key that a job mounts goes": Case(secret_with("new"), reads_token(), "taking the key token out of Secret team-speech/key: would strand JobSet team-speech/train", reads_token(optional=True), secret_with("token")),
+    "a key that a job's variable needs goes": Case(secret_with("other"), job(initContainers=[FROM_TOKEN]), "taking the key token out of", secret_with("token"), secret_with("token", "other")),
     "a declared Job is edited while it runs": Case(manifests(batch_job("new")), [], "would delete Job default/setup", [labelled(batch_job("old"), stack="test") | {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}], manifests(batch_job("old"))),
     "a Secret that a job reads goes": Case(manifests(), job(imagePullSecrets=[{"name": "key"}]), "deleting Secret team-speech/key: would strand JobSet team-speech/train", job(), manifests(SECRET)),
     "the JobSet controller goes": Case({"jobset": {"install": False}}, job(), "removing the jobset controller: would strand", job(state="finished")),
@@ -176,6 +196,7 @@ OBSTACLES = {
     "quota that another queue has promised": Case(l4s(6), their_queue(4), "give the teams 6 nvidia-l4, and ClusterQueue gpus already promises 4 of the cluster's 8", their_queue(2), EXISTING),
     "the network that the stack made": Case({"cluster": {"network": {"name": "gkenap-ml", "subnetwork": "gkenap-ml"}}}, [], "cluster.network: names the network that this stack made", {"cluster": {"labels": {"a": "b"}}}),
     "the account that the stack made": Case({"cluster_autoscaling": {"service_account_email": MADE_ACCOUNT}}, [], "names the account that this stack made", OWN_ACCOUNT),
+    "the Kueue that the stack installed": Case({"kueue": {"existing": True}}, [], "kueue.existing: names the controller that this stack installed", {"kueue": {"install": False}}),
     "no more zones": Case({"cluster": {"zones": None}, "node_pools": None}, [], f"cluster.zones: cannot be left out once it is set: GKE would keep NAP to {A}, {B}", {"cluster": {"zones": [B, A]}}),
     "no more zones of a pool": Case(floor(zones=None), [], f"node_pools.floor.zones: is left out, but the pool is in {A} and {B}", floor(zones=[B])),
 }

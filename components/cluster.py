@@ -89,7 +89,11 @@ class Cluster(pulumi.ComponentResource):
             project=info.project,
             account_id=f"{info.name[:17]}-node-{digest}",
             display_name=f"Nodes of the GKE cluster {info.name}",
-            opts=pulumi.ResourceOptions(parent=self, depends_on=list(first)),
+            # It outlasts a cluster that is replaced. Deleted first, it would take the pools along, and with them the
+            # Kueue that has to release the queues.
+            opts=pulumi.ResourceOptions(
+                parent=self, depends_on=list(first), ignore_changes=["accountId"], delete_before_replace=False
+            ),
         )
         for role in _NODE_ROLES:
             grant = gcp.projects.IAMMember(

@@ -124,7 +124,7 @@ class Cloud:
         kind, state = request["type"], request["olds"]
         detailed = gcp_diff.detailed_diff(kind, state, self._plan(request))
         replaces = any(change.endswith("_REPLACE") for change in detailed.values())
-        made_up = state.get("name", "")[:-7] == f"{request['name']}-"
+        made_up = re.fullmatch(rf"{re.escape(request['name'])}-[0-9a-f]{{7}}", state.get("name", ""))
         # Two resources cannot share a name, so the real provider deletes first unless it chose the name.
         return {"detailed": detailed, "delete_first": replaces and not gcp.is_grant(kind) and not made_up}
 

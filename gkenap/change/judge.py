@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from gkenap.change import obstacles
 from gkenap.change.edited_objects import emptied_files, lost_entries, shed_claims
@@ -63,7 +63,8 @@ def judge(before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts
     ended = _ended(losses)
     steps = replace(
         verdict.steps,
-        summary=[*verdict.steps.summary, *(f"Confirmed: {one.where} {one.rule}" for one in refusals(losses)[:-1])],
+        summary=[*verdict.steps.summary, *(f"Confirmed: {one.where}: {one.rule}" for one in refusals(losses)[:-1])],
+        accepts_losses=bool(losses),
         delete_jobs=[Declared(job.body["apiVersion"], *job.key[1:]) for job in jobs if job.key in ended],
     )
     return replace(verdict, steps=steps)
@@ -77,7 +78,7 @@ def _departure(
 ) -> Weighed:
     """The stack leaves its cluster: with the cluster if it made it, and else with all that it put there."""
     problems = list(_arrival_problems(proposal, facts.target.live, proposal.objects, before.stack_id))
-    cause = "replacing the cluster" if facts.relation == "replaced" else f"leaving the cluster {before.place}"
+    cause = _replacement(before, proposal) if facts.relation == "replaced" else f"leaving the cluster {before.place}"
     if before.protected:
         problems.append(
             Problem("cluster.deletion_protection", f"is true, and {cause} would delete it", LIFT_PROTECTION)
@@ -98,6 +99,12 @@ def _departure(
         ).losses
     lines = [f"The stack leaves the cluster {before.place}, and is made anew in {proposal.place}."]
     return Verdict(replace(record, objects=proposal.objects), steps=Steps(lines)), problems, losses
+
+
+def _replacement(before: Record, proposal: Proposal) -> str:
+    was, now = asdict(before.place.cluster), asdict(proposal.place.cluster)
+    edits = [f"{key} {was[key]} -> {now[key]}" for key in ("name", "location", "project") if was[key] != now[key]]
+    return f"replacing the cluster ({', '.join(edits) or 'another network'})"
 
 
 def _edit(

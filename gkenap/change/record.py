@@ -165,6 +165,8 @@ class Steps:
     """What this one run does besides Pulumi's own work."""
 
     summary: list[str] = field(default_factory=list)
+    accepts_losses: bool = False
+    """Makes it a run of the check, and so has the summary shown, even where it only completes an interrupted one."""
     delete_jobs: list[Declared] = field(default_factory=list)
     """Those that the user has agreed to lose."""
     replace: list[Key] = field(default_factory=list)

@@ -232,10 +232,20 @@ def test_a_cluster_is_replaced_only_when_that_is_confirmed_and_then_has_all_its_
     rig.box.until(lambda: len(rig.box.get("nodes", "--selector=gkenap/pool=cpus")["items"]) == 1, what="one node")
 
     project.configure(config | {"cluster": config["cluster"] | {"location": "us-central1-b"}})
-    assert "replacing the cluster: would delete volume team-default/data" in refusal(project, *UP)
+    assert "(location us-central1-a -> us-central1-b): would delete volume team-default/data" in refusal(project, *UP)
     project.pulumi(*UP, env=CONFIRM)
     assert rig.box.get("serviceaccount", "jobs-test-us-central1-b", "-n", "team-default")
     assert rig.box.get("configmap", "gkenap-profile", "-n", "gkenap-system")
+
+
+def test_a_busy_cluster_is_made_anew_in_another_region(rig):
+    rig.stack().up()
+    rig.submit("long", team=None)
+    rig.reach("long", "Running")
+    moved = rig.stack(cluster=MINIMAL["cluster"] | {"location": "us-east1-b"})
+    moved.up(delete_jobs=True)
+    assert moved.preview() == {}
+    rig.submit("after", "--wait", team=None, command="true")
 
 
 def test_a_stack_goes_to_another_cluster_only_on_purpose(rig, tmp_path):

@@ -1,5 +1,6 @@
 """Which cluster a run is in, as the clusters themselves say, and what the check then makes of the edit."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -157,7 +158,10 @@ def test_a_kubeconfig_that_comes_back_is_not_taken_for_the_placeholder(tmp_path)
     ids=["name", "network"],
 )
 def test_an_edit_that_replaces_the_cluster_is_refused_for_its_jobs(serve, edit):
-    assert "replacing the cluster: would delete JobSet team-speech/train" in refusal(check, busy(serve).world, edit)
+    said = refusal(check, busy(serve).world, edit)
+    assert re.match(
+        r"replacing the cluster \((\w+ \S+ -> \S+|another network)\): would delete JobSet team-speech/", said
+    )
 
 
 def test_a_network_is_the_same_however_it_is_spelt(serve):

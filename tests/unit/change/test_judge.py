@@ -213,7 +213,8 @@ def test_a_loss_is_refused_until_it_is_confirmed(case):
         case.refused()
     assert case.says in str(refused.value)
     assert str(refused.value).endswith("to accept these losses, run again with GKENAP_DELETE_JOBS=true")
-    assert any(line.startswith("Confirmed: ") for line in case.refused(confirmed=True).steps.summary)
+    steps = case.refused(confirmed=True).steps
+    assert steps.accepts_losses and any(line.startswith("Confirmed: ") for line in steps.summary)
 
 
 @each_of(OBSTACLES)

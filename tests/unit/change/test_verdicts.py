@@ -191,7 +191,8 @@ def test_replacing_the_cluster_costs_all_that_is_in_it():
     world.add(*job(), claim(namespace="default"), obj("v1", "Secret", "key", "default"))
     world.add(obj("v1", "Secret", "own", "kube-system"), obj("v1", "Secret", "own", "kueue-system"))
     assert refusal(world.judge, ELSEWHERE, relation="replaced").startswith(
-        "replacing the cluster: would delete JobSet team-speech/train, volume default/data, Secret default/key\n"
+        "replacing the cluster (name ml -> other): "
+        "would delete JobSet team-speech/train, volume default/data, Secret default/key\n"
     )
     assert world.judge(ELSEWHERE, relation="replaced", confirmed=True).steps.delete_jobs == [TRAIN]
 

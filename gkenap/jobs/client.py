@@ -4,6 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,8 +14,9 @@ from gkenap.cluster.session import Session, Target
 from gkenap.errors import Failed, Problem, Refused
 from gkenap.jobs.jobset import Json, build_jobset
 from gkenap.jobs.preflight import Placement, preflight
+from gkenap.jobs.queue_state import why_closed
 from gkenap.jobs.spec import Job
-from gkenap.jobs.status import JobStatus, condition
+from gkenap.jobs.status import JobStatus
 
 if TYPE_CHECKING:
     from gkenap.diagnosis.judge import Diagnosis
@@ -137,20 +139,21 @@ class Jobs:
         return preflight(job, self.session.profile, self.session.team(job.team, offline=offline))
 
     def _check_queue(self, placement: Placement) -> None:
-        """Kueue accepts a job for a missing or stopped queue, and then holds it for ever."""
-        from gkenap.cluster.api import path
+        from gkenap.cluster.api import ApiError, path
         from gkenap.jobs.reading import kueue_api
 
         if not placement.queue:
             return
-        namespace = placement.team.namespace
-        queue = self.session.api.find(path(kueue_api(self.session), "localqueues", namespace, placement.queue))
-        active = condition(queue, "Active")
-        if not queue or active.get("status") == "False":
-            state = (
-                f"is not active: {active.get('message')}" if queue else "does not exist, so the Profile is out of date"
-            )
-            raise Refused(Problem("queue", f"{namespace}/{placement.queue} {state}", "run `gkenap doctor`"))
+        api, version, namespace = self.session.api, kueue_api(self.session), placement.team.namespace
+
+        def find_cluster_queue(name: str) -> Json | None:
+            # Someone who is in no team may lack the right.
+            with suppress(ApiError):
+                return api.get(path(version, "clusterqueues", name=name))
+            return None
+
+        if why := why_closed(api.find(path(version, "localqueues", namespace, placement.queue)), find_cluster_queue):
+            raise Refused(Problem("queue", f"{namespace}/{placement.queue} {why}", "run `gkenap doctor`"))
 
     def _repository(self) -> str:
         from gkenap.jobs.image import repository

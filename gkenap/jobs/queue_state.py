@@ -1,0 +1,19 @@
+"""Whether a LocalQueue takes jobs. Kueue accepts one for a missing or stopped queue, and then holds it for ever."""
+
+from collections.abc import Callable
+
+from gkenap.jobs.jobset import Json
+from gkenap.jobs.status import condition
+
+
+def why_closed(queue: Json | None, find_cluster_queue: Callable[[str], Json | None]) -> str:
+    """What is wrong with the queue, to follow its name; empty if a job may go there."""
+    if not queue:
+        return "does not exist, so the Profile is out of date"
+    active = condition(queue, "Active")
+    # A Kueue that has just restarted takes up to 15 s to look at a new ClusterQueue, and calls it inactive until then.
+    if active.get("reason") == "ClusterQueueIsInactive" and (
+        behind := find_cluster_queue(queue["spec"]["clusterQueue"])
+    ):
+        active = condition(behind, "Active")
+    return f"is not active: {active.get('message')}" if active.get("status") == "False" else ""

@@ -300,6 +300,17 @@ def test_another_kueue_is_installed_over_the_crds_that_a_destroyed_stack_kept(ri
     assert schema() == older
 
 
+def test_a_run_that_completes_another_says_what_it_is_confirmed_to_lose(rig):
+    project = Project(rig.folder, rig.box.env, "test", MINIMAL | OFF | TEAMS)
+    project.pulumi(*UP)
+    project.configure(MINIMAL | OFF | {"teams": {"vision": {}}})
+    # As if it were interrupted just after the check.
+    project.pulumi(*UP, "--target", "**ChangeCheck::gkenap")
+    create(rig, claim("late", "team-speech"))
+    assert "would delete volume team-speech/late" in refusal(project, "preview")
+    assert "Confirmed: removing the namespace team-speech" in project.pulumi("preview", env=CONFIRM).stdout
+
+
 def test_ctrl_c_shows_no_traceback_and_the_next_up_goes_on(rig):
     project = Project(rig.folder, rig.box.env, "test", MINIMAL | OFF)
     with project.start(*UP, stderr=subprocess.STDOUT) as up:

@@ -12,16 +12,17 @@ from unittest import mock
 
 from bench.measure import Row, cost, cost_of_call, interleaved
 from bench.startup import GKENAP
-from gkenap import labels
 from gkenap.change.check import Caller, check_change
 from gkenap.change.proposal import propose
 from gkenap.change.record import Record, Unsettled
 from gkenap.cluster.api import path
-from gkenap.cluster.session import Target
+from gkenap.cluster.target import Target
 from gkenap.config.load import Stack, parse_config
-from gkenap.install.bundle import Bundle, plan_and_bundle
+from gkenap.install.bundle import Bundle
+from gkenap.install.planning import plan_and_bundle
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job
+from gkenap.kube import labels
 from gkenap.plan.build import Plan
 from gkenap.profile import Connection
 from gkenap.sources.download import Downloads

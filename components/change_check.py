@@ -1,48 +1,69 @@
 """The change check as a Pulumi resource, which the program waits for before it declares anything else."""
 
-import asyncio
 import uuid
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pulumi
 from pulumi import dynamic
-from pulumi.runtime.sync_await import _sync_await
 
 from gkenap.change.proposal import amended, propose
 from gkenap.change.record import Proposal, Record, Steps, dumps, loads
+from gkenap.components.checked_plan import CheckedPlan
 from gkenap.components.checks import SurveyProvider
+from gkenap.components.config_outputs import ConfigOutputs, wait_for, without_outputs
+from gkenap.components.existing import look_up_cluster
+from gkenap.config.load import Stack, parse_config
+from gkenap.config.model import StackConfig
+from gkenap.errors import Problem, Refused
 from gkenap.install.bundle import Bundle
-from gkenap.plan.build import Plan
+from gkenap.install.planning import downloads_for, plan_and_bundle
 from gkenap.plan.context import mode_of
 from gkenap.profile import Connection
 
 
-class ChangeCheck(dynamic.Resource, module="gkenap", name="ChangeCheck"):
-    """Holds the plan against the live cluster, and stops the run if it would lose anything.
+@dataclass(frozen=True)
+class ChangeCheckArgs:
+    """The stack to plan."""
 
-    The constructor returns only once the check has passed, so construct it before all other components, and give them
-    its `plan`. `connection` is that of a cluster which the stack does not create.
+    config: StackConfig | Mapping[str, Any]
+    """A stack file's keys, less their prefix. In a mapping, the network, node account and buckets may be Outputs."""
+    folder: str | Path | None = None
+    """Where relative paths start, and where the lock file is. By default the Pulumi project's folder."""
+    secret_keys: Collection[str] = ()
+    """The keys of the config, such as `apply_manifests`, whose objects are to be secret in Pulumi's state."""
+    name: str | None = None
+    """The name that the cluster's objects are labelled with. By default the Pulumi stack's."""
+
+
+class ChangeCheck(dynamic.Resource, module="gkenap", name="ChangeCheck"):
+    """Plans the stack, holds the plan against the live cluster, and stops the run if it would lose anything.
+
+    The constructor returns only once the check has passed. It raises `Refused` if the plan is not sound.
     """
 
-    plan: Plan
-    """The plan, with the names and limits that running jobs still need."""
+    plan: CheckedPlan
     bundle: Bundle
     proposal: Proposal
     record: Record
     steps: Steps
 
-    def __init__(
-        self,
-        name: str,
-        plan: Plan,
-        bundle: Bundle,
-        connection: Connection | None = None,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
+    def __init__(self, name: str, args: ChangeCheckArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        parent = opts.parent if opts else None
+        stack, outputs = _stack_of(args)
+        existing = look_up_cluster(stack.config, parent) if mode_of(stack.config) == "existing" else None
+        downloads = downloads_for(stack)
+        plan, bundle = plan_and_bundle(stack, downloads, existing.live if existing else None)
+        if not pulumi.runtime.is_dry_run():
+            downloads.save()
+        for note in plan.notes:
+            pulumi.log.info(note, parent)
+
         settings, run = plan.config.cluster, uuid.uuid4().hex
         by_kubeconfig = Connection(kubeconfig=settings.kubeconfig or "", context=settings.context or "")
-        proposal = propose(plan, bundle, connection or by_kubeconfig)
+        proposal = propose(plan, bundle, existing.connection if existing else by_kubeconfig)
         has_secrets = any(item.secret for item in bundle.items.values())
         inputs = {
             "proposal": pulumi.Output.secret(dumps(proposal)) if has_secrets else dumps(proposal),
@@ -52,40 +73,29 @@ class ChangeCheck(dynamic.Resource, module="gkenap", name="ChangeCheck"):
             "steps": None,
         }
         # Format 1 of the state has the record in the Survey, a child of the Installation.
-        installation = pulumi.create_urn(name, "gkenap:index:Installation", opts.parent if opts else None)
+        installation = pulumi.create_urn(name, "gkenap:index:Installation", parent)
         survey = pulumi.Alias(type_="pulumi-python:dynamic/gkenap:Survey", parent=installation)
         own = pulumi.ResourceOptions(aliases=[survey], hide_diffs=["record", "unsettled", "steps", "run", "origin"])
         super().__init__(SurveyProvider(), name, inputs, pulumi.ResourceOptions.merge(opts, own))
 
-        record, steps, last_run = _wait_for(*(getattr(self, name) for name in ("record", "steps", "run")))
+        record, steps, last_run = wait_for(*(getattr(self, output).future() for output in ("record", "steps", "run")))
         # Under mocks no check runs, and the inputs come back.
         self.record = loads(Record, record) if record else Record("", proposal.owner, proposal.place, proposal.objects)
         # When nothing changes, what comes back is from the run that last changed something.
         self.steps = loads(Steps, steps) if steps and last_run == run else Steps()
-        self.plan = amended(plan, self.record)
-        self.bundle = bundle if self.plan is plan else bundle.remake(self.plan)
+        self.plan = CheckedPlan(amended(plan, self.record), outputs, proposal.place.connection)
+        self.bundle = bundle if self.plan.plan is plan else bundle.remake(self.plan.plan)
         self.proposal = replace(proposal, objects=self.record.objects)
         if self.steps.summary:
             pulumi.log.info("\n".join(self.steps.summary), self)
 
-    @classmethod
-    def beside(
-        cls,
-        name: str,
-        plan: Plan,
-        bundle: Bundle,
-        connection: pulumi.Output[dict[str, str]],
-        opts: pulumi.ResourceOptions | None,
-    ) -> "ChangeCheck":
-        """The check for an Installation with these arguments, under the name that it has when it is made first."""
-        (fields,) = [None] if mode_of(plan.config) == "new" else _wait_for(connection)
-        sibling = pulumi.ResourceOptions(parent=opts.parent if opts else None)
-        return cls(name, plan, bundle, Connection(**fields) if fields else None, sibling)
 
-
-def _wait_for(*outputs: pulumi.Output[Any]) -> list[Any]:
-    """Outputs as plain values, since they decide which resources exist.
-
-    This blocks as Pulumi's own look-ups do. The function that does it is not public, so the `<4` pin does not cover it.
-    """
-    return list(_sync_await(asyncio.gather(*(output.future() for output in outputs))))
+def _stack_of(args: ChangeCheckArgs) -> tuple[Stack, ConfigOutputs]:
+    config, outputs, secret_keys = args.config, ConfigOutputs(), frozenset(args.secret_keys)
+    if isinstance(config, Mapping):
+        plain, outputs = without_outputs(config)
+        config = parse_config(plain, secret_keys)
+    if not isinstance(config, StackConfig):
+        raise Refused(Problem("config", f"must be a mapping or a StackConfig, not {type(config).__name__}"))
+    folder = Path(args.folder or pulumi.get_root_directory() or ".").resolve()
+    return Stack(args.name or pulumi.get_stack(), config, folder, secret_keys), outputs

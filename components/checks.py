@@ -165,9 +165,9 @@ class GateProvider(_Provider):
 class GuardProvider(_Provider):
     def act(self, olds: Props, news: Props) -> None:
         """A job may have come since the check, which can be many minutes ago."""
-        from gkenap.change.actions import vacate
+        from gkenap.change.actions import drain
         from gkenap.change.losses import Deletion
-        from gkenap.change.record import holder_keys
+        from gkenap.change.record import scope_keys
 
         if olds.get("moves", 0) != news["moves"]:
             return
@@ -176,14 +176,14 @@ class GuardProvider(_Provider):
             raise Blocked(Problem("cluster", "names the cluster that this stack created, and would delete", fix))
         released = (f"Namespace//{name}" for name in news["released"])
         if leaving := set(olds.get("holders", [])).difference(news["holders"], released):
-            vacate(_api(news), Deletion(holder_keys(leaving), news["owner"]))
+            drain(_api(news), Deletion(scope_keys(leaving), news["owner"]))
 
     def delete(self, _id: str, _props: Props) -> None:
-        from gkenap.change.actions import vacate
+        from gkenap.change.actions import drain
         from gkenap.change.identity import GONE, require_home
         from gkenap.change.judge import LIFT_PROTECTION
         from gkenap.change.losses import Deletion, is_set
-        from gkenap.change.record import holder_keys
+        from gkenap.change.record import scope_keys
 
         with _message_only():
             if _props["protected"]:
@@ -199,4 +199,4 @@ class GuardProvider(_Provider):
                 raise Failed(f"{error}\nIf the cluster is gone for good, run again with {GONE}=true") from None
             require_home(api, _props.get("cluster_uid", ""), _props.get("stack_id", ""))
             whole = "destroy" if _props["whole_cluster"] else ""
-            vacate(api, Deletion(holder_keys(_props["holders"]), _props["owner"], whole, "destroy", destroy=True))
+            drain(api, Deletion(scope_keys(_props["holders"]), _props["owner"], whole, "destroy", destroy=True))

@@ -1,7 +1,7 @@
 """The GKE cluster, its node account and its pools."""
 
 import hashlib
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pulumi
@@ -9,54 +9,82 @@ import pulumi_gcp as gcp
 from pulumi import dynamic
 
 from gkenap.cluster.kubeconfig import gke_connection
+from gkenap.components import gke_args
+from gkenap.components.checked_plan import CheckedPlan
 from gkenap.components.checks import LullProvider, Props
-from gkenap.components.existing import ExistingCluster
 from gkenap.components.grants import grant_in_project, grant_options
 from gkenap.components.network import Network
 from gkenap.components.retry import retry_while_gke_is_busy
-from gkenap.plan import gke
+from gkenap.errors import Problem, Refused
+from gkenap.kube import labels
 from gkenap.plan.build import Plan
+from gkenap.plan.context import mode_of
 from gkenap.plan.pools import Pool
+from gkenap.profile import ClusterInfo
 
 _NODE_ROLES = ("roles/container.defaultNodeServiceAccount", "roles/artifactregistry.reader")
 
 
 class Lull(dynamic.Resource, module="gkenap", name="Lull"):
-    """Is deleted just before the cluster, once GKE has no operation running on it."""
+    """A resource whose deletion, just before the cluster's, waits until GKE has no operation running on it."""
 
     def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
         super().__init__(LullProvider(), name, props, opts)
 
 
-class Cluster(pulumi.ComponentResource):
-    """Creates the cluster on a Network; or, given an ExistingCluster, adds only the stack's static pools to it."""
+@dataclass(frozen=True)
+class ClusterArgs:
+    """What a Cluster is made from."""
 
+    plan: CheckedPlan
+    network: Network | None = None
+    """Required for a cluster that the stack creates, and left out for an existing one."""
+
+
+class Cluster(pulumi.ComponentResource):
+    """The cluster, with its pools and their account. To an existing cluster it adds only the stack's static pools."""
+
+    cluster: gcp.container.Cluster | None
+    """None for an existing cluster."""
+    node_pools: dict[str, gcp.container.NodePool]
+    """By their names in GKE."""
+    node_account: pulumi.Output[str] | None
+    """The email address of the nodes' service account. None if the stack makes no nodes."""
     connection: pulumi.Output[dict[str, str]]
     """The fields of a `Connection`."""
 
-    def __init__(
-        self, name: str, plan: Plan, base: Network | ExistingCluster, opts: pulumi.ResourceOptions | None = None
-    ) -> None:
+    def __init__(self, name: str, args: ClusterArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        plan, network = args.plan.plan, args.network
+        if (mode_of(plan.config) == "new") != bool(network):
+            raise Refused(Problem("ClusterArgs.network", "is for a cluster that the stack creates, which requires it"))
         super().__init__("gkenap:index:Cluster", name, None, opts)
-        first: list[pulumi.Resource] = [base] if isinstance(base, Network) else []
-        account = self._node_account(name, plan, first) if first or plan.pools else None
-        pools = {pool.name: (gke.static_pool_args(plan, pool, account), _static_options(pool)) for pool in plan.pools}
+        info = plan.profile.cluster
+        prerequisites: list[pulumi.Resource] = [network] if network else []
+        self.cluster, self.node_account, lull = None, None, None
+        pools: dict[str, tuple[gke_args.PoolSettings, pulumi.ResourceOptions]] = {}
+        if network or plan.pools:
+            account, grants = self._node_account(name, args.plan, prerequisites)
+            self.node_account = pulumi.Output.from_input(account)
+            # A node whose account lacks them never registers.
+            prerequisites += grants
+            pools = {pool.name: (gke_args.static_pool_args(plan, pool, account), _options(pool)) for pool in plan.pools}
         if any(each.settings.rdma for each in plan.classes):
-            first.append(self._rdma_grant(name, plan, first))
-        cluster, lull, info = None, None, plan.profile.cluster
-        if isinstance(base, Network):
-            cluster = self._create(name, plan, base, account, first)
-            first = [cluster]
-            pools["system"] = gke.system_pool_args(plan, account), pulumi.ResourceOptions()
-            self.connection = cluster.control_plane_endpoints_config.apply(_connection)
+            prerequisites.append(self._rdma_grant(name, info, prerequisites))
+
+        if network:
+            self.cluster = self._create(name, plan, network, account, prerequisites)
+            prerequisites = [self.cluster]
+            pools[labels.SYSTEM_POOL] = gke_args.system_pool_args(plan, account), pulumi.ResourceOptions()
+            self.connection = self.cluster.control_plane_endpoints_config.apply(_connection)
             named = {"name": info.name, "location": info.location, "project": info.project}
             beside = pulumi.ResourceOptions(parent=self, delete_before_replace=True)
             lull = Lull(name, {"cluster": named, "connection": self.connection}, beside)
         else:
-            self.connection = pulumi.Output.from_input(asdict(base.connection))
+            self.connection = pulumi.Output.from_input(asdict(args.plan.connection))
+
         each_pool = pulumi.ResourceOptions(
             parent=self,
-            depends_on=first,
+            depends_on=prerequisites,
             # GKE resizes a pool itself, and a pool's name cannot be in use twice.
             ignore_changes=["initialNodeCount"],
             delete_before_replace=True,
@@ -64,24 +92,27 @@ class Cluster(pulumi.ComponentResource):
             # Not with the cluster itself: Pulumi would forget the pool before the Guard could refuse a replacement.
             deleted_with=lull,
         )
-        for pool, (args, own) in pools.items():
-            # By ID, so that a replaced cluster gets its pools again.
-            owner = cluster.id if cluster else info.name
-            gcp.container.NodePool(
+        self.node_pools = {
+            pool: gcp.container.NodePool(
                 f"{name}-{pool}",
-                cluster=owner,
+                # By ID, so that a replaced cluster gets its pools again.
+                cluster=self.cluster.id if self.cluster else info.name,
                 project=info.project,
                 location=info.location,
-                **args,
+                **settings,
                 opts=pulumi.ResourceOptions.merge(each_pool, own),
             )
-        self.register_outputs({"connection": self.connection})
+            for pool, (settings, own) in pools.items()
+        }
+        self.register_outputs({"connection": self.connection, "node_account": self.node_account})
 
-    def _node_account(self, name: str, plan: Plan, first: list[pulumi.Resource]) -> pulumi.Input[str]:
-        """Appends the account's grants to `first`, since a node without them never registers."""
-        if given := plan.config.cluster_autoscaling.service_account_email:
-            return given
-        info = plan.profile.cluster
+    def _node_account(
+        self, name: str, checked: CheckedPlan, prerequisites: list[pulumi.Resource]
+    ) -> tuple[pulumi.Input[str], list[pulumi.Resource]]:
+        """The email address of the nodes' account; and its grants, if the stack makes it."""
+        if given := checked.plan.config.cluster_autoscaling.service_account_email:
+            return checked.outputs.input(given), []
+        info = checked.plan.profile.cluster
         # An account's ID has 30 characters at most.
         digest = hashlib.sha256(f"{info.location}/{info.name}".encode()).hexdigest()[:6]
         account = gcp.serviceaccount.Account(
@@ -92,32 +123,31 @@ class Cluster(pulumi.ComponentResource):
             # It outlasts a cluster that is replaced. Deleted first, it would take the pools along, and with them the
             # Kueue that has to release the queues.
             opts=pulumi.ResourceOptions(
-                parent=self, depends_on=list(first), ignore_changes=["accountId"], delete_before_replace=False
+                parent=self, depends_on=list(prerequisites), ignore_changes=["accountId"], delete_before_replace=False
             ),
         )
-        for role in _NODE_ROLES:
-            grant = gcp.projects.IAMMember(
+        return account.email, [
+            gcp.projects.IAMMember(
                 f"{name}-nodes-{role.removeprefix('roles/')}",
                 project=info.project,
                 role=role,
                 member=pulumi.Output.concat("serviceAccount:", account.email),
                 opts=grant_options(pulumi.ResourceOptions(parent=self)),
             )
-            first.append(grant)
-        return account.email
+            for role in _NODE_ROLES
+        ]
 
-    def _rdma_grant(self, name: str, plan: Plan, first: list[pulumi.Resource]) -> pulumi.Resource:
-        """GKE's own agent creates the RDMA networks, and needs the role until it has deleted them with the cluster."""
-        info = plan.profile.cluster
+    def _rdma_grant(self, name: str, info: ClusterInfo, prerequisites: list[pulumi.Resource]) -> pulumi.Resource:
+        """The role with which GKE's own agent creates the RDMA networks, and deletes them with the cluster."""
         number = gcp.organizations.get_project_output(info.project, pulumi.InvokeOptions(parent=self)).number
         agent = pulumi.Output.format(
             "serviceAccount:service-{0}@container-engine-robot.iam.gserviceaccount.com", number
         )
-        after = pulumi.ResourceOptions(parent=self, depends_on=list(first))
+        after = pulumi.ResourceOptions(parent=self, depends_on=list(prerequisites))
         return grant_in_project(f"{name}-rdma", info, "roles/compute.networkAdmin", agent, after)
 
     def _create(
-        self, name: str, plan: Plan, network: Network, account: object, first: list[pulumi.Resource]
+        self, name: str, plan: Plan, network: Network, account: pulumi.Input[str], prerequisites: list[pulumi.Resource]
     ) -> gcp.container.Cluster:
         return gcp.container.Cluster(
             name,
@@ -127,10 +157,10 @@ class Cluster(pulumi.ComponentResource):
                 "cluster_secondary_range_name": network.pods_range,
                 "services_secondary_range_name": network.services_range,
             },
-            **gke.cluster_args(plan, account),
+            **gke_args.cluster_args(plan, account),
             opts=pulumi.ResourceOptions(
                 parent=self,
-                depends_on=first,
+                depends_on=prerequisites,
                 ignore_changes=[
                     # It describes the removed default pool, and a change to it would replace the cluster.
                     "nodeConfig",
@@ -146,10 +176,14 @@ class Cluster(pulumi.ComponentResource):
         )
 
 
-def _static_options(pool: Pool) -> pulumi.ResourceOptions:
+def _options(pool: Pool) -> pulumi.ResourceOptions:
     return pulumi.ResourceOptions(
-        # The provider would send the first with the old accelerators still attached, and never send the second.
-        replace_on_changes=["nodeConfig.machineType", "placementPolicy.tpuTopology"],
+        replace_on_changes=[
+            # The provider would send a new one with the old accelerators still attached.
+            "nodeConfig.machineType",
+            # The provider would never send a new one.
+            "placementPolicy.tpuTopology",
+        ],
         ignore_changes=[] if pool.names_its_zones else ["nodeLocations"],
     )
 

@@ -8,18 +8,20 @@ import pulumi_gcp as gcp
 
 from gkenap.cluster.kubeconfig import gke_connection
 from gkenap.config.model import StackConfig
-from gkenap.plan.context import LiveCluster
+from gkenap.plan.context import LiveCluster, LivePool
 from gkenap.profile import Connection
 
 
 @dataclass(frozen=True)
 class ExistingCluster:
+    """What GKE says of a cluster, and the way to it."""
+
     live: LiveCluster
     connection: Connection
 
 
 def look_up_cluster(config: StackConfig, parent: pulumi.Resource | None = None) -> ExistingCluster:
-    """Blocks until GKE answers, since the limits decide which resources exist."""
+    """The cluster that the config names. It blocks until GKE answers, since the limits decide which resources exist."""
     found = gcp.container.get_cluster(
         name=config.cluster.name,
         location=config.cluster.location,
@@ -33,7 +35,7 @@ def look_up_cluster(config: StackConfig, parent: pulumi.Resource | None = None) 
         disk_gib=int(_first(scaling.get("auto_provisioning_defaults")).get("disk_size") or 0),
         version=found.master_version or "",
         pools=[
-            (pool["name"], _first(pool.get("node_configs")).get("machine_type", ""), _largest_size(pool))
+            LivePool(pool["name"], _first(pool.get("node_configs")).get("machine_type", ""), _largest_size(pool))
             for pool in found.node_pools or []
             if not pool["name"].startswith("nap-")
         ],

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,20 @@ import pulumi
 import pulumi_kubernetes as kubernetes
 from pulumi import dynamic
 
-from gkenap import labels
 from gkenap.change.former_kubeconfig import lay_placeholder
-from gkenap.change.record import FirstLook, dumps, holder_lines
+from gkenap.change.record import FirstLook, dumps, scope_lines
 from gkenap.cluster.kubeconfig import gke_kubeconfig
 from gkenap.components.change_check import ChangeCheck
 from gkenap.components.checks import GateProvider, GuardProvider, Props, ReadinessProvider
-from gkenap.install.bundle import Bundle, is_kept, secret_fields
-from gkenap.install.objects import HELM_RELEASE, NAMESPACE, RBAC_GROUP, Item, Json, Key, merged, new_object
+from gkenap.components.cluster import Cluster
+from gkenap.errors import Problem, Refused
+from gkenap.install.bundle import is_kept, secret_fields
+from gkenap.install.items import Item
 from gkenap.install.order import Gate
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, merged
+from gkenap.kube.kinds import HELM_RELEASE, NAMESPACE, RBAC_GROUP
+from gkenap.kube.objects import Key, new_object
 from gkenap.plan.build import Plan
 from gkenap.plan.context import mode_of
 from gkenap.profile import Connection
@@ -28,7 +34,7 @@ _USUAL_VERSIONS = ("v1alpha1", "v1alpha2", "v1beta1", "v1beta2", "v1", "v2")
 
 
 class Readiness(dynamic.Resource, module="gkenap", name="Readiness"):
-    """Comes between the cloud resources and the objects: is created once the cluster answers and can take them."""
+    """A resource between the cloud resources and the objects, which is created once the cluster can take them."""
 
     def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
         super().__init__(
@@ -37,7 +43,7 @@ class Readiness(dynamic.Resource, module="gkenap", name="Readiness"):
 
 
 class WebhookGate(dynamic.Resource, module="gkenap", name="WebhookGate"):
-    """Is created once a dry run gets an answer from a webhook."""
+    """A resource that is created once a dry run gets an answer from a webhook."""
 
     def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
         if isinstance(props["probes"], pulumi.Output):
@@ -46,36 +52,40 @@ class WebhookGate(dynamic.Resource, module="gkenap", name="WebhookGate"):
 
 
 class Guard(dynamic.Resource, module="gkenap", name="Guard"):
-    """Comes after every object, so it has the last word before any deletion, and is the first that destroy meets."""
+    """A resource after every object, which has the last word before any deletion, and is the first in a destroy."""
 
     def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
         super().__init__(GuardProvider(), name, props, opts)
 
 
-class Installation(pulumi.ComponentResource):
-    """Every Kubernetes object of the bundle. All are created after `after`, and deleted before it.
+@dataclass(frozen=True)
+class InstallationArgs:
+    """What an Installation is made from."""
 
-    `connection` has the fields of a `Connection`. Without a `check`, one is made here, too late to hold back the
-    components that were constructed earlier.
-    """
+    check: ChangeCheck
+    cluster: Cluster | None = None
+    """Left out only for a cluster that is given by a kubeconfig."""
+    after: Sequence[pulumi.Resource] = ()
+    """Further resources that every object is created after, and deleted before."""
+
+
+class Installation(pulumi.ComponentResource):
+    """Every Kubernetes object of the stack, in order."""
 
     provider: kubernetes.Provider
+    connection: pulumi.Output[dict[str, str]]
+    """The fields of a `Connection`."""
     resources: dict[Key, pulumi.Resource]
 
-    def __init__(
-        self,
-        name: str,
-        plan: Plan,
-        bundle: Bundle,
-        connection: pulumi.Input[dict[str, str]],
-        after: Sequence[pulumi.Resource] = (),
-        opts: pulumi.ResourceOptions | None = None,
-        *,
-        check: ChangeCheck | None = None,
-    ) -> None:
+    def __init__(self, name: str, args: InstallationArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        self._check = check = args.check
+        plan, cluster = check.plan.plan, args.cluster
+        if (mode_of(plan.config) == "kubeconfig") == bool(cluster):
+            raise Refused(Problem("InstallationArgs.cluster", "is for a cluster in GKE, which requires it"))
         super().__init__("gkenap:index:Installation", name, None, opts)
-        known = pulumi.Output.from_input(connection)
-        self._check = check = check or ChangeCheck.beside(name, plan, bundle, known, opts)
+        self.connection = known = (
+            cluster.connection if cluster else pulumi.Output.from_input(asdict(check.plan.connection))
+        )
         self._prefix, self._plugin_version, self._bundle = name, version("pulumi-kubernetes"), check.bundle
         record, info, own_cluster = check.record, plan.profile.cluster, mode_of(plan.config) == "new"
         # Dynamic resources cannot use the Kubernetes provider, so each is given the connection.
@@ -89,7 +99,9 @@ class Installation(pulumi.ComponentResource):
             "releases": [f"{key.namespace}/{key.name}" for key in self._bundle.items if key.type == HELM_RELEASE],
             "first_look": dumps(FirstLook.of(check.proposal)) if own_cluster else "",
         }
-        ready = Readiness(name, self._access | prepared, self._child([check, *after]))
+        ready = Readiness(
+            name, self._access | prepared, self._child([check, *([cluster] if cluster else []), *args.after])
+        )
         self.provider = self._new_provider(plan, known, ready)
         if missing := check.steps.missing_kubeconfig:
             remove_placeholder = lay_placeholder(Path(missing))
@@ -106,7 +118,7 @@ class Installation(pulumi.ComponentResource):
             self._release(namespace, ready)
         needed = {key for keys in order.needs.values() for key in keys}
         guarded = {
-            "holders": holder_lines(record.objects),
+            "holders": scope_lines(record.objects),
             "released": record.released,
             "owner": record.owner,
             "stack_id": record.stack_id,

@@ -1,8 +1,11 @@
 """What a new cluster stands on: the project's APIs, and a VPC with NAT or the user's own."""
 
+from dataclasses import dataclass
+
 import pulumi
 import pulumi_gcp as gcp
 
+from gkenap.components.checked_plan import CheckedPlan
 from gkenap.plan.build import Plan
 
 _APIS = ("artifactregistry", "cloudresourcemanager", "compute", "container", "iam", "logging", "monitoring")
@@ -10,14 +13,24 @@ _APIS = ("artifactregistry", "cloudresourcemanager", "compute", "container", "ia
 _NODES, _SERVICES, _PODS = "10.0.0.0/18", "10.1.0.0/20", "10.32.0.0/11"
 
 
+@dataclass(frozen=True)
+class NetworkArgs:
+    """What a Network is made from."""
+
+    plan: CheckedPlan
+
+
 class Network(pulumi.ComponentResource):
+    """The project's APIs; and a VPC with NAT, unless `cluster.network` names one."""
+
     network: pulumi.Input[str]
     subnetwork: pulumi.Input[str]
-    pods_range: str | None
-    services_range: str | None
+    pods_range: pulumi.Input[str] | None
+    services_range: pulumi.Input[str] | None
 
-    def __init__(self, name: str, plan: Plan, opts: pulumi.ResourceOptions | None = None) -> None:
+    def __init__(self, name: str, args: NetworkArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("gkenap:index:Network", name, None, opts)
+        plan, given = args.plan.plan, args.plan.outputs.input
         cluster = plan.profile.cluster
         apis = [
             # Other things in the project may need an API, so destroy leaves it on.
@@ -31,8 +44,9 @@ class Network(pulumi.ComponentResource):
             for api in _APIS
         ]
         if own := plan.config.cluster.network:
-            self.network, self.subnetwork = own.name, own.subnetwork
-            self.pods_range, self.services_range = own.pods_range, own.services_range
+            self.network, self.subnetwork = given(own.name), given(own.subnetwork)
+            self.pods_range = own.pods_range and given(own.pods_range)
+            self.services_range = own.services_range and given(own.services_range)
         else:
             self._create(name, plan, pulumi.ResourceOptions(parent=self, depends_on=apis))
         self.register_outputs({"network": self.network, "subnetwork": self.subnetwork})

@@ -1,67 +1,78 @@
 """The whole platform as one component."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pulumi
+import pulumi_gcp as gcp
+import pulumi_kubernetes as kubernetes
 
 from gkenap.cluster.kubeconfig import gke_kubeconfig
-from gkenap.components.change_check import ChangeCheck
-from gkenap.components.cluster import Cluster
-from gkenap.components.existing import look_up_cluster
-from gkenap.components.installation import Installation
-from gkenap.components.network import Network
-from gkenap.components.team_access import TeamAccess
-from gkenap.config.load import Stack
-from gkenap.install.bundle import plan_and_bundle
-from gkenap.plan.build import LOCK_FILE
+from gkenap.components.change_check import ChangeCheck, ChangeCheckArgs
+from gkenap.components.cluster import Cluster, ClusterArgs
+from gkenap.components.installation import Installation, InstallationArgs
+from gkenap.components.network import Network, NetworkArgs
+from gkenap.components.team_access import TeamAccess, TeamAccessArgs
 from gkenap.plan.context import mode_of
 from gkenap.profile import Connection
-from gkenap.sources.download import Downloads
+
+
+@dataclass(frozen=True)
+class PlatformArgs(ChangeCheckArgs):
+    """The stack that a Platform builds."""
 
 
 class Platform(pulumi.ComponentResource):
-    """Plans the stack, and raises `Refused` before it creates anything if the plan is not sound."""
+    """Everything that a stack's config describes. It raises `Refused`, before it creates anything, for a bad config."""
 
+    cluster: "gcp.container.Cluster | None"
+    """None for a cluster that the stack does not create."""
+    node_pools: "dict[str, gcp.container.NodePool]"
+    node_account: pulumi.Output[str] | None
+    """The email address of the nodes' service account. None if the stack makes no nodes."""
+    kubeconfig: pulumi.Output[str] | None
+    """JSON that names Google's auth plugin, and so holds no token. None for a cluster that is given by a kubeconfig."""
+    provider: kubernetes.Provider
+    """The provider of the stack's objects, for Kubernetes resources of your own."""
+    namespaces: dict[str, str]
+    """Each team's namespace."""
     profile: pulumi.Output[dict[str, Any]]
-    outputs: dict[str, Any]
+    outputs: dict[str, pulumi.Input[Any]]
+    """What gkenap's own program exports. `--stack` needs the one named `profile`."""
     check: ChangeCheck
 
-    def __init__(self, name: str, stack: Stack, opts: pulumi.ResourceOptions | None = None) -> None:
+    def __init__(self, name: str, args: PlatformArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("gkenap:index:Platform", name, None, opts)
         child = pulumi.ResourceOptions(parent=self)
-        mode = mode_of(stack.config)
-        found = look_up_cluster(stack.config, self) if mode == "existing" else None
-        downloads = Downloads(stack.folder / LOCK_FILE)
-        plan, bundle = plan_and_bundle(stack, downloads, found.live if found else None)
-        downloads.save()
-        for note in plan.notes:
-            pulumi.log.info(note, self)
-        self.check = check = ChangeCheck(name, plan, bundle, found.connection if found else None, child)
-        plan = check.plan
+        self.check = ChangeCheck(name, args, child)
+        checked = self.check.plan
+        mode, profile = mode_of(checked.plan.config), checked.plan.profile
 
-        cloud: list[pulumi.Resource] = []
-        if mode == "kubeconfig":
-            connection = pulumi.Output.from_input(asdict(check.proposal.place.connection))
-        else:
-            cluster = Cluster(name, plan, found or Network(name, plan, child), child)
-            connection = cluster.connection
-            cloud = [cluster, TeamAccess(name, plan, cluster, child)]
-        Installation(name, plan, check.bundle, connection, cloud, child, check=check)
+        cluster, after = None, []
+        if mode != "kubeconfig":
+            network = Network(name, NetworkArgs(checked), child) if mode == "new" else None
+            cluster = Cluster(name, ClusterArgs(checked, network), child)
+            after = [TeamAccess(name, TeamAccessArgs(checked, cluster), child)]
+        installation = Installation(name, InstallationArgs(self.check, cluster, after), child)
 
-        profile = plan.profile
-        self.profile = connection.apply(lambda known: replace(profile, connection=Connection(**known)).to_dict())
+        self.cluster = cluster.cluster if cluster else None
+        self.node_pools = cluster.node_pools if cluster else {}
+        self.node_account = cluster.node_account if cluster else None
+        self.provider = installation.provider
+        self.namespaces = {team.name: team.namespace for team in profile.teams.values()}
+        connection = installation.connection.apply(lambda fields: Connection(**fields))
+        self.profile = connection.apply(lambda known: replace(profile, connection=known).to_dict())
         self.outputs = {
-            "profile": connection.apply(lambda known: replace(profile, connection=Connection(**known)).packed()),
+            "profile": connection.apply(lambda known: replace(profile, connection=known).packed()),
             "cluster_name": profile.cluster.name,
             "location": profile.cluster.location,
             "project": profile.cluster.project,
             "limits": profile.limits,
-            "namespaces": {team.name: team.namespace for team in profile.teams.values()},
+            "namespaces": self.namespaces,
         }
-        if mode != "kubeconfig":
-            self.outputs["kubeconfig"] = connection.apply(
-                lambda known: json.dumps(gke_kubeconfig(profile.cluster, Connection(**known)))
-            )
-        self.register_outputs({})
+        self.kubeconfig = None
+        if cluster:
+            self.kubeconfig = connection.apply(lambda known: json.dumps(gke_kubeconfig(profile.cluster, known)))
+            self.outputs["kubeconfig"] = self.kubeconfig
+        self.register_outputs({**self.outputs, "node_account": self.node_account})

@@ -9,7 +9,7 @@ from pathlib import Path
 import pulumi
 from pulumi.runtime import config as runtime_config
 
-from gkenap.components.platform import Platform
+from gkenap.components.platform import Platform, PlatformArgs
 from gkenap.config.load import PROJECT_KEY, Stack, from_pulumi_keys, read_stack_file
 from gkenap.config.model import NAMESPACE, StackConfig
 from gkenap.errors import GkenapError
@@ -38,7 +38,8 @@ def run() -> None:
 def configured_stack(folder: Path) -> Stack:
     if (file := folder / f"Pulumi.{pulumi.get_stack()}.yaml").is_file():
         read_stack_file(file)  # for the keys that Pulumi has passed over
-    # `pulumi.Config` cannot list its keys, and a misspelt one must not pass in silence.
+    # `pulumi.Config` cannot list its keys, and a misspelt one must not pass in silence. These functions of Pulumi's
+    # runtime are not public, so the `<4` pin does not cover them.
     given = {*runtime_config.CONFIG.get(), *runtime_config.get_config_env()}
     names = {PROJECT_KEY, *(NAMESPACE + name for name in StackConfig.model_fields), *given}
     keys = {name: value for name in sorted(names) if (value := runtime_config.get_config(name)) is not None}
@@ -47,7 +48,7 @@ def configured_stack(folder: Path) -> Stack:
 
 
 def build(stack: Stack) -> Platform:
-    platform = Platform("gkenap", stack)
+    platform = Platform("gkenap", PlatformArgs(stack.config, stack.folder, stack.secret_keys, stack.name))
     for name, value in platform.outputs.items():
         pulumi.export(name, value)
     # Lets the registrations start before the program ends. Pulumi then waits for them one by one; otherwise it

@@ -2,7 +2,7 @@
 
 import sys
 
-from gkenap.components.automation import Environment, Progress
+from gkenap.components import Environment, Progress
 
 L4_GPUS = {"dev": 2, "staging": 8}
 

@@ -2,10 +2,8 @@
 
 import sys
 
-from gkenap.cluster.session import Target
-from gkenap.components.automation import Environment
-from gkenap.jobs.client import Jobs
-from gkenap.jobs.spec import Job
+from gkenap import Job, Jobs, Target
+from gkenap.components import Environment
 
 environment = Environment(
     "one-job",
@@ -20,10 +18,10 @@ environment = Environment(
 try:
     jobs = Jobs(Target(profile=environment.up()))
     command = 'echo "running with $NPROC_PER_NODE GPU"'
-    jobs.submit(Job(name="hello", compute_type="g2-standard-4", image="ubuntu:24.04", command=command))
-    for line in jobs.logs("hello", follow=True, tell=print):
+    hello = jobs.submit(Job(name="hello", compute_type="g2-standard-4", image="ubuntu:24.04", command=command))
+    for line in hello.logs(follow=True, tell=print):
         print(line.text)
-    state = jobs.wait("hello", timeout=1800).state
+    state = hello.wait("30m").state
     print(state)
 finally:
     environment.destroy(delete_jobs=True)

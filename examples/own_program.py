@@ -1,34 +1,25 @@
-"""The components one by one, in a Pulumi program of your own: here with a Kubernetes resource added at the end."""
-
-from pathlib import Path
+"""A Pulumi program of your own: a VPC before the platform, and a Kubernetes resource after it."""
 
 import pulumi
+import pulumi_gcp as gcp
 import pulumi_kubernetes as kubernetes
 
-from gkenap.components.change_check import ChangeCheck
-from gkenap.components.cluster import Cluster
-from gkenap.components.installation import Installation
-from gkenap.components.network import Network
-from gkenap.components.team_access import TeamAccess
-from gkenap.config.load import Stack, parse_config
-from gkenap.install.bundle import make_bundle
-from gkenap.plan.build import LOCK_FILE, make_plan
-from gkenap.sources.download import Downloads
+from gkenap.components import Platform, PlatformArgs
 
-config = {
-    "project": pulumi.Config("gcp").require("project"),
-    "cluster": {"name": "ml", "location": "us-central1-a"},
-    "cluster_autoscaling": {"limits": []},
-}
-stack = Stack(pulumi.get_stack(), parse_config(config), Path.cwd())
-plan = make_plan(stack.config)
-downloads = Downloads(stack.folder / LOCK_FILE)
-bundle = make_bundle(stack, plan, downloads)
-downloads.save()
+vpc = gcp.compute.Network("vpc", auto_create_subnetworks=False)
+nodes = gcp.compute.Subnetwork("nodes", network=vpc.id, region="us-central1", ip_cidr_range="10.120.0.0/22")
+router = gcp.compute.Router("nat", network=vpc.id, region="us-central1")
+nat = gcp.compute.RouterNat(
+    "nat",
+    router=router.name,
+    region="us-central1",
+    nat_ip_allocate_option="AUTO_ONLY",
+    source_subnetwork_ip_ranges_to_nat="ALL_SUBNETWORKS_ALL_IP_RANGES",
+)
 
-check = ChangeCheck("ml", plan, bundle)
-plan = check.plan
-cluster = Cluster("ml", plan, Network("ml", plan))
-access = TeamAccess("ml", plan, cluster)
-installed = Installation("ml", plan, bundle, cluster.connection, after=[cluster, access], check=check)
-kubernetes.core.v1.Namespace("web", opts=pulumi.ResourceOptions(provider=installed.provider, depends_on=[installed]))
+cluster = {"name": "ml", "location": "us-central1-a", "network": {"name": vpc.id, "subnetwork": nodes.id}}
+config = {"project": gcp.config.project, "cluster": cluster, "cluster_autoscaling": {"limits": []}}
+platform = Platform("ml", PlatformArgs(config), pulumi.ResourceOptions(depends_on=[nat]))
+
+kubernetes.core.v1.Namespace("web", opts=pulumi.ResourceOptions(provider=platform.provider, depends_on=[platform]))
+pulumi.export("profile", platform.outputs["profile"])

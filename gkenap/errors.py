@@ -59,14 +59,20 @@ def refuse_if(problems: Iterable[Problem]) -> None:
 
 
 def first_few(names: Sequence[object], most: int) -> str:
+    """The first names as a list for people, and how many more there are."""
     return ", ".join(map(str, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def nearest_name(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that the word is most likely a misspelling of, if any is close."""
+    return next(iter(get_close_matches(word.lower(), sorted(choices), n=1)), None)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A fix for a name that is not among the choices: the nearest spelling, or else the choices."""
     known = sorted(choices)
-    if near := get_close_matches(word.lower(), known, n=1):
-        return f"did you mean {near[0]}?"
+    if near := nearest_name(word, known):
+        return f"did you mean {near}?"
     if not known:
         return "there are none to choose from"
     return "use one of: " + ", ".join(known[:16]) + (", ..." if len(known) > 16 else "")

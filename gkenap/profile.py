@@ -2,28 +2,38 @@
 
 import base64
 import json
+import re
 import zlib
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from math import inf
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast, get_args, get_origin
+from typing import Any, Literal
+
+import msgspec
 
 from gkenap.catalog.machines import Machine, catalog
 from gkenap.errors import Problem, Refused
-from gkenap.quantities import Resources
+from gkenap.kube.queues import Quota
+from gkenap.kube.resources import Resources
 
 FORMAT = 1
 PACKED_FORMAT = 2
 _MOST_UNPACKED_BYTES = 64 * 2**20
+# Only users' own queues have these. Leaving them out when empty keeps every other Profile as it was first stored.
+_OPTIONAL_KEYS = ("tolerations", "avoids_borrowing", "connection")
 
 
 def region_of(location: str) -> str:
+    """The region of a zone, or of a region itself."""
     return "-".join(location.split("-")[:2])
 
 
 @dataclass(frozen=True)
 class ClusterInfo:
+    """Which cluster a Profile is for."""
+
     name: str
     location: str = ""
     project: str = ""
@@ -49,8 +59,8 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class Flavor:
-    """One kind of hardware with a quota of its own, and the Kueue ResourceFlavor of the same name."""
+class StoredFlavor:
+    """One kind of hardware with a quota of its own. `gkenap.flavors` gives it the behaviour of its kind."""
 
     name: str
     kind: Literal["general", "machine", "class", "pool"]
@@ -63,7 +73,7 @@ class Flavor:
     """How many whole-machine Pods, of its smallest machine, may run at once; for the allowance, how many CPUs."""
     quota: Resources
     """What Kueue admits in all."""
-    default_request: Resources = field(default_factory=dict)
+    default_request: Resources = field(default_factory=Resources)
     """For a class, the Pod that each of its priorities can serve."""
     capacities: list[str] = field(default_factory=list)
     """The capacity types that it is fixed to, in order. Empty when the job chooses."""
@@ -79,25 +89,21 @@ class Flavor:
 
 
 @dataclass(frozen=True)
-class Quota:
-    guaranteed: Resources
-    maximum: Resources
-    """With everything borrowed that may be."""
-    node_labels: dict[str, str] = field(default_factory=dict)
-    node_taints: list[dict[str, str]] = field(default_factory=list)
-    """These two are set only for the user's own flavors, which jobs are matched against."""
-
-
-@dataclass(frozen=True)
 class Queue:
+    """A LocalQueue of a team, and the ClusterQueue behind it."""
+
     name: str
     cluster_queue: str
     quotas: dict[str, Quota]
-    """By flavor."""
+    """By flavor, in the order in which Kueue tries them."""
+    avoids_borrowing: bool = False
+    """Whether Kueue passes over a flavor that the job would have to borrow."""
 
 
 @dataclass(frozen=True)
 class Team:
+    """A team: its namespace, its queues and its members."""
+
     name: str
     namespace: str
     queues: list[Queue]
@@ -107,29 +113,37 @@ class Team:
 
 @dataclass(frozen=True)
 class Profile:
+    """A cluster's limits, hardware and teams. The stack outputs it, and keeps a copy in the cluster."""
+
     cluster: ClusterInfo
     limits: dict[str, int]
     """Each NAP resource type's maximum: cores, GiB, GPUs or TPU chips."""
     machines: dict[str, Machine]
     """The machines that the stack names."""
-    flavors: dict[str, Flavor]
+    flavors: dict[str, StoredFlavor]
     teams: dict[str, Team]
     priorities: dict[str, int]
     queueing: Literal["generated", "custom", "off"]
     addons: dict[str, str]
     """The version of each add-on that is there; empty for one that someone else installed."""
-    daemonset_reserve: Resources = field(default_factory=dict)
+    daemonset_reserve: Resources = field(default_factory=Resources)
     connection: Connection | None = None
 
     @cached_property
     def all_machines(self) -> Mapping[str, Machine]:
         return {**catalog(), **self.machines}
 
+    def has_existing(self, addon: str) -> bool:
+        """Whether the cluster has the add-on from someone else, at a version and with settings that are not known."""
+        return self.addons.get(addon) == ""
+
     def to_dict(self) -> dict[str, Any]:
-        data = {"format": FORMAT, **asdict(self)}
-        if self.connection is None:
-            del data["connection"]
-        return data
+        """The Profile as JSON data."""
+
+        def record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {key: value for key, value in pairs if value or key not in _OPTIONAL_KEYS}
+
+        return {"format": FORMAT, **msgspec.to_builtins(asdict(self, dict_factory=record))}
 
     def packed(self) -> dict[str, Any]:
         """The form of the stack's output. Pulumi prints outputs after every `up`, and this is one line, not 700."""
@@ -145,66 +159,45 @@ class Profile:
 
 
 def parse_profile(document: str | Mapping[str, Any], where: str) -> Profile:
-    """Reads the Profile itself, or the stack's outputs that hold it."""
+    """The Profile in a document, which may be the Profile itself or the stack's outputs that hold it."""
     fix = "write one with `pulumi stack output profile --json`, or `gkenap plan STACK --json`"
     try:
-        data = _loads(document if isinstance(document, str) else json.dumps(document))
+        data = msgspec.json.decode(document) if isinstance(document, str) else document
         data = data.get("profile", data)
         if data["format"] == PACKED_FORMAT and "packed" in data:
-            data = _loads(zlib.decompressobj().decompress(base64.b64decode(data["packed"]), _MOST_UNPACKED_BYTES))
+            packed = base64.b64decode(data["packed"])
+            data = msgspec.json.decode(zlib.decompressobj().decompress(packed, _MOST_UNPACKED_BYTES))
         if data["format"] > FORMAT:
             rule = f"has format {data['format']}, which is newer than this gkenap"
             raise Refused(Problem(where, rule, "upgrade gkenap"))
-        return _build(
-            Profile,
-            data,
-            cluster=_build(ClusterInfo, data["cluster"]),
-            machines={name: _build(Machine, machine) for name, machine in data["machines"].items()},
-            flavors={name: _build(Flavor, flavor) for name, flavor in data["flavors"].items()},
-            teams={name: _team(team) for name, team in data["teams"].items()},
-            connection=_build(Connection, data["connection"]) if data.get("connection") else None,
-        )
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, zlib.error) as error:
+        # Unknown keys are ignored, so that a later release may add some. Pulumi hands whole numbers back as floats.
+        profile = msgspec.convert(data, Profile, strict=False, dec_hook=_resources)
+    except (msgspec.MsgspecError, ValueError, KeyError, TypeError, AttributeError, RecursionError, zlib.error) as error:
         raise Refused(Problem(where, f"is not a gkenap Profile ({type(error).__name__}: {error})", fix)) from error
+    if fault := next(_contradictions(profile), ""):
+        raise Refused(Problem(where, f"is not a Profile as gkenap writes one: {fault}", fix))
+    return profile
 
 
-def _loads(text: str | bytes) -> Any:
-    # Pulumi hands whole numbers back as floats.
-    return json.loads(text, parse_float=_number, parse_constant=str)
+def _resources(_type: type, amounts: object) -> Resources:
+    return Resources(msgspec.convert(amounts, dict[str, int], strict=False))
 
 
-def _number(text: str) -> float:
-    value = float(text)
-    return int(value) if value.is_integer() else value
-
-
-def _team(data: Mapping[str, Any]) -> Team:
-    queues = [
-        _build(Queue, queue, quotas={flavor: _build(Quota, quota) for flavor, quota in queue["quotas"].items()})
-        for queue in data["queues"]
-    ]
-    return _build(Team, data, queues=queues)
-
-
-_T = TypeVar("_T", Profile, ClusterInfo, Connection, Flavor, Machine, Quota, Queue, Team)
-
-
-def _build(kind: type[_T], data: Mapping[str, Any], **parsed: Any) -> _T:
-    """Unknown keys are ignored: a later release may add some without a new format."""
-    known = {each.name: data[each.name] for each in fields(kind) if each.name in data}
-    for each in fields(kind):
-        if each.name in known.keys() - parsed.keys() and not _conforms(known[each.name], each.type):
-            raise TypeError(f"{each.name} of a {kind.__name__} cannot be {known[each.name]!r:.60}")
-    return kind(**{**known, **parsed})
-
-
-def _conforms(value: object, annotation: Any) -> bool:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Literal:
-        return value in arguments
-    if origin in (list, dict):
-        items = value.values() if isinstance(value, dict) else value
-        return isinstance(value, origin) and all(_conforms(item, arguments[-1]) for item in cast(Any, items))
-    if origin:
-        return any(_conforms(value, choice) for choice in arguments)
-    return isinstance(value, (int, float) if annotation is float else annotation)
+def _contradictions(profile: Profile) -> Iterator[str]:
+    """Where the parts of an edited Profile do not fit together."""
+    for name, machine in profile.machines.items():
+        sizes = [machine.vcpus, machine.memory_gib, machine.accelerator_count if machine.accelerator else 1]
+        if machine.name != name or not all(0 < size < inf for size in sizes):
+            yield f"the machine {name} has another name, or no size"
+    for name, flavor in profile.flavors.items():
+        machines = [profile.machines.get(machine) or profile.all_machines.get(machine) for machine in flavor.machines]
+        if flavor.name != name or not all(machines) or bool(machines) == (flavor.kind == "general"):
+            yield f"the flavor {name} has another name, or machines that are not known"
+        if not re.fullmatch(r"(\d{1,4}(x\d{1,4})+)?", flavor.topology):
+            yield f"the flavor {name} has no such topology as {flavor.topology!r}"
+        if flavor.kind == "class" and not flavor.default_request.keys() >= {"cpu", "memory"}:
+            yield f"the class {name} has no size for its Pods"
+    for name, team in profile.teams.items():
+        flavors = {flavor for queue in team.queues for flavor in queue.quotas}
+        if profile.queueing == "generated" and not flavors <= profile.flavors.keys():
+            yield f"team {name} has a quota of a flavor that is not there"

@@ -1,4 +1,4 @@
-# Each add-on's default version, and where it comes from.
+# Each add-on: its default version, and where it comes from. Its code is the module of that name in gkenap/addons.
 kueue:
   version: v0.17.8
   url: https://github.com/kubernetes-sigs/kueue/releases/download/{version}/manifests.yaml

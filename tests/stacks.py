@@ -5,7 +5,7 @@ import yaml
 
 from gkenap.config.load import Stack, parse_config
 from gkenap.errors import Refused
-from gkenap.install.bundle import plan_and_bundle
+from gkenap.install.planning import plan_and_bundle
 from gkenap.plan.build import make_plan
 from gkenap.sources.download import Downloads
 from tests.objects import deployment, obj

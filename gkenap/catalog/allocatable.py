@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from math import inf
 
 from gkenap.catalog.machines import Machine
-from gkenap.quantities import Resources
+from gkenap.kube.resources import Resources
 
 _CPU_RESERVED = ((1000, 0.06), (2000, 0.01), (4000, 0.005), (inf, 0.0025))
 _MEMORY_RESERVED = ((4000, 0.25), (8000, 0.20), (16000, 0.10), (128000, 0.06), (inf, 0.02))
@@ -18,25 +18,27 @@ _LOCAL_SSD_GIB = 375
 # A published 100 GiB boot disk has a filesystem of 98831908 KiB.
 _FILESYSTEM_SHARE = 98831908 * 1024 / (100 * _GIB)
 
-# GKE runs this machine with one thread a core, though the limits count all its vCPUs.
-_VISIBLE_VCPUS = {"ct6e-standard-8t": 180}
-# ASAPD-Lite's 8 GiB of huge pages and 1 GiB of memory.
-_ASAPD_MIB = 9 * 1024
 
 # The part of any machine's vCPUs and memory that a job gets, at the least, under the CPU-only allowance.
 LEAST_USABLE_PERCENT = {"cpu": 66, "memory": 55}
 
 
+def allocatable(machine: Machine) -> Resources:
+    """What a node of this machine offers to all its Pods, GKE's own DaemonSets among them."""
+    devices = {machine.device: machine.accelerator_count} if machine.device else {}
+    return Resources({"cpu": allocatable_cpu(machine), "memory": allocatable_memory(machine), **devices})
+
+
 def allocatable_cpu(machine: Machine) -> int:
-    """In millicores."""
+    """A node's allocatable CPU, in millicores."""
     if machine.shared_core:
         return _SHARED_CORE_MILLIS
-    millis = _VISIBLE_VCPUS.get(machine.instance_type, machine.vcpus) * 1000
+    millis = (machine.family_facts.visible_vcpus or machine.vcpus) * 1000
     return millis - round(_tiered(millis, _CPU_RESERVED))
 
 
 def allocatable_memory(machine: Machine) -> int:
-    """In MiB."""
+    """A node's allocatable memory, in MiB."""
     nominal = machine.memory_gib * 1024
     kernel = nominal / 64 + 16 + min(nominal * 0.00175, 248) + 64 * (nominal > 3072) + 8 * (nominal <= 8192)
     reserved = 255 if nominal <= 1000 else int(_tiered(nominal, _MEMORY_RESERVED))
@@ -60,13 +62,18 @@ def scratch_gib(machine: Machine, boot_disk_gib: int) -> int:
 def usable(machine: Machine, daemonset_reserve: Resources) -> Resources:
     """The largest Pod that fits beside GKE's own DaemonSets and the user's."""
     system_cpu, system_memory = (1000, 2048) if machine.accelerator else (600, 1024)
-    if machine.instance_type.startswith("a4x-maxgpu"):
-        system_memory += _ASAPD_MIB
-    return {
-        "cpu": allocatable_cpu(machine) - system_cpu - daemonset_reserve.get("cpu", 0),
-        "memory": allocatable_memory(machine) - system_memory - daemonset_reserve.get("memory", 0),
-        **({machine.device: machine.accelerator_count} if machine.device else {}),
-    }
+    system = {"cpu": system_cpu, "memory": system_memory + machine.family_facts.daemon_memory_mib}
+    return allocatable(machine) - system - daemonset_reserve
+
+
+def pods_per_machine(machine: Machine, accelerators: int) -> int:
+    """How many Pods of that many accelerators a machine holds. A machine with none holds one Pod."""
+    return machine.accelerator_count // accelerators if machine.accelerator else 1
+
+
+def share_of(machine: Machine, accelerators: int, daemonset_reserve: Resources, *, round_up: bool = False) -> Resources:
+    """The part of a machine's room that goes with that many of its accelerators."""
+    return usable(machine, daemonset_reserve).divided(pods_per_machine(machine, accelerators), round_up=round_up)
 
 
 def suits_allowance(machine: Machine, daemonset_reserve: Resources) -> bool:

@@ -1,18 +1,26 @@
 """Machine shapes and prices. docs/capacity.md credits the sources of machines.csv."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-GPU = "nvidia.com/gpu"
-TPU = "google.com/tpu"
+from gkenap.catalog.families import Accelerator, Family, accelerators, family_of
+from gkenap.catalog.offers import CAPACITIES, Capacity
+from gkenap.kube import labels
+from gkenap.kube.resources import GPU, TPU
+
+HARDWARE_LABELS = (labels.INSTANCE_TYPE, labels.MACHINE_FAMILY, labels.ACCELERATOR, labels.TPU_ACCELERATOR, labels.ARCH)
+"""The node labels that a machine type settles, by having them or by lacking them."""
+_NO_FACTS = Accelerator()
 PRICE_BASIS = "us-central1 list prices of 2026-07-30"
 
 
 @dataclass(frozen=True)
 class Machine:
+    """A machine type: its size, its accelerators and its price."""
+
     name: str
     instance_type: str
     """Compute Engine's name. It differs from `name` only for a described machine, such as an n1 with GPUs."""
@@ -34,6 +42,35 @@ class Machine:
         return self.instance_type.split("-")[0]
 
     @property
+    def family_facts(self) -> Family:
+        return family_of(self.instance_type)
+
+    @property
+    def accelerator_facts(self) -> Accelerator:
+        return accelerators().get(self.accelerator, _NO_FACTS)
+
+    @property
+    def sold_as(self) -> tuple[Capacity, ...]:
+        usual = CAPACITIES if self.accelerator else tuple(name for name in CAPACITIES if name != "flex-start")
+        return self.family_facts.sold_as or usual
+
+    def price(self, capacity: str | None) -> float | None:
+        """USD an hour, or None if that is not known. Reservations and flex-start are taken to cost as on demand."""
+        return self.usd_hour_spot if capacity == "spot" else self.usd_hour
+
+    @property
+    def accelerator_label(self) -> dict[str, str]:
+        """The node label that names its accelerator; empty if it has none."""
+        key = labels.TPU_ACCELERATOR if self.device == TPU else labels.ACCELERATOR
+        return {key: self.accelerator} if self.accelerator else {}
+
+    @property
+    def node_labels(self) -> dict[str, str]:
+        """Those of the HARDWARE_LABELS that its nodes have."""
+        named = {labels.INSTANCE_TYPE: self.instance_type, labels.MACHINE_FAMILY: self.family}
+        return named | self.accelerator_label | {labels.ARCH: self.arch}
+
+    @property
     def device(self) -> str:
         """The extended resource that a Pod requests for the accelerators, if there are any."""
         if not self.accelerator:
@@ -43,18 +80,52 @@ class Machine:
     @property
     def footprint(self) -> dict[str, float]:
         """What one such node takes from the NAP limits."""
-        accelerators = {self.accelerator: self.accelerator_count} if self.accelerator else {}
-        return {"cpu": self.vcpus, "memory": self.memory_gib, **accelerators}
+        devices = {self.accelerator: self.accelerator_count} if self.accelerator else {}
+        return {"cpu": self.vcpus, "memory": self.memory_gib, **devices}
 
     def describe(self) -> str:
-        accelerators = f"{self.accelerator_count} x {self.accelerator}, " if self.accelerator else ""
-        return f"{self.name} ({accelerators}{self.vcpus} vCPUs, {self.memory_gib:g} GiB)"
+        devices = f"{self.accelerator_count} x {self.accelerator}, " if self.accelerator else ""
+        return f"{self.name} ({devices}{self.vcpus} vCPUs, {self.memory_gib:g} GiB)"
 
 
 @cache
 def catalog() -> Mapping[str, Machine]:
+    """Every machine type in machines.csv, by name."""
     with Path(__file__).with_name("machines.csv").open(encoding="utf-8", newline="") as file:
         return {row["machine_type"]: _machine(row) for row in csv.DictReader(file)}
+
+
+def allowed_by_rule(
+    machines: Iterable[Machine],
+    *,
+    family: str = "",
+    accelerator: str = "",
+    count: int = 0,
+    min_cores: int = 0,
+    min_memory_gib: float = 0,
+) -> list[Machine]:
+    """The machines from which NAP chooses under a rule that names no machine type. What is left out allows any."""
+    return [
+        machine
+        for machine in machines
+        if machine.nap == "yes"
+        and machine.name == machine.instance_type
+        and family in ("", machine.family)
+        and accelerator in ("", machine.accelerator)
+        and count in (0, machine.accelerator_count)
+        and machine.vcpus >= min_cores
+        and machine.memory_gib >= min_memory_gib
+    ]
+
+
+def machine_types_with(wanted: Callable[[Accelerator], object]) -> str:
+    """For messages: the smallest machine type of each accelerator whose facts pass the test."""
+    first = {
+        machine.accelerator: machine.name
+        for machine in reversed([*catalog().values()])
+        if wanted(machine.accelerator_facts)
+    }
+    return ", ".join(sorted(first.values()))
 
 
 def _machine(row: dict[str, str]) -> Machine:

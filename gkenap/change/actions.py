@@ -3,29 +3,31 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 
-from gkenap import labels
-from gkenap.change.jobs import WORKLOAD, is_finished, live_jobs
-from gkenap.change.live import collect, label
+from gkenap.change.jobs import is_finished, live_jobs
+from gkenap.change.live import collect
 from gkenap.change.losses import CONFIRM, Deletion, deletion_losses, is_set, refusals
 from gkenap.change.record import Declared
 from gkenap.cluster.api import Api, ApiError, path
 from gkenap.cluster.discovery import Discovery
 from gkenap.cluster.google import Google
 from gkenap.errors import Blocked, Failed
-from gkenap.install.objects import KUEUE_GROUP, VOLUME_TYPES, Json, Key, dig, each, key_of, merged
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mappings_at, merged
+from gkenap.kube.kinds import KUEUE_GROUP, VOLUME_TYPES, WORKLOAD
+from gkenap.kube.objects import Key, KubeObject
 
 _DRAIN_SECONDS = 300
 _OPERATION_SECONDS = 1800
 
 
-def vacate(api: Api, deletion: Deletion) -> None:
+def drain(api: Api, deletion: Deletion) -> None:
     """Refuses if the deletion would lose something, unless the user has confirmed; then deletes the jobs."""
     live = collect(api)
     jobs = live_jobs(live, deletion.owner)
     if deletion.destroy:
         # The stack's own volumes and jobs go too, wherever they are.
         own = {**live.of_type(*VOLUME_TYPES), **{job.key: job.body for job in jobs}}
-        declared = [key for key, body in own.items() if label(body, labels.OWNER) == deletion.owner]
+        declared = [key for key, body in own.items() if body.label(labels.OWNER) == deletion.owner]
         deletion = deletion.including(declared)
     losses = list(deletion_losses(live, jobs, deletion))
     if losses and not is_set(CONFIRM):
@@ -57,9 +59,10 @@ def _holding_quota(api: Api, jobs: Collection[Key]) -> list[Key]:
     workloads = api.items(path(version, "workloads")) if version else []
     owned = {(job.kind, job.namespace, job.name) for job in jobs}
     return [
-        key_of(workload)
-        for workload in workloads
-        for owner in each(workload, "metadata", "ownerReferences") or [{"kind": WORKLOAD[1], **workload["metadata"]}]
+        workload.key
+        for workload in map(KubeObject, workloads)
+        for owner in mappings_at(workload, "metadata", "ownerReferences")
+        or [{"kind": WORKLOAD[1], **workload["metadata"]}]
         if (owner["kind"], workload["metadata"]["namespace"], owner["name"]) in owned and not is_finished(workload)
     ]
 

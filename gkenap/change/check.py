@@ -3,20 +3,20 @@
 import uuid
 from dataclasses import dataclass, replace
 
-from gkenap import labels
 from gkenap.change import obstacles
 from gkenap.change.actions import delete_jobs, lower_quotas, resize_pools
 from gkenap.change.facts import Facts, Relation, Site
 from gkenap.change.former_kubeconfig import missing_kubeconfig
 from gkenap.change.identity import GONE, Seen, choose_login, is_same_network, look, with_mode
 from gkenap.change.judge import judge, revision_of
-from gkenap.change.live import Live, collect, label
+from gkenap.change.live import Live, collect
 from gkenap.change.losses import CONFIRM, is_set
 from gkenap.change.record import FirstLook, Proposal, Record, Steps, Unsettled, Verdict
 from gkenap.cluster.api import Api
 from gkenap.cluster.google import Google, google_login
 from gkenap.cluster.kubeconfig import Login
 from gkenap.errors import Blocked, GkenapError, Problem
+from gkenap.kube import labels
 
 Sight = tuple[Api | None, Seen]
 _NOTHING: Sight = None, Seen()
@@ -76,7 +76,7 @@ def take_steps(before: Record | None, after: Record, steps: Steps) -> None:
 def look_at_new_cluster(api: Api, wanted: FirstLook) -> None:
     """Refuses what the check would have refused, had the cluster been there. No other stack can be in it."""
     live = collect(api, [*sorted({(each.api_version, each.kind) for each in wanted.objects}), *wanted.kinds])
-    unlabelled = [each for each in wanted.objects if not label(live.find(each.key), labels.OWNER)]
+    unlabelled = [each for each in wanted.objects if not live.find(each.key).label(labels.OWNER)]
     problems = [
         *obstacles.version_problems(live, wanted.needs_version),
         *obstacles.unknown_kinds(live, wanted.kinds),
@@ -130,7 +130,7 @@ def _locate(before: Record, proposal: Proposal, login: Login) -> tuple[Record, R
         has_gke = was.mode == "existing" and had_pools and not seen.gke
         return before, "same", look(was, old_login, ask_gke=True) if has_gke else target, target
     try:
-        home = look(was, old_login, ask_gke=was.mode == "existing" and had_pools, patience=5)
+        home = look(was, old_login, ask_gke=was.mode == "existing" and had_pools, retry_seconds=5)
     except GkenapError:
         home = _NOTHING
     is_home = home[1].uid == before.cluster_uid if before.cluster_uid else home[1].holds(before)
@@ -150,7 +150,7 @@ def _locate(before: Record, proposal: Proposal, login: Login) -> tuple[Record, R
 
 def _require_own(record: Record, seen: Seen) -> None:
     if seen.stamp and not seen.holds(record):
-        rule = f"now holds another stack, named {label(seen.stamp, labels.OWNER)}, whose objects this one would take"
+        rule = f"now holds another stack, named {seen.stamp.label(labels.OWNER)}, whose objects this one would take"
         raise Blocked(Problem(f"the cluster {record.place}", rule, "use that stack, or destroy it first"))
 
 

@@ -5,7 +5,9 @@ import json
 
 from gkenap.change.record import Declared
 from gkenap.install.bundle import is_kept
-from gkenap.install.objects import JOBSET_GROUP, SECRET, VOLUME_TYPES, Item, Json, dig
+from gkenap.install.items import Item
+from gkenap.kube.fields import Json, dig
+from gkenap.kube.kinds import JOBSET_GROUP, SECRET, VOLUME_TYPES
 
 _STATEFUL_SET = ("apps", "StatefulSet")
 _CHANGEABLE_IN_A_VOLUME = (

@@ -3,21 +3,21 @@
 import re
 from collections.abc import Collection, Iterator
 
-from gkenap import labels
 from gkenap.change.inventory import Inventory
 from gkenap.change.jobs import LiveJob
-from gkenap.change.live import Live, label
+from gkenap.change.live import Live
 from gkenap.change.losses import Effect, Loss, describe
 from gkenap.change.record import Proposal, Record
-from gkenap.install.objects import Key
 from gkenap.install.references import entries_needed_by_pod
+from gkenap.kube import labels
+from gkenap.kube.objects import Key
 
 
 def emptied_files(before: Record, proposal: Proposal, objects: Inventory, live: Live) -> Iterator[Loss]:
     """A failed export leaves an empty file, which says nothing of what its author wants."""
     for file, source in proposal.empty_files.items():
         for key in sorted(objects.leaving) if file not in before.empty_files else ():
-            if label(live.find(key), labels.SOURCE) == source:
+            if live.find(key).label(labels.SOURCE) == source:
                 yield Loss(key, Effect.DELETED, f"{file} becoming empty", "restore it, or remove the file or its entry")
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gkenap.change.record import Place
+from gkenap.cluster.kubeconfig import is_there
 from gkenap.errors import Blocked, Problem
 
 
@@ -43,5 +44,4 @@ def lay_placeholder(file: Path) -> Callable[[], None]:
 
 def _missing_parts(file: Path) -> list[Path]:
     """The file and each folder above it that is not there, innermost first."""
-    # `Path.exists` raises inside a folder that may not be read, such as a colleague's home.
-    return [path for path in (file, *file.parents) if not os.path.exists(path)]  # noqa: PTH110
+    return [path for path in (file, *file.parents) if not is_there(path)]

@@ -4,20 +4,19 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from math import ceil
 
-from gkenap import labels
+from gkenap.catalog.footprint import Footprint, total
 from gkenap.change.fit import Queues, hosts
 from gkenap.change.jobs import LiveJob
-from gkenap.change.live import label
-from gkenap.change.record import Footprint, Proposal
+from gkenap.change.record import Proposal
 from gkenap.change.stranding import account_of
-from gkenap.install.objects import Key
-from gkenap.plan.demand import total
+from gkenap.kube import labels
+from gkenap.kube.objects import Key
 from gkenap.profile import Profile
 
 
 def held_limits(
     jobs: Collection[LiveJob], old: Profile, proposal: Proposal, queues: Queues, earlier: Collection[str]
-) -> dict[str, Footprint]:
+) -> dict[str, dict[str, float]]:
     """By lowered flavor, what its jobs' machines take beyond its new part of the limits.
 
     NAP's limits are for the whole cluster, so without this room those machines would take other hardware's part.
@@ -25,7 +24,7 @@ def held_limits(
     new = proposal.profile
     nodes: dict[str, dict[str, Footprint]] = defaultdict(dict)
     for job in jobs:
-        flavors = [name for pods in job.pod_sets for name in hosts(job, pods, new, queues)]
+        flavors = [name for pods in job.pod_sets for name in hosts(job, pods, queues)]
         # Among several that could host it, the one that Kueue charged.
         flavor = next((name for name, _ in job.usage if name in flavors), next(iter(flavors), ""))
         if flavor not in proposal.allotted or flavor not in old.flavors:
@@ -36,9 +35,9 @@ def held_limits(
             old.all_machines[name].instance_type: old.all_machines[name] for name in old.flavors[flavor].machines
         }
         for name, node in job.nodes.items():
-            kind = label(node, labels.INSTANCE_TYPE)
+            kind = node.label(labels.INSTANCE_TYPE)
             machine = described.get(kind) or old.all_machines.get(kind)
-            if machine and label(node, labels.NODE_POOL) not in proposal.pools:
+            if machine and node.label(labels.NODE_POOL) not in proposal.pools:
                 nodes[flavor][name] = machine.footprint
     held = {}
     for flavor, footprints in sorted(nodes.items()):

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gkenap import labels
-from gkenap.change.live import label
 from gkenap.change.record import Place, Proposal, Record
 from gkenap.cluster.api import Api, ApiError, NoLogin, Unreachable, path
 from gkenap.cluster.google import Google, google_login
 from gkenap.cluster.kubeconfig import ADC_LOGIN, AUTH_PLUGIN_HINT, GCLOUD_LOGIN, Login, described_connection
 from gkenap.errors import Blocked, Problem, Refused
-from gkenap.install.objects import Json, dig
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig
+from gkenap.kube.objects import KubeObject
 from gkenap.profile import Connection, Profile, parse_profile
 
 GONE = "PULUMI_K8S_DELETE_UNREACHABLE"
-_PATIENCE = 60
+_RETRY_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Seen:
 
     uid: str = ""
     """That of `kube-system`. Empty if there is no cluster, or none that works yet."""
-    stamp: Json = field(default_factory=dict)
+    stamp: KubeObject = field(default_factory=KubeObject)
     """The ConfigMap with the Profile, whose labels say which stack is in the cluster."""
     gke: Json = field(default_factory=dict)
     """GKE's description, where the stack has something on Google Cloud."""
@@ -38,8 +38,8 @@ class Seen:
 
     def holds(self, record: Record) -> bool:
         """Whether this stack is the one in the cluster. Format 1 left only its name there."""
-        stack_id = label(self.stamp, labels.OWNER_ID)
-        return stack_id == record.stack_id if stack_id else label(self.stamp, labels.OWNER) == record.owner
+        stack_id = self.stamp.label(labels.OWNER_ID)
+        return stack_id == record.stack_id if stack_id else self.stamp.label(labels.OWNER) == record.owner
 
 
 def choose_login(place: Place, impersonate: str) -> Login:
@@ -59,9 +59,9 @@ def choose_login(place: Place, impersonate: str) -> Login:
         ) from None
 
 
-def connect(place: Place, connection: Connection, login: Login, patience: float = _PATIENCE) -> Api:
+def connect(place: Place, connection: Connection, login: Login, retry_seconds: float = _RETRY_SECONDS) -> Api:
     try:
-        return Api(place.cluster, connection, patience, [login])
+        return Api(place.cluster, connection, retry_seconds, [login])
     except Refused as refused:
         rule = f"cannot be used from {Path.cwd()}: {refused.problems[0].rule}"
         raise Refused(Problem("cluster.kubeconfig", rule, "check the path and `cluster.context`")) from None
@@ -71,8 +71,9 @@ def cluster_uid(api: Api) -> str:
     return str(api.get(path("v1", "namespaces", name="kube-system"))["metadata"]["uid"])
 
 
-def stamp_of(api: Api) -> Json:
-    return api.find(path("v1", "configmaps", labels.SYSTEM_NAMESPACE, labels.PROFILE_CONFIG_MAP)) or {}
+def stamp_of(api: Api) -> KubeObject:
+    """The ConfigMap with the Profile; empty if there is none."""
+    return KubeObject(api.find(path("v1", "configmaps", labels.SYSTEM_NAMESPACE, labels.PROFILE_CONFIG_MAP)) or {})
 
 
 def require_home(api: Api, uid: str, stack_id: str) -> None:
@@ -82,22 +83,24 @@ def require_home(api: Api, uid: str, stack_id: str) -> None:
         rule = "is not the cluster that this stack is in, so nothing was deleted"
         fix = "check the kubeconfig and its context. If that cluster is gone, run `pulumi stack rm --force`"
         raise Blocked(Problem(api.host, rule, fix))
-    if label(stamp, labels.OWNER_ID) not in ("", stack_id):
-        rule = f"now holds another stack, named {label(stamp, labels.OWNER)}, so nothing was deleted"
+    if stamp.label(labels.OWNER_ID) not in ("", stack_id):
+        rule = f"now holds another stack, named {stamp.label(labels.OWNER)}, so nothing was deleted"
         fix = "forget this one with `pulumi stack rm --force`"
         # An upgrade from format 1 gives the ID to the objects before it gives it to the Guard.
         halfway = "if an upgrade of gkenap stopped halfway, finish it with `pulumi up` and destroy again. Otherwise "
         raise Blocked(Problem(api.host, rule, fix if stack_id else halfway + fix))
 
 
-def look(place: Place, login: Login, *, ask_gke: bool, patience: float = _PATIENCE) -> tuple[Api | None, Seen]:
+def look(
+    place: Place, login: Login, *, ask_gke: bool, retry_seconds: float = _RETRY_SECONDS
+) -> tuple[Api | None, Seen]:
     """A client for the cluster at a place, if there is one, and what the cluster says."""
     gke = _describe(place, login) if ask_gke or place.mode == "new" else {}
     connection = described_connection(gke) if place.mode == "new" else place.connection
     if not connection:
         return None, Seen(gke=gke)
     works = gke.get("status") in (None, "RUNNING", "RECONCILING", "DEGRADED")
-    api = connect(place, connection, login, patience if works else 0)
+    api = connect(place, connection, login, retry_seconds if works else 0)
     try:
         return api, Seen(cluster_uid(api), stamp_of(api), gke)
     except Unreachable:

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from gkenap import labels
 from gkenap.change.facts import Facts
 from gkenap.change.held import held_accounts
 from gkenap.change.jobs import LiveJob
-from gkenap.change.live import Live, label
+from gkenap.change.live import Live
 from gkenap.change.record import Declared, Proposal, Record, Unsettled
-from gkenap.install.objects import LOCAL_QUEUE, NAMESPACE, Key, dig, key_of
+from gkenap.kube import labels
+from gkenap.kube.fields import dig
+from gkenap.kube.kinds import LOCAL_QUEUE, NAMESPACE
+from gkenap.kube.objects import Key, key_of
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def take_inventory(
         if key not in planned and not declared.kept and not _is_among(key, released) and live.find(key)
     }
     generated = [
-        key for key in leaving if key.kind == "ServiceAccount" and label(live.find(key), labels.SOURCE) == "teams"
+        key for key in leaving if key.kind == "ServiceAccount" and live.find(key).label(labels.SOURCE) == "teams"
     ]
     accounts = held_accounts(jobs, generated, proposal.teams)
     for key in (Key("", "ServiceAccount", namespace, name) for namespace, names in accounts.items() for name in names):

@@ -1,35 +1,24 @@
 """The unfinished jobs of a live cluster, whatever their kind, with what each asks for and where it runs."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gkenap import labels
-from gkenap.change.live import SERVICES, Live, label
-from gkenap.diagnosis.pods import requests
-from gkenap.install.objects import JOBSET_GROUP, KUEUE_GROUP, Json, Key, dig, each, key_of
-from gkenap.jobs.status import holds
-from gkenap.quantities import Resources, parse_resources
-
-JOBSET, JOB, POD, WORKLOAD = (JOBSET_GROUP, "JobSet"), ("batch", "Job"), ("", "Pod"), (KUEUE_GROUP, "Workload")
-
-
-@dataclass(frozen=True)
-class PodSet:
-    count: int
-    template: Json
-
-    @cached_property
-    def request(self) -> Resources:
-        """Of one Pod, as far as quotas and machines count it."""
-        asked = requests(self.template).items()
-        return {name: amount for name, amount in asked if not name.startswith(("ephemeral-storage", "hugepages-"))}
+from gkenap.change.live import SERVICES, Live
+from gkenap.kube import labels
+from gkenap.kube.fields import mapping, number
+from gkenap.kube.jobsets import JobSet
+from gkenap.kube.kinds import JOB, JOBSET, POD, WORKLOAD
+from gkenap.kube.objects import Key, KubeObject
+from gkenap.kube.pods import Pod, PodSet
+from gkenap.kube.workloads import Workload
 
 
 @dataclass
 class LiveJob:
-    body: Json
+    """An unfinished JobSet, Job or bare Pod, or anything else that Kueue manages."""
+
+    body: KubeObject
     pod_sets: list[PodSet]
     queue: str = ""
     """Its LocalQueue, if Kueue manages it."""
@@ -37,58 +26,49 @@ class LiveJob:
     """The ClusterQueue whose quota it holds."""
     usage: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By flavor and resource."""
-    nodes: dict[str, Json] = field(default_factory=dict)
     priority: int = 0
     priority_class: str = ""
     """Its WorkloadPriorityClass. Kueue gives a class's new value to the jobs that are already there."""
+    nodes: dict[str, KubeObject] = field(default_factory=dict)
 
     @cached_property
     def key(self) -> Key:
-        return key_of(self.body)
+        return self.body.key
 
 
-def is_finished(job: Json) -> bool:
-    return any(holds(job, end) for end in ("Completed", "Complete", "Failed", "Finished"))
+def is_finished(job: KubeObject) -> bool:
+    """Whether a job of any kind, or its Workload, has ended."""
+    return any(job.holds(end) for end in ("Completed", "Complete", "Failed", "Finished"))
 
 
 def live_jobs(live: Live, owner: str) -> list[LiveJob]:
-    """JobSets, Jobs, bare Pods and whatever else Kueue manages, less the Deployments and such that `owner` declares."""
+    """The cluster's unfinished jobs, less the Deployments and such that the stack `owner` declares."""
     jobs = {
-        key: LiveJob(body, list(_pod_sets(body)))
+        key: LiveJob(body, _pod_sets(body))
         for key, body in live.of_type(JOBSET, JOB, POD).items()
-        if live.top_owner(body) is body and not is_finished(body) and not dig(body, "metadata", "deletionTimestamp")
+        if live.top_owner(body) is body and not is_finished(body) and not body.is_terminating
     }
-    for workload in live.of_type(WORKLOAD).values():
-        top = live.top_owner(workload)
-        declared_service = (top["apiVersion"], top["kind"]) in SERVICES and label(top, labels.OWNER) == owner
+    for body in live.of_type(WORKLOAD).values():
+        top, workload = live.top_owner(body), Workload(body)
+        declared_service = (top["apiVersion"], top.kind) in SERVICES and top.label(labels.OWNER) == owner
         if not (is_finished(workload) or is_finished(top) or declared_service):
-            jobs[key_of(top)] = _queued_job(top, workload)
-    for pod in live.of_type(POD).values():
-        job, node = jobs.get(key_of(live.top_owner(pod))), dig(pod, "spec", "nodeName")
-        if job and node and (found := live.objects.get(Key("", "Node", "", node))):
-            job.nodes[node] = found
+            jobs[top.key] = LiveJob(
+                top,
+                workload.pod_sets,
+                workload.queue,
+                workload.admitted_by,
+                workload.usage,
+                workload.priority,
+                workload.priority_class,
+            )
+    for pod in map(Pod, live.of_type(POD).values()):
+        job = jobs.get(live.top_owner(pod).key)
+        if job and (node := live.find(Key("", "Node", "", pod.node_name))):
+            job.nodes[node.name] = node
     return [jobs[key] for key in sorted(jobs)]
 
 
-def _pod_sets(body: Json) -> Iterator[PodSet]:
-    if key_of(body).type == POD:
-        yield PodSet(1, body)
-    elif key_of(body).type == JOB:
-        yield PodSet(body["spec"].get("parallelism", 1), body["spec"]["template"])
-    for job in each(body, "spec", "replicatedJobs"):
-        spec = job["template"]["spec"]
-        yield PodSet(job.get("replicas", 1) * spec.get("parallelism", 1), spec["template"])
-
-
-def _queued_job(top: Json, workload: Json) -> LiveJob:
-    """The Workload has the Pods as they were submitted; Kueue adds its flavor's labels to those of a running job."""
-    pod_sets = [PodSet(one.get("count", 1), one["template"]) for one in each(workload, "spec", "podSets")]
-    admission = dig(workload, "status", "admission") or {}
-    job = LiveJob(top, pod_sets, workload["spec"].get("queueName", ""), admission.get("clusterQueue", ""))
-    spec = workload["spec"]
-    job.priority = spec.get("priority", 0)
-    job.priority_class = dig(spec, "priorityClassRef", "name") or spec.get("priorityClassName", "")
-    for assigned in each(admission, "podSetAssignments"):
-        used = parse_resources(assigned.get("resourceUsage"))
-        job.usage.update({(flavor, name): used.get(name, 0) for name, flavor in assigned.get("flavors", {}).items()})
-    return job
+def _pod_sets(body: KubeObject) -> list[PodSet]:
+    if body.key.type == JOB:
+        return [PodSet(number(body, "spec", "parallelism", default=1), Pod(mapping(body, "spec", "template")))]
+    return [PodSet(1, Pod(body))] if body.key.type == POD else JobSet(body).pod_sets

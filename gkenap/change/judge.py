@@ -11,7 +11,7 @@ from gkenap.change.fit import Queues
 from gkenap.change.held import held_limits, raised_limits
 from gkenap.change.inventory import Inventory, take_inventory
 from gkenap.change.jobs import LiveJob, live_jobs
-from gkenap.change.live import COMPUTE_CLASS, Live
+from gkenap.change.live import Live
 from gkenap.change.losses import Deletion, Effect, Loss, deletion_losses, refusals
 from gkenap.change.lowering import is_short, lowered
 from gkenap.change.names import lasting_names, with_names
@@ -22,7 +22,9 @@ from gkenap.change.record import Declared, Proposal, Record, Steps, Unsettled, V
 from gkenap.change.stranding import Offer, stranded
 from gkenap.change.summary import summary
 from gkenap.errors import Blocked, Problem
-from gkenap.install.objects import QUEUE_TYPES, Key, key_of
+from gkenap.kube.fields import Json
+from gkenap.kube.kinds import COMPUTE_CLASS, QUEUE_TYPES
+from gkenap.kube.objects import Key, key_of
 
 LIFT_PROTECTION = "run `pulumi config set --path cluster.deletion_protection false` and `pulumi up` first"
 
@@ -115,10 +117,10 @@ def _edit(
     objects = take_inventory(before, unsettled, proposal, facts, jobs)
     standing = live.of_type(*QUEUE_TYPES)
     coming = {key_of(body): body for body in proposal.specs if key_of(body).type in QUEUE_TYPES}
-    after = {key: body for key, body in standing.items() if key not in objects.leaving} | coming
+    after: dict[Key, Json] = {key: body for key, body in standing.items() if key not in objects.leaving} | coming
     classes = {key_of(body): body for body in proposal.specs if key_of(body).type == COMPUTE_CLASS}
-    old = Offer(seen.profile, Queues(standing.values()), before.buckets, live.of_type(COMPUTE_CLASS))
-    new = Offer(proposal.profile, Queues(after.values()), proposal.buckets, {**old.classes, **classes})
+    old = Offer(Queues(standing.values(), seen.profile), before.buckets, live.of_type(COMPUTE_CLASS))
+    new = Offer(Queues(after.values(), proposal.profile), proposal.buckets, {**old.classes, **classes})
 
     pools = pool_changes(before, unsettled.pools, proposal, facts.home.seen.gke, live, jobs)
     losses = [
@@ -139,7 +141,8 @@ def _edit(
     if proposal.place.mode == "existing" and proposal.profile.queueing == "generated":
         problems += obstacles.overcommitted(proposal, {*objects.had, *objects.planned}, old.queues, new.queues)
 
-    held, lines = {}, []
+    held: dict[str, dict[str, float]] = {}
+    lines = []
     if old.profile:
         if proposal.place.mode == "new" and proposal.profile.cluster.nap:
             ended = _ended(losses)

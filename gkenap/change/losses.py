@@ -6,11 +6,14 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from gkenap import labels
-from gkenap.change.jobs import JOB, JOBSET, POD, LiveJob, is_finished
-from gkenap.change.live import SERVICES, Live, label
+from gkenap.addons import addon_types
+from gkenap.change.jobs import LiveJob, is_finished
+from gkenap.change.live import SERVICES, Live
 from gkenap.errors import Problem, first_few
-from gkenap.install.objects import CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACE, SECRET, VOLUME_TYPES, Json, Key, each, key_of
+from gkenap.kube import labels
+from gkenap.kube.fields import mappings_at
+from gkenap.kube.kinds import CLUSTER_QUEUE, JOB, JOBSET, LOCAL_QUEUE, NAMESPACE, POD, SECRET, VOLUME_TYPES
+from gkenap.kube.objects import Key, KubeObject, key_of
 
 CONFIRM = "GKENAP_DELETE_JOBS"
 _NAMES_SHOWN, _CAUSES_SHOWN = 36, 6
@@ -81,42 +84,39 @@ class Deletion:
     def including(self, keys: Iterable[Key]) -> "Deletion":
         return replace(self, keys={*self.keys, *keys})
 
-    def cause(self, key: Key) -> str:
-        """The edit that deletes the object or its namespace; empty if both stay."""
+    def loss(self, what: Key, through: Key | None = None) -> Loss | None:
+        """The loss of an object that is deleted itself, with its namespace or `through` its owner; else None."""
+        key, clear_out = through or what, "let the jobs finish or cancel them, and move or delete the rest"
         if self.whole_cluster:
-            return self.whole_cluster
-        if Key(*NAMESPACE, "", key.namespace) in self.keys:
-            return self.edit or f"removing the namespace {key.namespace}"
-        if key in self.remade:
-            return f"editing a fixed field of {describe(key)}, which makes it anew"
-        if key in self.keys:
-            return self.edit or "dropping objects from the manifests"
-        return ""
-
-    def loss(self, what: Key, through: Key | None = None) -> Loss:
-        """The loss of an object that is deleted itself, or `through` its owner."""
-        key = through or what
-        fix = "let the jobs finish or cancel them, and move or delete the rest"
-        if not (self.whole_cluster or self.edit):
-            if Key(*NAMESPACE, "", key.namespace) in self.keys:
-                fix += "; to rename a team, keep its `namespace`"
-            elif key in self.remade:
-                fix = "undo that edit, and declare the new version under another name"
-            else:
-                fix = "declare them again until their jobs have finished and their data is copied"
-        return Loss(what, Effect.DELETED, self.cause(key), fix)
+            cause, fix = self.whole_cluster, clear_out
+        elif Key(*NAMESPACE, "", key.namespace) in self.keys:
+            cause, fix = (
+                f"removing the namespace {key.namespace}",
+                f"{clear_out}; to rename a team, keep its `namespace`",
+            )
+        elif key in self.remade:
+            cause = f"editing a fixed field of {describe(key)}, which makes it anew"
+            fix = "undo that edit, and declare the new version under another name"
+        elif key in self.keys:
+            cause = "dropping objects from the manifests"
+            fix = "declare them again until their jobs have finished and their data is copied"
+        else:
+            return None
+        if self.edit and not self.whole_cluster:
+            cause, fix = self.edit, clear_out
+        return Loss(what, Effect.DELETED, cause, fix)
 
 
 def deletion_losses(live: Live, jobs: Collection[LiveJob], deletion: Deletion) -> Iterator[Loss]:
     """What goes with the deleted objects, and the jobs that would hang on a deleted queue."""
     for key in [*(job.key for job in jobs), *sorted(live.of_type(*VOLUME_TYPES))]:
         # A volume that is not the stack's goes with its claim, which is named.
-        if deletion.cause(key) and (key.namespace or key in deletion.keys):
-            yield deletion.loss(key)
+        if (loss := deletion.loss(key)) and (key.namespace or key in deletion.keys):
+            yield loss
     for key, claim in live.of_type(*VOLUME_TYPES).items():
-        if (top := key_of(live.top_owner(claim))) in deletion.keys:
-            yield deletion.loss(key, through=top)
-    yield from map(deletion.loss, sorted(_belongings(live, deletion)))
+        if (top := key_of(live.top_owner(claim))) in deletion.keys and (loss := deletion.loss(key, through=top)):
+            yield loss
+    yield from filter(None, map(deletion.loss, sorted(_belongings(live, deletion))))
     for job in jobs:
         for queue in (Key(*LOCAL_QUEUE, job.key.namespace, job.queue), Key(*CLUSTER_QUEUE, "", job.admitted_by)):
             if queue in deletion.keys:
@@ -131,18 +131,18 @@ def _belongings(live: Live, deletion: Deletion) -> set[Key]:
         return set()
     types = _WORKLOADS if deletion.destroy else (*_WORKLOADS, JOBSET, JOB, SECRET, ("", "ConfigMap"))
 
-    def is_others(key: Key, body: Json) -> bool:
-        home = live.objects.get(Key(*NAMESPACE, "", key.namespace))
+    def is_others(key: Key, body: KubeObject) -> bool:
+        home = live.find(Key(*NAMESPACE, "", key.namespace))
         of_the_system = key.namespace.startswith(_SYSTEM_NAMESPACES) or key.name == "kube-root-ca.crt"
         # Add-ons make objects of their own in their namespaces, which only a new cluster takes away.
-        of_an_addon = label(home, labels.SOURCE) in ("kueue", "jobset", "nvidia_gpu_operator")
-        return not (of_the_system or of_an_addon or label(body, labels.OWNER) == deletion.owner)
+        of_an_addon = home.label(labels.SOURCE) in addon_types()
+        return not (of_the_system or of_an_addon or body.label(labels.OWNER) == deletion.owner)
 
-    tops = (live.top_owner(body) for key, body in live.of_type(*types).items() if deletion.cause(key))
+    tops = (live.top_owner(body) for key, body in live.of_type(*types).items() if deletion.loss(key))
     return {
         key
         for body in tops
         if is_others(key := key_of(body), body)
-        and deletion.cause(key)
-        and not (is_finished(body) and each(body, "metadata", "ownerReferences"))
+        and deletion.loss(key)
+        and not (is_finished(body) and mappings_at(body, "metadata", "ownerReferences"))
     }

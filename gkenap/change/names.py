@@ -5,7 +5,9 @@ from dataclasses import replace
 from itertools import count
 
 from gkenap.change.record import Proposal
-from gkenap.install.objects import CLUSTER_QUEUE, LOCAL_QUEUE, Json, key_of, merged
+from gkenap.kube.fields import Json, merged
+from gkenap.kube.kinds import CLUSTER_QUEUE, LOCAL_QUEUE
+from gkenap.kube.objects import key_of
 
 
 def lasting_names(teams: Mapping[str, str], earlier: Mapping[str, str]) -> dict[str, str]:

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU, TPU
-from gkenap.catalog.offers import is_older
+from gkenap.addons import controller_types
+from gkenap.catalog.footprint import requestable
+from gkenap.catalog.versions import is_older
 from gkenap.change.fit import Queues
-from gkenap.change.live import SERVICES, Kind, Live, label
+from gkenap.change.live import SERVICES, Live, VersionedKind
 from gkenap.change.losses import describe
 from gkenap.change.record import Declared, Proposal
-from gkenap.diagnosis.evidence import controller_home
 from gkenap.errors import Problem, first_few
-from gkenap.install.objects import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE, Key, strings
+from gkenap.kube import labels
+from gkenap.kube.fields import strings
+from gkenap.kube.kinds import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE
+from gkenap.kube.objects import Key
+from gkenap.kube.resources import GPU, TPU
 
 _SHOWN = 8
 
@@ -23,7 +26,7 @@ def version_problems(live: Live, needs: Sequence[str] | None) -> Iterator[Proble
         yield Problem("cluster.version", rule, "raise cluster.version, or upgrade the cluster")
 
 
-def unknown_kinds(live: Live, kinds: Iterable[Kind]) -> Iterator[Problem]:
+def unknown_kinds(live: Live, kinds: Iterable[VersionedKind]) -> Iterator[Problem]:
     for api_version, kind in (one for one in kinds if one in live.unserved):
         yield Problem(
             f"{kind} in {api_version}",
@@ -49,16 +52,16 @@ def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id:
     """Objects that are new to the stack and not to the cluster. Applying them would take them over."""
     foreign, of_a_stack = [], []
     for declared in added:
-        if not (body := live.find(declared.key)) or (stack_id and label(body, labels.OWNER_ID) == stack_id):
+        if not (body := live.find(declared.key)) or (stack_id and body.label(labels.OWNER_ID) == stack_id):
             continue
-        made_by_a_stack = label(body, labels.OWNER) and label(body, labels.SOURCE)
+        made_by_a_stack = body.label(labels.OWNER) and body.label(labels.SOURCE)
         # A destroyed stack leaves its kept objects behind. One that is still here is known by all its others.
         if made_by_a_stack and not declared.kept:
             of_a_stack.append(declared.key)
-        elif not made_by_a_stack and label(body, labels.OWNER) != owner:
+        elif not made_by_a_stack and body.label(labels.OWNER) != owner:
             foreign.append(declared.key)
     if of_a_stack:
-        other = label(live.find(of_a_stack[0]), labels.OWNER)
+        other = live.find(of_a_stack[0]).label(labels.OWNER)
         rule = (
             f"already has {first_few([*map(describe, of_a_stack)], _SHOWN)}, which another stack created, named {other}"
         )
@@ -82,7 +85,7 @@ def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id:
 
 def own_addons(proposal: Proposal, leaving: Collection[Key]) -> Iterator[Problem]:
     for addon in proposal.existing_addons:
-        if Key("apps", "Deployment", *controller_home(addon)) in leaving:
+        if controller_types()[addon].deployment() in leaving:
             yield Problem(
                 f"{addon}.existing",
                 "names the controller that this stack installed, and would then delete",
@@ -106,7 +109,7 @@ def captured_workloads(live: Live, added: Collection[Declared], owner: str) -> I
     captured = [
         describe(key)
         for key, body in sorted(workloads.items())
-        if key.namespace in namespaces and label(body, labels.OWNER) != owner and not label(body, labels.QUEUE)
+        if key.namespace in namespaces and body.label(labels.OWNER) != owner and not body.label(labels.QUEUE)
     ]
     if captured:
         rule = f"would make Kueue refuse every later edit of {first_few(captured, _SHOWN)}"
@@ -119,24 +122,19 @@ def overcommitted(proposal: Proposal, ours: Collection[Key], old: Queues, new: Q
 
     def promised(queues: Queues, *, by_us: bool) -> Counter[tuple[str, str]]:
         amounts: Counter[tuple[str, str]] = Counter()
-        for name in [name for name in queues.specs["ClusterQueue"] if (Key(*CLUSTER_QUEUE, "", name) in ours) == by_us]:
-            for quota in queues.quotas(name).values():
-                kind = quota.node_labels.get(labels.ACCELERATOR) or quota.node_labels.get(labels.TPU_ACCELERATOR)
+        for name in [name for name in queues.cluster_queues if (Key(*CLUSTER_QUEUE, "", name) in ours) == by_us]:
+            for flavor, quota in queues.quotas(name).items():
+                kind = queues.accelerator_of(flavor)
                 for device in (GPU, TPU):
-                    amounts.update({(device, part): quota.guaranteed.get(device, 0) for part in {"", kind or ""}})
+                    amounts.update({(device, part): quota.guaranteed.get(device, 0) for part in {"", kind}})
         return amounts
 
     others, before, after = promised(new, by_us=False), promised(old, by_us=True), promised(new, by_us=True)
-    names = sorted(name for name in new.specs["ClusterQueue"] if Key(*CLUSTER_QUEUE, "", name) not in ours)
+    names = sorted(name for name in new.cluster_queues if Key(*CLUSTER_QUEUE, "", name) not in ours)
     for device in (GPU, TPU):
-        prefix = "nvidia" if device == GPU else "tpu"
         # By accelerator where their flavors name one, and else all together.
         for kind in sorted((kind for one, kind in +others if one == device), reverse=True):
-            limit = sum(
-                most
-                for name, most in proposal.profile.limits.items()
-                if name == kind or (not kind and name.startswith(prefix))
-            )
+            limit = requestable(proposal.profile.limits).get(kind or device, 0)
             theirs, mine = others[device, kind], after[device, kind]
             if mine > before[device, kind] and mine + theirs > limit:
                 rule = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-from gkenap import labels
 from gkenap.change.identity import Seen
 from gkenap.change.jobs import LiveJob
 from gkenap.change.losses import Effect, Loss
@@ -10,7 +9,8 @@ from gkenap.change.pools import is_made_account
 from gkenap.change.record import Proposal, Record
 from gkenap.change.stranding import WAIT
 from gkenap.errors import Problem
-from gkenap.install.objects import dig
+from gkenap.kube import labels
+from gkenap.kube.fields import dig
 
 
 def lost_account(before: Record, proposal: Proposal, seen: Seen, jobs: Collection[LiveJob]) -> Iterator[Loss]:

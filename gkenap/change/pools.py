@@ -4,49 +4,52 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from gkenap import labels
 from gkenap.change.jobs import LiveJob
-from gkenap.change.live import Live, label
+from gkenap.change.live import Live
 from gkenap.change.losses import Effect, Loss
 from gkenap.change.record import PoolPlan, Proposal, Record
 from gkenap.change.stranding import WAIT, needed_zones
-from gkenap.diagnosis.pods import selector
 from gkenap.errors import Problem
-from gkenap.install.objects import Json, dig, each, strings
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mappings_at, strings
+from gkenap.kube.resources import GPU
+from gkenap.plan.nodes import PoolNodes
 
 _OWN_LABELS = (labels.POOL, labels.COMPUTE_CLASS, labels.NO_GKE_DEVICE_PLUGIN)
 _MADE_ACCOUNT = re.compile(r"[a-z0-9-]{1,17}-node-[0-9a-f]{6}@")
 
 
-def planned_shape(args: Json) -> Json:
-    """The shape of a pool with these pulumi-gcp arguments, in which an account that the stack makes is empty."""
-    config = args["node_config"]
+def planned_shape(nodes: PoolNodes, account: str, scopes: list[str]) -> Json:
+    """What cannot change in a pool without making its nodes anew. An account that the stack makes is empty."""
+    machine = nodes.machine
     return {
-        "machine type": config["machine_type"],
-        "GPUs": [[gpu["type"], gpu["count"]] for gpu in config.get("guest_accelerators", []) if gpu["count"]],
-        "disk": [config["disk_type"], config["disk_size_gb"]],
-        "account": config["service_account"],
-        "scopes": _scopes(config["oauth_scopes"]),
-        "capacity": [bool(config.get("spot")), bool(config.get("flex_start")), bool(args.get("queued_provisioning"))],
-        "reservation": strings(config, "reservation_affinity", "values"),
-        "labels": config.get("labels", {}),
-        "placement": [dig(args, "placement_policy", "tpu_topology"), dig(args, "placement_policy", "policy_name")],
+        "machine type": machine.instance_type,
+        "GPUs": [[machine.accelerator, machine.accelerator_count]] if machine.device == GPU else [],
+        "disk": [nodes.disk_type, nodes.disk_size_gb],
+        "account": account,
+        "scopes": _scopes(scopes),
+        "capacity": [nodes.capacity == "spot", nodes.capacity == "flex-start", nodes.queued],
+        "reservation": nodes.reservation_paths,
+        "labels": nodes.labels,
+        "placement": [nodes.multi_host_topology, nodes.placement_policy],
     }
 
 
-def live_shape(pool: Json) -> Json:
-    """The shape of a pool as GKE's API describes it."""
+def live_shape(pool: Json, planned_labels: Collection[str] = ()) -> Json:
+    """The shape of a pool as GKE's API describes it. GKE adds labels, so only ours and the planned ones count."""
     config = pool.get("config", {})
     queued = dig(pool, "queuedProvisioning", "enabled")
     return {
         "machine type": config.get("machineType"),
-        "GPUs": [[gpu["acceleratorType"], int(gpu["acceleratorCount"])] for gpu in each(config, "accelerators")],
+        "GPUs": [[gpu["acceleratorType"], int(gpu["acceleratorCount"])] for gpu in mappings_at(config, "accelerators")],
         "disk": [config.get("diskType"), config.get("diskSizeGb")],
         "account": config.get("serviceAccount", ""),
         "scopes": _scopes(strings(config, "oauthScopes")),
         "capacity": [bool(config.get("spot")), bool(config.get("flexStart")), bool(queued)],
         "reservation": strings(config, "reservationAffinity", "values"),
-        "labels": {key: value for key, value in config.get("labels", {}).items() if key in _OWN_LABELS},
+        "labels": {
+            key: value for key, value in config.get("labels", {}).items() if key in {*_OWN_LABELS, *planned_labels}
+        },
         "placement": [dig(pool, "placementPolicy", name) or None for name in ("tpuTopology", "policyName")],
     }
 
@@ -72,14 +75,14 @@ def pool_changes(
     before: Record, unsettled: Collection[str], proposal: Proposal, gke: Json, live: Live, jobs: Collection[LiveJob]
 ) -> PoolChanges:
     """Holds each pool whose plan has changed against what GKE says of it. Others are not touched by this run."""
-    described = {pool["name"]: pool for pool in each(gke, "nodePools")}
+    described = {pool["name"]: pool for pool in mappings_at(gke, "nodePools")}
     had = before.pools.keys() if before.format > 1 else _pools_of_format_1(before, proposal, described)
     changes = PoolChanges()
     for name in sorted({*had, *unsettled, *proposal.pools} & described.keys()):
         planned, pool = proposal.pools.get(name), described[name]
         if planned and planned == before.pools.get(name) and name not in unsettled:
             continue
-        nodes = sum(label(node, labels.NODE_POOL) == name for node in live.of_type(("", "Node")).values())
+        nodes = sum(node.label(labels.NODE_POOL) == name for node in live.of_type(("", "Node")).values())
         cause, zones = _disturbance(name, planned, pool, nodes)
         if cause:
             changes.losses += _lost_nodes(name, cause, zones, planned, live, jobs)
@@ -100,17 +103,17 @@ def _lost_nodes(
 ) -> Iterator[Loss]:
     """The jobs on the pool's nodes in these zones, or in any if there are none; and those that need such a zone."""
     for job in jobs:
-        names_it = any(selector(pods.template).get(labels.NODE_POOL) == pool for pods in job.pod_sets)
+        names_it = any(pods.template.selector.get(labels.NODE_POOL) == pool for pods in job.pod_sets)
         needs = needed_zones(live, job) if names_it else ()
-        on_it = [node for node in job.nodes.values() if label(node, labels.NODE_POOL) == pool]
+        on_it = [node for node in job.nodes.values() if node.label(labels.NODE_POOL) == pool]
         if planned and any(need & zones and need.isdisjoint(planned.zones) for need in needs):
             yield Loss(job.key, Effect.STRANDED, cause, WAIT)
-        elif any(not zones or label(node, labels.ZONE) in zones for node in on_it):
+        elif any(not zones or node.label(labels.ZONE) in zones for node in on_it):
             yield Loss(job.key, Effect.INTERRUPTED, cause, WAIT)
 
 
 def _changed_parts(planned: PoolPlan, pool: Json) -> list[str]:
-    shape = live_shape(pool)
+    shape = live_shape(pool, planned.shape["labels"])
     if not planned.shape["account"] and is_made_account(shape["account"]):
         shape["account"] = ""
     return [part for part, value in planned.shape.items() if shape[part] != value]

@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from gkenap.change.fit import Queues
-from gkenap.change.jobs import LiveJob, PodSet
+from gkenap.change.jobs import LiveJob
 from gkenap.change.losses import Effect, Loss, describe
 from gkenap.change.stranding import WAIT, Offer
-from gkenap.install.objects import Key, dig
-from gkenap.profile import Quota
+from gkenap.kube.fields import dig
+from gkenap.kube.objects import Key
+from gkenap.kube.pods import PodSet
+from gkenap.kube.queues import Quota
+from gkenap.kube.resources import Resources
 
 
 def preempted(jobs: Collection[LiveJob], old: Offer, new: Offer) -> Iterator[Loss]:
@@ -31,10 +34,10 @@ def _reclaimed(jobs: Collection[LiveJob], old: Queues, new: Queues) -> Iterator[
     claims: set[tuple[str, str]] = set()
     for job in (job for job in jobs if job.queue and not job.admitted_by):
         queue = new.cluster_queue(job)
-        if dig(new.specs["ClusterQueue"].get(queue), "preemption", "reclaimWithinCohort") in (None, "Never"):
+        if dig(new.cluster_queues.get(queue), "spec", "preemption", "reclaimWithinCohort") in (None, "Never"):
             continue
         for pods in job.pod_sets:
-            asked = {resource: amount * pods.count for resource, amount in pods.request.items()}
+            asked = pods.request.scaled(pods.count)
             for flavor, quota in new.suitable(job, pods).items():
                 owed_before, owed_now = (
                     all(amount <= spare(queues, queue, flavor, resource) for resource, amount in asked.items())
@@ -77,20 +80,20 @@ class _Ranking:
     def __init__(self, jobs: Collection[LiveJob], queues: Queues, priorities: Mapping[str, int]) -> None:
         self._queues, self._priorities = queues, priorities
         self.holders: dict[_Rank, list[Key]] = defaultdict(list)
-        self._usage: dict[_Rank, Counter[str]] = defaultdict(Counter)
-        by_queue: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._usage: dict[_Rank, Resources] = defaultdict(Resources)
+        by_queue: dict[tuple[str, str], Resources] = defaultdict(Resources)
         for job in jobs:
             for flavor in {flavor for flavor, _ in job.usage}:
                 rank = _Rank(flavor, job.admitted_by, self._priority(job))
                 used = {resource: amount for (name, resource), amount in job.usage.items() if name == flavor}
                 self.holders[rank].append(job.key)
-                self._usage[rank].update(used)
-                by_queue[flavor, job.admitted_by].update(used)
+                self._usage[rank] += used
+                by_queue[flavor, job.admitted_by] += used
         self._borrowing = {
             (flavor, queue)
             for (flavor, queue), usage in by_queue.items()
             if (quota := queues.quotas(queue).get(flavor))
-            and any(usage[resource] > most for resource, most in quota.guaranteed.items())
+            and not usage.only(quota.guaranteed).fits_in(quota.guaranteed)
         }
 
     def _priority(self, job: LiveJob) -> int:
@@ -109,7 +112,7 @@ class _Ranking:
 
     def _yielding(self, ranks: Collection[_Rank], job: LiveJob) -> set[_Rank]:
         queue, priority = self._queues.cluster_queue(job), self._priority(job)
-        policy = dig(self._queues.specs["ClusterQueue"].get(queue), "preemption")
+        policy = dig(self._queues.cluster_queues.get(queue), "spec", "preemption")
         own = dig(policy, "withinClusterQueue") not in (None, "Never")
         borrowers = dig(policy, "borrowWithinCohort", "policy") == "LowerPriority"
         return {
@@ -120,7 +123,5 @@ class _Ranking:
         }
 
     def _fits(self, pods: PodSet, quota: Quota, beside: Collection[_Rank]) -> bool:
-        return all(
-            amount * pods.count + sum(self._usage[rank][resource] for rank in beside) <= quota.maximum.get(resource, 0)
-            for resource, amount in pods.request.items()
-        )
+        taken = sum((self._usage[rank] for rank in beside), Resources())
+        return pods.request.scaled(pods.count).fits_in(quota.maximum - taken)

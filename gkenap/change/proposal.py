@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gkenap import labels
-from gkenap.catalog.offers import version_numbers
+from gkenap.addons import addons_of
+from gkenap.catalog.footprint import total
+from gkenap.catalog.versions import version_numbers
 from gkenap.change.declared import declared, spec_only
 from gkenap.change.held import raised_limits
-from gkenap.change.live import COMPUTE_CLASS
 from gkenap.change.names import renamed_queue
 from gkenap.change.pools import planned_shape
-from gkenap.change.record import Footprint, Place, PoolPlan, Proposal, Record
+from gkenap.change.record import Place, PoolPlan, Proposal, Record
 from gkenap.install.bundle import BUILT_IN_NAMESPACES, Bundle
-from gkenap.install.objects import CRD, HELM_RELEASE, NAMESPACE, QUEUE_TYPES, VOLUME_TYPES, Json, each
-from gkenap.plan import gke
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mappings_at
+from gkenap.kube.kinds import COMPUTE_CLASS, CRD, HELM_RELEASE, NAMESPACE, QUEUE_TYPES, VOLUME_TYPES
 from gkenap.plan.build import Plan
 from gkenap.plan.context import mode_of
-from gkenap.plan.demand import total
 from gkenap.plan.teams import existing_namespaces
 from gkenap.profile import ClusterInfo, Connection
 
@@ -24,13 +24,8 @@ from gkenap.profile import ClusterInfo, Connection
 def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
     config, info, mode = plan.config, plan.profile.cluster, mode_of(plan.config)
     items = [item for key, item in sorted(bundle.items.items()) if key.type != HELM_RELEASE]
-    # An entry with depends_on, or a Helm chart, may bring a kind that nothing in the stack defines.
-    has_chart = len(items) < len(bundle.items)
-    unprovided = [
-        item
-        for item in items
-        if not bundle.versions(item.key) and not item.depends_on and not (has_chart and item.key.group == "nvidia.com")
-    ]
+    # What an entry depends on may bring a kind that nothing in the stack defines.
+    unprovided = [item for item in items if not bundle.defines(item.key) and not item.depends_on]
     needs = plan.needs_version
     priorities = [rule for settings in config.compute_classes.values() for rule in settings.priorities]
     prices = [line.usd_hour for line in plan.cost if line.usd_hour is not None]
@@ -46,7 +41,7 @@ def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
         specs=[spec_only(item) for item in items if item.key.type in (*QUEUE_TYPES, *VOLUME_TYPES, COMPUTE_CLASS)],
         kinds=sorted({(item.body["apiVersion"], item.key.kind) for item in unprovided}),
         crds={
-            item.key.name: [str(version.get("name")) for version in each(item.body, "spec", "versions")]
+            item.key.name: [str(version.get("name")) for version in mappings_at(item.body, "spec", "versions")]
             for item in items
             if item.key.type == CRD
         },
@@ -54,9 +49,9 @@ def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
         needs_version=needs if needs and version_numbers(info.version) < version_numbers(needs[0]) else None,
         teams={team.namespace: name for name, team in plan.own_namespaces.items()},
         existing_namespaces=existing_namespaces(config),
-        existing_addons=[name for name in ("kueue", "jobset") if getattr(config, name).existing],
+        existing_addons=[addon.name for addon in addons_of(config) if addon.is_existing],
         buckets=sorted(
-            (plan.own_namespaces[name].namespace, bucket.name.removeprefix("gs://").rstrip("/"), bucket.access)
+            (plan.own_namespaces[name].namespace, bucket.bare_name, bucket.access)
             for name, team in config.teams.items()
             for bucket in team.buckets
         ),
@@ -94,15 +89,18 @@ def amended(plan: Plan, record: Record) -> Plan:
 def _pools(plan: Plan) -> Iterator[tuple[str, PoolPlan]]:
     account = plan.config.cluster_autoscaling.service_account_email or ""
     for pool in plan.pools:
-        shape = planned_shape(gke.static_pool_args(plan, pool, account))
+        shape = planned_shape(pool.nodes, account, plan.node_scopes)
         zones = pool.zones if pool.names_its_zones else []
         yield pool.name, PoolPlan(shape, zones, pool.max_nodes, fixed_size=bool(pool.settings.nodes))
     if mode_of(plan.config) == "new":
-        args, most = gke.system_pool_args(plan, account), plan.config.cluster.system_pool.max_nodes
-        yield labels.SYSTEM_POOL, PoolPlan(planned_shape(args), args["node_locations"] or [], most, fixed_size=False)
+        shape, most = (
+            planned_shape(plan.system_nodes, account, plan.node_scopes),
+            plan.config.cluster.system_pool.max_nodes,
+        )
+        yield labels.SYSTEM_POOL, PoolPlan(shape, plan.system_zones, most, fixed_size=False)
 
 
-def _allotted(plan: Plan) -> dict[str, Footprint]:
+def _allotted(plan: Plan) -> dict[str, dict[str, float]]:
     granted = {grant.demand.name: total([(grant.demand.footprint, grant.steps)]) for grant in plan.limits.grants}
     by_kind = {"machine": "{}", "class": "class {}"}
     return {

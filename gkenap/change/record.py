@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeVar
 from pydantic import TypeAdapter
 
 from gkenap.errors import Problem, Refused
-from gkenap.install.objects import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE, Json, Key
+from gkenap.kube.fields import Json
+from gkenap.kube.kinds import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE
+from gkenap.kube.objects import Key
 from gkenap.profile import ClusterInfo, Connection, Profile
 
 FORMAT = 2
-Footprint = dict[str, float]
 _T = TypeVar("_T")
-_HOLDERS = {kind: group for group, kind in (NAMESPACE, LOCAL_QUEUE, CLUSTER_QUEUE)}
+_PROTECTED_SCOPES = {kind: group for group, kind in (NAMESPACE, LOCAL_QUEUE, CLUSTER_QUEUE)}
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Proposal:
     pools: dict[str, PoolPlan]
     others_pools: list[str]
     """Pools that classes name and that are not the stack's."""
-    allotted: dict[str, Footprint]
+    allotted: dict[str, dict[str, float]]
     """What each flavor that NAP serves has of the limits."""
     network: Json
     account: str
@@ -143,7 +144,7 @@ class Record:
     names: dict[str, str] = field(default_factory=dict)
     """By namespace, the name that a team's ClusterQueues and grants were first given."""
     former_accounts: dict[str, list[str]] = field(default_factory=dict)
-    held: dict[str, Footprint] = field(default_factory=dict)
+    held: dict[str, dict[str, float]] = field(default_factory=dict)
     """By flavor, what running jobs' machines take from the limits beyond a lowered quota."""
     released: list[str] = field(default_factory=list)
     """Namespaces that the stack created, and now only uses."""
@@ -188,13 +189,21 @@ class Verdict:
     steps: Steps = field(default_factory=Steps)
 
 
-def holder_lines(objects: Iterable[Declared]) -> list[str]:
+def scope_lines(objects: Iterable[Declared]) -> list[str]:
     """The namespaces and queues whose deletion takes others' things along, as `Kind/namespace/name`."""
-    return ["/".join(each.key[1:]) for each in objects if _HOLDERS.get(each.kind) == each.key.group and not each.kept]
+    return [
+        "/".join(each.key[1:])
+        for each in objects
+        if _PROTECTED_SCOPES.get(each.kind) == each.key.group and not each.kept
+    ]
 
 
-def holder_keys(lines: Iterable[str]) -> set[Key]:
-    return {Key(_HOLDERS[kind], kind, namespace, name) for kind, namespace, name in (line.split("/") for line in lines)}
+def scope_keys(lines: Iterable[str]) -> set[Key]:
+    """The objects that `scope_lines` wrote. The Guard stores the lines under `holders`."""
+    return {
+        Key(_PROTECTED_SCOPES[kind], kind, namespace, name)
+        for kind, namespace, name in (line.split("/") for line in lines)
+    }
 
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)

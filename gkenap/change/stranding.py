@@ -3,35 +3,38 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from gkenap import labels
+from gkenap.addons import addon_types, controller_types
 from gkenap.change.fit import Queues, hardware_obstacle, queue_obstacle
-from gkenap.change.jobs import JOBSET, POD, LiveJob
-from gkenap.change.live import COMPUTE_CLASS, Live, label
+from gkenap.change.jobs import LiveJob
+from gkenap.change.live import Live
 from gkenap.change.losses import Effect, Loss, describe
-from gkenap.diagnosis.evidence import controller_home
-from gkenap.diagnosis.pods import selector
-from gkenap.install.objects import Json, Key, dig, each, key_of, strings
 from gkenap.install.references import named_by_pod
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mappings_at, strings
+from gkenap.kube.kinds import COMPUTE_CLASS, KUEUE_GROUP, POD
+from gkenap.kube.objects import Key, key_of
 from gkenap.profile import Profile
 
 WAIT = "let the jobs finish, or cancel them"
 _ZONE_LABELS = (labels.ZONE, "topology.gke.io/zone")
-_NETWORK_ADDONS = ("nccl_gib_plugin", "asapd_lite")
 
 
 @dataclass(frozen=True)
 class Offer:
     """What a cluster offers to jobs, before or after the edit."""
 
-    profile: Profile | None
     queues: Queues
     buckets: Collection[tuple[str, str, str]]
     classes: Mapping[Key, Json]
 
+    @property
+    def profile(self) -> Profile | None:
+        return self.queues.profile
+
     def may_be_in(self, compute_class: str, zones: set[str]) -> bool:
         """Whether some priority of the class names one of the zones, or names none."""
-        for rule in each(self.classes.get(Key(*COMPUTE_CLASS, "", compute_class)), "spec", "priorities") or [{}]:
-            reserved = (zone for one in each(rule, "reservations", "specific") for zone in strings(one, "zones"))
+        for rule in mappings_at(self.classes.get(Key(*COMPUTE_CLASS, "", compute_class)), "spec", "priorities") or [{}]:
+            reserved = (zone for one in mappings_at(rule, "reservations", "specific") for zone in strings(one, "zones"))
             if not (named := {*strings(rule, "location", "zones"), *reserved}) or named & zones:
                 return True
         return False
@@ -54,38 +57,41 @@ def account_of(job: LiveJob) -> Iterator[Key]:
 def needed_zones(live: Live, job: LiveJob) -> Iterator[set[str]]:
     """Each set of zones that the job must be in one of, by its selectors and its volumes."""
     for pods in job.pod_sets:
-        yield from ({zone} for key, zone in selector(pods.template).items() if key in _ZONE_LABELS)
+        yield from ({zone} for key, zone in pods.template.selector.items() if key in _ZONE_LABELS)
         for key in named_by_pod(job.key.namespace, pods.template["spec"]):
             name = dig(live.objects.get(key), "spec", "volumeName")
             volume = live.objects.get(Key("", "PersistentVolume", "", str(name)))
-            terms = each(volume, "spec", "nodeAffinity", "required", "nodeSelectorTerms")
-            rules = [rule for term in terms for rule in each(term, "matchExpressions") if rule["key"] in _ZONE_LABELS]
+            terms = mappings_at(volume, "spec", "nodeAffinity", "required", "nodeSelectorTerms")
+            rules = [
+                rule for term in terms for rule in mappings_at(term, "matchExpressions") if rule["key"] in _ZONE_LABELS
+            ]
             if rules:
                 yield {zone for rule in rules for zone in strings(rule, "values")}
 
 
 def _lost_objects(job: LiveJob, doomed: Collection[Key]) -> Iterator[str]:
-    for addon, needed in (("jobset", job.key.type == JOBSET), ("kueue", job.queue)):
-        if needed and Key("apps", "Deployment", *controller_home(addon)) in doomed:
-            yield f"removing the {addon} controller"
+    groups = {job.key.group, *([KUEUE_GROUP] if job.queue else [])}
+    for name, addon in sorted(controller_types().items()):
+        if groups.intersection(addon.provides) and addon.deployment() in doomed:
+            yield f"removing the {name} controller"
     named = [key for pods in job.pod_sets for key in named_by_pod(job.key.namespace, pods.template["spec"])]
     yield from (f"deleting {describe(key)}" for key in [*named, *account_of(job)] if key in doomed)
 
 
 def _lost_room(live: Live, job: LiveJob, old: Offer, new: Offer) -> Iterator[str]:
-    if old.profile and new.profile and not hardware_obstacle(job, old.profile, old.queues):
-        yield from filter(None, [hardware_obstacle(job, new.profile, new.queues)])
+    if old.profile and new.profile and not hardware_obstacle(job, old.queues):
+        yield from filter(None, [hardware_obstacle(job, new.queues)])
         for pods in job.pod_sets:
-            name = selector(pods.template).get(labels.COMPUTE_CLASS, "")
+            name = pods.template.selector.get(labels.COMPUTE_CLASS, "")
             was, now = old.profile.flavors.get(name), new.profile.flavors.get(name)
             if was and now and (was.topology, was.rdma_nics) != (now.topology, now.rdma_nics if was.rdma_nics else 0):
                 yield f"changing the slices or the NICs of the class {name}"
         had, has = old.profile.cluster.zones, new.profile.cluster.zones
-        in_pool = any(labels.NODE_POOL in selector(pods.template) for pods in job.pod_sets)
+        in_pool = any(labels.NODE_POOL in pods.template.selector for pods in job.pod_sets)
         for zones in needed_zones(live, job) if has and not in_pool else ():
             if zones.isdisjoint(has) and not (had and zones.isdisjoint(had)):
                 yield f"taking {min(zones)} out of cluster.zones"
-    for name in sorted({selector(pods.template).get(labels.COMPUTE_CLASS, "") for pods in job.pod_sets} - {""}):
+    for name in sorted({pods.template.selector.get(labels.COMPUTE_CLASS, "") for pods in job.pod_sets} - {""}):
         for zones in needed_zones(live, job):
             if old.may_be_in(name, zones) and not new.may_be_in(name, zones):
                 yield f"taking {min(zones)} out of the class {name}"
@@ -98,7 +104,7 @@ def _lost_room(live: Live, job: LiveJob, old: Offer, new: Offer) -> Iterator[str
 
 
 def _lost_buckets(job: LiveJob, old: Offer, new: Offer) -> Iterator[str]:
-    for volume in (volume for pods in job.pod_sets for volume in each(pods.template, "spec", "volumes")):
+    for volume in (volume for pods in job.pod_sets for volume in mappings_at(pods.template, "spec", "volumes")):
         bucket = dig(volume, "csi", "volumeAttributes", "bucketName")
         enough = ("read", "write") if dig(volume, "csi", "readOnly") else ("write",)
         grants = {(job.key.namespace, bucket, access) for access in enough}
@@ -107,10 +113,11 @@ def _lost_buckets(job: LiveJob, old: Offer, new: Offer) -> Iterator[str]:
 
 
 def _lost_daemons(live: Live, jobs: Collection[LiveJob], doomed: Collection[Key]) -> Iterator[Loss]:
+    needed = [name for name, addon in addon_types().items() if addon.serves_running_jobs]
     served = {
-        dig(pod, "spec", "nodeName"): label(top, labels.SOURCE)
+        dig(pod, "spec", "nodeName"): top.label(labels.SOURCE)
         for pod in live.of_type(POD).values()
-        if key_of(top := live.top_owner(pod)) in doomed and label(top, labels.SOURCE) in _NETWORK_ADDONS
+        if key_of(top := live.top_owner(pod)) in doomed and top.label(labels.SOURCE) in needed
     }
     for job in jobs:
         for node in served.keys() & job.nodes.keys():

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from gkenap.catalog.machines import GPU, TPU
-from gkenap.change.record import Footprint
+from gkenap.catalog.footprint import Footprint
 from gkenap.errors import first_few
+from gkenap.kube.resources import GPU, TPU, Resources, describe_amount
 from gkenap.profile import Profile, Team
-from gkenap.quantities import Resources, describe_amount
 
 _TEAMS_SHOWN, _CHANGES_SHOWN = 8, 4
 
@@ -52,8 +51,8 @@ def _quota_changes(was: Team | None, now: Team) -> Iterator[str]:
     )
     for flavor in after | before:
         old, new = before.get(flavor), after.get(flavor)
-        guarantees = [quota.guaranteed if quota else {} for quota in (old, new)]
-        maximums = [quota.maximum if quota else {} for quota in (old, new)]
+        guarantees = [quota.guaranteed if quota else Resources() for quota in (old, new)]
+        maximums = [quota.maximum if quota else Resources() for quota in (old, new)]
         if change := _change(*guarantees):
             yield f"{flavor} guarantee {change}"
         elif was and (change := _change(*maximums)):

@@ -1,14 +1,14 @@
-"""The `gkenap` command. Commands import what they need as they run, so that `--help` and dry runs stay quick."""
+"""The `gkenap` command. Each command is a module, which is imported only when the command is used."""
 
 from typing import Any
 
 import click
 
-from gkenap.cli import explain, job, project, stack, submit
-from gkenap.cli.terminal import tell
+from gkenap.cli.lazy_group import LazyGroup
+from gkenap.cli.terminal import err
 
 
-class _Root(click.Group):
+class _Root(LazyGroup):
     """The one place where errors become messages and exit statuses."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -18,26 +18,32 @@ class _Root(click.Group):
             return super().invoke(ctx)
         except Refused as refused:
             for problem in refused.problems:
-                tell(f"refused: {problem}")
+                err(f"refused: {problem}")
             ctx.exit(2)
         except GkenapError as error:
-            tell(f"error: {error}")
+            err(f"error: {error}")
             ctx.exit(1)
         except KeyboardInterrupt:
-            tell("Interrupted. Any job that was submitted is left running.")
+            err("Interrupted. Any job that was submitted is left running.")
             ctx.exit(130)
 
 
-@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Root,
+    package=__name__,
+    summaries={
+        "doctor": "Check your login and the cluster's health.",
+        "init": "Write a Pulumi project.",
+        "job": "Submit, watch and explain jobs.",
+        "lock": "Record the checksums of what a stack downloads.",
+        "plan": "Show a stack's limits, quotas, install stages and worst-case cost.",
+        "schema": "Print the JSON Schema of a stack file.",
+    },
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="gkenap")
 def main() -> None:
     """Plan a GKE cluster with node auto-provisioning, and run jobs on it.
 
     Exit status: 0 done, 1 the job or the operation failed, 2 the input was refused.
     """
-
-
-job.job.add_command(submit.submit)
-job.job.add_command(explain.inspect)
-for command in (job.job, explain.doctor, stack.plan, stack.lock, project.init, project.schema):
-    main.add_command(command)

@@ -1,38 +1,32 @@
-"""The flags that choose a cluster and a team, shared by the job commands and `doctor`."""
+"""The flags and arguments that several commands share."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from typing import Any
 
 import click
 
-TARGET_FLAGS = {
-    "stack": (["-s"], "Read the Profile from this Pulumi stack's outputs."),
-    "profile": ([], "Read the Profile from this file."),
-    "cluster": (["-c"], "The cluster's name. Its own copy of the Profile is read."),
-    "location": (["-l"], "The cluster's region or zone."),
-    "project": (["-p"], "The cluster's project."),
-    "context": ([], "Reach the cluster through this kubeconfig context."),
-    "team": ([], "The team to act for. By default, the one that you belong to."),
-}
+from gkenap.cluster.target import Target
+from gkenap.kube.durations import parse_duration
+
+Command = Callable[..., None]
 
 
-def with_target(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the flags, and passes them on as `target`, with whatever was remembered filled in."""
+def with_target(command: Command) -> Command:
+    """Adds a flag for each field of a Target, and passes them on as `target`."""
 
     @wraps(command)
     def wrapper(**values: Any) -> None:
-        from gkenap.cluster.session import Target, with_remembered
+        command(target=Target(**{each.name: values.pop(each.name) for each in fields(Target)}), **values)
 
-        given = Target(**{name: values.pop(name) for name in TARGET_FLAGS})
-        command(target=with_remembered(given), **values)
-
-    for name, (short, text) in reversed(TARGET_FLAGS.items()):
-        wrapper = click.option(f"--{name}", *short, help=text)(wrapper)
+    for each in reversed(fields(Target)):
+        names = filter(None, [f"--{each.name}", each.metadata["short"]])
+        wrapper = click.option(*names, help=each.metadata["help"])(wrapper)
     return wrapper
 
 
-def with_job_name(command: Callable[..., None]) -> Callable[..., None]:
+def with_job_name(command: Command) -> Command:
     """Takes the job as NAME or as --name, and passes it on as `name`, which may be None."""
 
     @click.argument("positional", metavar="[NAME]", required=False)
@@ -47,6 +41,20 @@ def with_job_name(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def required(name: str | None) -> str:
+    """The job's name, for a command that cannot do without one."""
     if not name:
         raise click.UsageError("name the job")
     return name
+
+
+def with_timeout(command: Command) -> Command:
+    """Adds --timeout, and passes it on in seconds."""
+
+    def seconds(_context: click.Context, _option: click.Parameter, duration: str | None) -> int | None:
+        try:
+            return None if duration is None else parse_duration(duration)
+        except ValueError as error:
+            raise click.BadParameter(f"{duration!r} {error}") from None
+
+    text = "Wait this long at most, such as 2h. The job is left running."
+    return click.option("--timeout", callback=seconds, help=text)(command)

@@ -2,23 +2,22 @@
 
 from collections import Counter
 
-from gkenap.catalog.machines import GPU, PRICE_BASIS, TPU
-from gkenap.cli.terminal import say, table
+from gkenap.catalog.footprint import LIMIT_UNITS
+from gkenap.catalog.machines import PRICE_BASIS
+from gkenap.cli.terminal import out, table
 from gkenap.install.bundle import Bundle
+from gkenap.kube.resources import GPU, TPU, Resources, describe_amount
 from gkenap.plan.build import Plan
-from gkenap.quantities import Resources, describe_amount
-
-_UNITS = {"cpu": " vCPUs", "memory": " GiB"}
 
 
 def print_plan(plan: Plan) -> None:
     cluster = plan.profile.cluster
     place = ", ".join(filter(None, [cluster.project, cluster.location]))
-    say(f"Cluster {cluster.name}" + (f" ({place})" if place else ""))
+    out(f"Cluster {cluster.name}" + (f" ({place})" if place else ""))
     if plan.profile.limits:
-        say("\nNAP limits")
+        out("\nNAP limits")
         rows = [
-            (name, f"{most}{_UNITS.get(name, '')}", _arithmetic(plan, name))
+            (name, f"{most} {LIMIT_UNITS.get(name, '')}".rstrip(), _arithmetic(plan, name))
             for name, most in plan.profile.limits.items()
         ]
         table(["RESOURCE", "MAXIMUM", "FOR"], rows, indent=2)
@@ -29,14 +28,14 @@ def print_plan(plan: Plan) -> None:
         for flavor, quota in queue.quotas.items()
     ]
     if quotas:
-        say("\nQuotas")
+        out("\nQuotas")
         table(["TEAM", "QUEUE", "FLAVOR", "GUARANTEED", "WITH BORROWING"], quotas, indent=2)
     _print_cost(plan)
     notes = list(plan.notes)
     if plan.needs_version and not cluster.version:
         notes.append("The cluster must run GKE {} or later, for {}.".format(*plan.needs_version))
     if notes:
-        say("\nNotes\n" + "\n".join(f"  {note}" for note in notes))
+        out("\nNotes\n" + "\n".join(f"  {note}" for note in notes))
 
 
 def _arithmetic(plan: Plan, resource: str) -> str:
@@ -62,16 +61,16 @@ def _print_cost(plan: Plan) -> None:
     known = sum(line.usd_hour or 0 for line in plan.cost)
     total = dollars(known) + (" + unknown" if any(line.usd_hour is None for line in plan.cost) else "")
     rows = [(line.purpose, f"{line.machines:g} x {line.machine}", dollars(line.usd_hour)) for line in plan.cost]
-    say(f"\nWorst-case cost of the machines ({'your prices, or else ' * bool(plan.config.prices)}{PRICE_BASIS})")
+    out(f"\nWorst-case cost of the machines ({'your prices, or else ' if plan.config.prices else ''}{PRICE_BASIS})")
     table(["FOR", "MACHINES", "USD AN HOUR"], [*rows, ("total", "", total)], indent=2)
 
 
 def print_stages(bundle: Bundle) -> None:
-    say("\nInstall stages (each object waits only for those that it needs)")
+    out("\nInstall stages (each object waits only for those that it needs)")
     for number, stage in enumerate(bundle.order.stages, 1):
         kinds = Counter(key.kind for key in stage)
         names = {key.kind: key.name for key in stage}
-        say(
+        out(
             f"  {number}. "
             + ", ".join(f"{kind} {names[kind]}" if n == 1 else f"{n} x {kind}" for kind, n in kinds.items())
         )

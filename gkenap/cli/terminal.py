@@ -13,11 +13,11 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def say(text: str = "") -> None:
+def out(text: str = "") -> None:
     click.echo(plain(text))
 
 
-def tell(text: str) -> None:
+def err(text: str) -> None:
     """On standard error, so that standard output holds only the result."""
     click.echo(plain(text), err=True)
 

@@ -8,6 +8,7 @@ import ssl
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from threading import Lock
@@ -19,11 +20,18 @@ import urllib3
 import yaml
 from kubernetes import client, config
 
-from gkenap.cluster.kubeconfig import ADC_LOGIN, AUTH_PLUGIN, AUTH_PLUGIN_HINT, GCLOUD_LOGIN, Login, gke_kubeconfig
+from gkenap.cluster.kubeconfig import (
+    ADC_LOGIN,
+    AUTH_PLUGIN,
+    AUTH_PLUGIN_HINT,
+    GCLOUD_LOGIN,
+    Login,
+    gke_kubeconfig,
+    is_there,
+)
 from gkenap.errors import Failed, Problem, Refused
+from gkenap.kube.fields import Json
 from gkenap.profile import ClusterInfo, Connection
-
-Json = dict[str, Any]
 
 _PAGE = 1000
 _TIMEOUT = (10, 60)
@@ -33,13 +41,19 @@ _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, a
 
 
 class ApiError(Failed):
+    """An answer with an error status."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
+class Forbidden(ApiError):
+    """The Kubernetes API server does not allow the user this call."""
+
+
 class Unreachable(Failed):
-    pass
+    """The server could not be reached, or the connection was dropped."""
 
 
 class NoLogin(Failed):
@@ -59,13 +73,13 @@ def path(api_version: str, plural: str, namespace: str = "", name: str = "") -> 
 class Api:
     """A client that reads the kubeconfig and never writes it.
 
-    `patience` is how many seconds an outage is sat out. GKE is reached with the first of `logins` that works.
+    `retry_seconds` is how many seconds an outage is sat out. GKE is reached with the first of `logins` that works.
     """
 
     def __init__(
-        self, cluster: ClusterInfo, connection: Connection, patience: float = 20, logins: Sequence[Login] = ()
+        self, cluster: ClusterInfo, connection: Connection, retry_seconds: float = 20, logins: Sequence[Login] = ()
     ) -> None:
-        self.cluster, self.connection, self.patience = cluster, connection, patience
+        self.cluster, self.connection, self.retry_seconds = cluster, connection, retry_seconds
         self._lock = Lock()
         failures = []
         for self.login in (logins or _usual_logins()) if connection.server else [GCLOUD_LOGIN]:
@@ -75,6 +89,12 @@ class Api:
             except NoLogin as failure:
                 failures.append(failure)
         raise failures[0]
+
+    def retrying_for(self, seconds: float) -> "Api":
+        """A client with the same connections, whose calls sit out an outage for that long."""
+        other = copy(self)
+        other.retry_seconds = seconds
+        return other
 
     def get(self, url: str, *, accept: str = _WHOLE, **query: Any) -> Json:
         return self.call("GET", url, query=query, accept=accept)
@@ -171,7 +191,7 @@ class Api:
                     file, context = self.connection.kubeconfig or None, self.connection.context or None
                     config.load_kube_config(file or kubeconfig_files(), context, settings, persist_config=False)
             except (config.ConfigException, yaml.YAMLError, OSError, TypeError) as error:
-                if self.connection.kubeconfig and not Path(self.connection.kubeconfig).expanduser().exists():
+                if self.connection.kubeconfig and not is_there(Path(self.connection.kubeconfig)):
                     rule = f"there is no file {self.connection.kubeconfig}"
                     raise Refused(Problem("kubeconfig", rule, "put it there, or correct the path")) from None
                 fix = "name the cluster with --cluster, --location and --project, or with --stack or --profile"
@@ -187,7 +207,7 @@ class Api:
     def _with_retries(
         self, method: str, url: str, body: Json | None, query: Mapping[str, Any], *, stream: bool, accept: str = _WHOLE
     ) -> urllib3.BaseHTTPResponse:
-        deadline, pause, logged_in_again = time.monotonic() + self.patience, 0.25, False
+        deadline, pause, logged_in_again = time.monotonic() + self.retry_seconds, 0.25, False
         while True:
             error: Failed
             try:
@@ -256,7 +276,7 @@ def _api_error(response: urllib3.BaseHTTPResponse) -> ApiError:
     if response.status == 401:
         message = f"the cluster rejected your login, which may have expired: {_LOGIN}"
     elif response.status == 403:
-        message = f"permission denied: {message}"
+        return Forbidden(response.status, f"permission denied: {message}")
     elif response.status == 429 or response.status >= 500:
         message = f"the cluster answered {response.status}: {message}"
     return ApiError(response.status, message)

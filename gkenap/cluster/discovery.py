@@ -1,6 +1,7 @@
 """From a kind to its URL, by asking the cluster."""
 
-from gkenap.cluster.api import Api, Json, path
+from gkenap.cluster.api import Api, path
+from gkenap.kube.fields import Json
 
 
 class Discovery:

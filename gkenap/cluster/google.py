@@ -8,8 +8,9 @@ from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
-from gkenap.cluster.api import Api, ApiError, Json, Unreachable
+from gkenap.cluster.api import Api, ApiError, Unreachable
 from gkenap.cluster.kubeconfig import Login
+from gkenap.kube.fields import Json
 from gkenap.profile import ClusterInfo, Connection
 
 # Google asks for exponential backoff on these.

@@ -1,6 +1,8 @@
 """The kubeconfig of a GKE cluster. It names Google's auth plugin, so it never holds a token."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from gkenap.profile import ClusterInfo, Connection
@@ -12,6 +14,12 @@ Login = Sequence[str]
 """The auth plugin's arguments, which choose whose credentials it gives."""
 GCLOUD_LOGIN: Login = ()
 ADC_LOGIN: Login = ("--use_application_default_credentials",)
+
+
+def is_there(file: Path) -> bool:
+    """Whether a file or folder exists, as far as this user can tell."""
+    # `Path.exists` raises inside a folder that may not be read, such as a colleague's home.
+    return os.path.exists(file.expanduser())  # noqa: PTH110
 
 
 def context_name(cluster: ClusterInfo) -> str:

@@ -1,16 +1,17 @@
-"""Finds the cluster, its Profile and the user's team, from flags and from what was remembered."""
+"""Finds the cluster, its Profile and the user's team, from a Target."""
 
-import json
 import os
 import subprocess
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gkenap import labels
 from gkenap.cluster.kubeconfig import context_name, described_connection
+from gkenap.cluster.target import Target
 from gkenap.errors import Failed, Problem, Refused, suggest
+from gkenap.kube import labels
 from gkenap.profile import ClusterInfo, Connection, Profile, Team, parse_profile
 from gkenap.sources.files import decode, read_bytes
 
@@ -19,25 +20,8 @@ if TYPE_CHECKING:
     from gkenap.cluster.google import Google
 
 
-SOURCES = ("stack", "profile", "cluster", "context")
-"""The flags that each name a cluster on their own."""
-
-
-@dataclass(frozen=True)
-class Target:
-    """Which cluster. With nothing given, it is the kubeconfig's current context."""
-
-    stack: str | None = None
-    profile: str | Path | Profile | None = None
-    cluster: str | None = None
-    location: str | None = None
-    project: str | None = None
-    context: str | None = None
-    team: str | None = None
-
-
 class Session:
-    """Everything is found on first use, so an offline dry run never loads the Kubernetes client."""
+    """The cluster, Profile and teams of a Target. Each is found on first use, so a dry run needs no client."""
 
     def __init__(self, target: Target) -> None:
         if target.stack and target.profile:
@@ -80,6 +64,12 @@ class Session:
         cluster = named if named.name and named.project and named.location else self.profile.cluster
         is_gke = cluster.project and cluster.location and self.api.is_gke
         return Google.through(self.api, cluster) if is_gke else None
+
+    def retrying_for(self, seconds: float) -> "Session":
+        """The same session, except that its calls sit out an outage for that long."""
+        other = copy(self)
+        other.api = self.api.retrying_for(seconds)
+        return other
 
     def preferred_version(self, group: str) -> str | None:
         """As `group/version`; None if the cluster does not serve the group."""
@@ -189,25 +179,3 @@ def _find_cluster(cluster: ClusterInfo) -> Connection:
     if not (connection := described_connection(described)):
         raise Failed(f"{cluster.name} has no endpoint yet: its status is {described.get('status')}")
     return connection
-
-
-def remembered_file() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "gkenap" / "context.json"
-
-
-def remembered() -> dict[str, str]:
-    file = remembered_file()
-    try:
-        saved = json.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
-        return {key: str(saved[key]) for key in Target.__dataclass_fields__ if saved.get(key)}
-    except (OSError, ValueError, AttributeError) as error:
-        raise Refused(Problem(str(file), f"cannot be read: {error}", "run `gkenap job config clear`")) from None
-
-
-def with_remembered(given: Target) -> Target:
-    """Flags that name another cluster set aside all that was remembered, the team included."""
-    saved = remembered()
-    chosen = {name: value for name, value in vars(given).items() if value}
-    if any(saved.get(name) != chosen[name] for name in SOURCES if name in chosen):
-        saved = {name: saved[name] for name in ("project", "location") if name in saved and given.cluster}
-    return Target(**{**saved, **chosen})

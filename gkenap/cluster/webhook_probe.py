@@ -3,33 +3,33 @@
 import time
 from collections.abc import Sequence
 
-from gkenap.cluster.api import Api, ApiError, Json, Unreachable
+from gkenap.cluster.api import Api, ApiError, Unreachable
 from gkenap.cluster.discovery import Discovery
 from gkenap.errors import Failed
+from gkenap.kube.fields import Json
+from gkenap.kube.webhooks import WebhookFailure, webhook_failure
 
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 _INTERVAL_SECONDS = 0.5
-_CAUSES = {
-    "no endpoints available": "its Service has no ready Pod: check the controller's Pods",
-    "connection refused": "its Pod is ready but not listening: check the controller's log",
-    "No agent available": "the control plane has no tunnel to the nodes: check the konnectivity-agent Pods",
-    "x509": "its certificate is not the one in the webhook's configuration: check the controller's log",
-    "deadline exceeded": "the call timed out: a firewall or network policy may keep the control plane from its port",
+_CAUSES: dict[WebhookFailure, str] = {
+    "no endpoints": "its Service has no ready Pod: check the controller's Pods",
+    "refused": "its Pod is ready but not listening: check the controller's log",
+    "no agent": "the control plane has no tunnel to the nodes: check the konnectivity-agent Pods",
+    "certificate": "its certificate is not the one in the webhook's configuration: check the controller's log",
+    "timeout": "the call timed out: a firewall or network policy may keep the control plane from its port",
+    "other": "the cause is not one that we know",
 }
 
 
-def explain_webhook_failure(message: str) -> str:
-    return next((cause for sign, cause in _CAUSES.items() if sign in message), "the cause is not one that we know")
-
-
-def await_webhooks(api: Api, probes: Sequence[Json], service: str, patience: float = _PATIENCE_SECONDS) -> None:
-    api.patience = 0
-    deadline = time.monotonic() + patience
+def await_webhooks(api: Api, probes: Sequence[Json], service: str, timeout: float = _TIMEOUT_SECONDS) -> None:
+    """Returns once the Service's webhooks have answered for each probe, and raises `Failed` after `timeout` seconds."""
+    api = api.retrying_for(0)
+    deadline = time.monotonic() + timeout
     for probe in probes:
         while failure := _failure(api, probe, service):
             if time.monotonic() > deadline:
                 raise Failed(
-                    f"no answer from the webhook in {patience:g}s; {explain_webhook_failure(failure)}. {failure}"
+                    f"no answer from the webhook in {timeout:g}s; {_CAUSES[webhook_failure(failure)]}. {failure}"
                 )
             time.sleep(_INTERVAL_SECONDS)
 

@@ -34,8 +34,6 @@ from gkenap.config.values import (
 )
 
 NAMESPACE = "gkenap:"
-# The keys whose values may be Pulumi secrets. The rest ends up in the Profile, which is public to the teams.
-SECRET_HOLDERS = ("apply_manifests", "kueue", "nvidia_gpu_operator")
 CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 DiskType = Annotated[Literal["pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced"], any_case]
 DiskSize = Annotated[int, Field(ge=10, le=65536), not_bool]
@@ -223,8 +221,12 @@ class Bucket(Section):
     access: Annotated[Literal["read", "write"], any_case] = "read"
     """What the team's jobs may do with its objects."""
 
+    @property
+    def bare_name(self) -> str:
+        return self.name.removeprefix("gs://").rstrip("/")
 
-class Team(Section):
+
+class TeamSettings(Section):
     members: list[Member] = []
     """`user:`, `group:` or `serviceAccount:`, and an email address."""
     share: Annotated[float, Field(ge=0, le=1e6), not_bool] | None = None
@@ -265,14 +267,14 @@ class Price(Section):
     """One Spot machine."""
 
 
-class Addon(Section):
+class AddonSettings(Section):
     install: bool = False
     """Whether to install it."""
     version: ReleaseVersion | None = None
     """By default the pinned one."""
 
 
-class Controller(Addon):
+class ControllerSettings(AddonSettings):
     install: bool = True
     """Whether to install it."""
     existing: bool = False
@@ -281,7 +283,7 @@ class Controller(Addon):
     """The controller's memory request. Its limit is twice that."""
 
 
-class Kueue(Controller):
+class KueueSettings(ControllerSettings):
     controller_memory_gib: Count = 2
     """The controller's memory request. Its limit is twice that."""
     config_path: Text | None = None
@@ -294,11 +296,11 @@ class Kueue(Controller):
     """How often it is requeued before Kueue gives up on it."""
 
 
-class GpuOperator(Addon):
+class ChartSettings(AddonSettings):
     values: dict[str, Any] = {}
     """Helm values, merged over ours."""
     chart: Text | None = None
-    """A chart's path or OCI address, in place of NVIDIA's repository."""
+    """A chart's path or OCI address, in place of the pinned repository."""
 
 
 class Manifest(Section):
@@ -333,7 +335,7 @@ class StackConfig(Section):
     """Ordered fallbacks between machines and capacity types, by name."""
     node_pools: dict[Name, NodePool] = {}
     """Static pools, by name."""
-    teams: dict[Name, Team] = {}
+    teams: dict[Name, TeamSettings] = {}
     """By name. With none, there is one team, `default`."""
     job_priorities: dict[Name, Annotated[int, Field(ge=0, le=10**9), not_bool]] = {
         "low": 100,
@@ -347,15 +349,23 @@ class StackConfig(Section):
     """Your own prices, by machine type."""
     budget_usd_hour: Dollars | None = None
     """Refuse a plan whose worst case costs more."""
-    kueue: Kueue = Kueue()
+    kueue: KueueSettings = KueueSettings()
     """Kueue, from its release manifest."""
-    jobset: Controller = Controller()
+    jobset: ControllerSettings = ControllerSettings()
     """JobSet, from its release manifest."""
-    nvidia_gpu_operator: GpuOperator = GpuOperator()
+    nvidia_gpu_operator: ChartSettings = ChartSettings()
     """NVIDIA's GPU operator, from its Helm chart."""
-    nccl_gib_plugin: Addon = Addon()
+    nccl_gib_plugin: AddonSettings = AddonSettings()
     """The NCCL gIB plugin, on H200, B200 and GB200 nodes."""
-    asapd_lite: Addon = Addon()
+    asapd_lite: AddonSettings = AddonSettings()
     """ASAPD-Lite, on A4X Max nodes."""
     apply_manifests: list[Manifest] = []
     """Your own Kubernetes objects."""
+
+
+SECRET_HOLDERS = (
+    "apply_manifests",
+    "kueue",
+    *(name for name, field in StackConfig.model_fields.items() if field.annotation is ChartSettings),
+)
+"""The keys whose values may be Pulumi secrets. The rest ends up in the Profile, which is public to the teams."""

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from gkenap.catalog.offers import parse_reservation
-from gkenap.quantities import parse_duration
+from gkenap.kube.durations import parse_duration
 
 
 class Section(BaseModel):

@@ -6,26 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from gkenap import labels
 from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
-from gkenap.diagnosis.fields import (
-    Json,
-    created,
-    dig,
-    each,
-    event_time,
-    in_order,
-    mapping,
-    name_of,
-    namespace_of,
-    owner,
-    quote,
-    strings,
-    text,
-    when,
-)
+from gkenap.diagnosis.fields import created, event_time, in_order, name_of, namespace_of, owner, quote
 from gkenap.diagnosis.pods import selector
 from gkenap.errors import Refused
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mapping, mappings_at, strings, text, when
 
 Step = Literal["triggered", "failed", "declined"]
 
@@ -120,7 +106,9 @@ def story_of(evidence: Evidence, pod: Json, peers: list[Json]) -> Story:
     # A restarted job's Pods have the same controller as those before them.
     remarks = [remark for remark in _logged(evidence.logs, pod) if remark.time >= created(pod)] + remarks
     unhelpable = text(pod, "metadata", "annotations", _UNHELPABLE_UNTIL) == "Inf"
-    rules = each(evidence.find("ComputeClass", selector(pod).get(labels.COMPUTE_CLASS, "")), "spec", "priorities")
+    rules = mappings_at(
+        evidence.find("ComputeClass", selector(pod).get(labels.COMPUTE_CLASS, "")), "spec", "priorities"
+    )
     flex_start = selector(pod).get(labels.FLEX_START) == "true" or any(dig(r, "flexStart", "enabled") for r in rules)
     return Story(sorted(remarks, key=lambda remark: remark.time), evidence.now, unhelpable, flex_start)
 
@@ -130,20 +118,22 @@ def _logged(entries: list[Json], pod: Json) -> Iterator[Remark]:
     # A failure names no Pod, only the decision that led to it.
     attempts = set()
     for decision in (mapping(payload, "decision") for payload in payloads):
-        if any(_stands_for(sample, pod) for sample in each(decision, "scaleUp", "triggeringPods")):
+        if any(_stands_for(sample, pod) for sample in mappings_at(decision, "scaleUp", "triggeringPods")):
             attempts.add(text(decision, "eventId"))
-            groups = ", ".join(text(group, "mig", "name") for group in each(decision, "scaleUp", "increasedMigs"))
+            groups = ", ".join(
+                text(group, "mig", "name") for group in mappings_at(decision, "scaleUp", "increasedMigs")
+            )
             yield Remark(when(decision, "decideTime"), "triggered", f"log: scale-up of {groups}")
     for payload in payloads:
-        for result in each(payload, "resultInfo", "results"):
+        for result in mappings_at(payload, "resultInfo", "results"):
             if text(result, "eventId") in attempts and (error := mapping(result, "errorMsg")):
                 yield Remark(when(payload, "resultInfo", "measureTime"), "failed", _line(error))
         refusal = mapping(payload, "noDecisionStatus", "noScaleUp")
-        for group in each(refusal, "unhandledPodGroups"):
+        for group in mappings_at(refusal, "unhandledPodGroups"):
             if _stands_for(mapping(group, "podGroup", "samplePod"), pod):
                 reasons = [mapping(refusal, "reason"), mapping(refusal, "napFailureReason")]
-                reasons += each(group, "napFailureReasons")
-                reasons += [mapping(skipped, "reason") for skipped in each(group, "skippedMigs")]
+                reasons += mappings_at(group, "napFailureReasons")
+                reasons += [mapping(skipped, "reason") for skipped in mappings_at(group, "skippedMigs")]
                 for reason in filter(None, reasons):
                     yield Remark(when(payload, "noDecisionStatus", "measureTime"), "declined", _line(reason))
 
@@ -181,6 +171,6 @@ def groups_in_backoff(evidence: Evidence) -> dict[str, str]:
         text(group, "name").rpartition("/")[2]: ": ".join(
             text(group, "scaleUp", "backoffInfo", part) for part in ("errorCode", "errorMessage")
         )
-        for group in each(published_status(evidence), "nodeGroups")
+        for group in mappings_at(published_status(evidence), "nodeGroups")
         if text(group, "scaleUp", "status") == "Backoff"
     }

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from gkenap.diagnosis.fields import NEVER, Json, each, event_subject, name_of, namespace_of, number, text
+from gkenap.diagnosis.fields import event_subject, name_of, namespace_of
+from gkenap.kube.fields import NEVER, Json, mappings_at, number, text
 from gkenap.profile import Profile
 
 CONTROLLERS = {"kueue": "Kueue", "jobset": "JobSet"}
@@ -71,7 +72,7 @@ class Evidence:
         """The live NAP limits, or else the planned ones."""
         if not self.cluster:
             return self.profile.limits if self.profile else {}
-        live = each(self.cluster, "autoscaling", "resourceLimits")
+        live = mappings_at(self.cluster, "autoscaling", "resourceLimits")
         return {text(limit, "resourceType"): number(limit, "maximum") for limit in live}
 
     @property
@@ -85,7 +86,7 @@ class Evidence:
         return text(self.cluster, "name") or "CLUSTER", f"--location={location}"
 
     def pool(self, name: str) -> Json:
-        return next((pool for pool in each(self.cluster, "nodePools") if pool.get("name") == name), {})
+        return next((pool for pool in mappings_at(self.cluster, "nodePools") if pool.get("name") == name), {})
 
     @cached_property
     def _by_kind(self) -> dict[str, list[Json]]:

@@ -1,52 +1,15 @@
 """Reads fields out of evidence. Saved files can hold anything anywhere, so a wrong type reads as absent."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 from gkenap.errors import first_few
-from gkenap.install.objects import Json, dig, each, strings
-from gkenap.quantities import Resources, parse_amount
-
-__all__ = ["Json", "dig", "each", "strings"]
-
-NEVER = datetime.fromtimestamp(0, UTC)
-
-
-def text(data: object, *path: str) -> str:
-    found = dig(data, *path)
-    return str(found) if isinstance(found, str | int | float) else ""
-
-
-def number(data: object, *path: str) -> int:
-    """Google's APIs write 64-bit numbers as strings."""
-    try:
-        return int(float(text(data, *path)))
-    except (ValueError, OverflowError):
-        return 0
-
-
-def mapping(data: object, *path: str) -> Json:
-    found = dig(data, *path)
-    return found if isinstance(found, dict) else {}
+from gkenap.kube.fields import NEVER, Json, mapping, mappings_at, number, text, when
+from gkenap.kube.resources import Resources
 
 
 def amounts(data: object, *path: str) -> Resources:
-    found = {}
-    for resource, quantity in mapping(data, *path).items():
-        with suppress(ValueError):
-            found[resource] = parse_amount(resource, quantity)
-    return found
-
-
-def when(data: object, *path: str) -> datetime:
-    """From RFC 3339, or from the Unix seconds of the autoscaler's log."""
-    value = text(data, *path)
-    try:
-        time = datetime.fromtimestamp(int(value), UTC) if value.isdigit() else datetime.fromisoformat(value)
-        return max(NEVER, time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
-    except (ValueError, OverflowError, OSError):
-        return NEVER
+    return Resources.read(mapping(data, *path))
 
 
 def name_of(body: object) -> str:
@@ -70,12 +33,12 @@ def created(body: object) -> datetime:
 
 
 def owner(body: object) -> Json:
-    return next(iter(each(body, "metadata", "ownerReferences")), {})
+    return next(iter(mappings_at(body, "metadata", "ownerReferences")), {})
 
 
 def condition(body: object, kind: str, status: str = "True") -> Json:
     """The condition of that type, if it has that status."""
-    found = each(body, "status", "conditions")
+    found = mappings_at(body, "status", "conditions")
     return next((one for one in found if one.get("type") == kind and text(one, "status") == status), {})
 
 

@@ -5,22 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from gkenap import labels
-from gkenap.diagnosis.fields import (
-    NEVER,
-    Json,
-    condition,
-    created,
-    event_time,
-    label,
-    message,
-    text,
-    when,
-)
+from gkenap.diagnosis.fields import condition, created, event_time, label, message
 from gkenap.diagnosis.pods import node_of, rank, statuses
 from gkenap.diagnosis.rules.kueue import flavors_held
 from gkenap.diagnosis.rules.notes import PRIORITY_INDEX
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import NEVER, Json, text, when
 
 _MOST_MOMENTS = 30
 _RESTARTS = ("RestartJobSetFailurePolicyAction", "RestartJobSetAndIgnoreMaxRestartsFailurePolicyAction")

@@ -6,11 +6,12 @@ from typing import Literal
 
 from gkenap.diagnosis.cause import Cause, Finding
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import Json, mapping, text
 from gkenap.diagnosis.history import Capacity, Moment, capacity_of, timeline_of
 from gkenap.diagnosis.registry import CHECKS, NOTES, VERDICTS
 from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, snapshot_of
-from gkenap.jobs.status import State, job_status
+from gkenap.kube.fields import Json, mapping, text
+from gkenap.kube.jobsets import JobSet, State
+from gkenap.kube.workloads import Workload
 
 # An area of a checkup passes only if these sources were read.
 _AREAS = {
@@ -77,7 +78,7 @@ def findings(snapshot: Snapshot, causes: Iterable[Cause]) -> Iterator[Finding]:
 
 def diagnose(evidence: Evidence, subject: Json) -> Diagnosis:
     s = snapshot_of(evidence, subject)
-    status = job_status(s.jobset, s.workload, [], "") if s.jobset else None
+    jobset = JobSet(s.jobset)
     return Diagnosis(
         kind=text(subject, "kind"),
         name=s.name,
@@ -85,8 +86,8 @@ def diagnose(evidence: Evidence, subject: Json) -> Diagnosis:
         state=s.state or "Pending",
         verdict=next(findings(s, VERDICTS)),
         notes=list(findings(s, NOTES)),
-        restarts=status.restarts if status else 0,
-        preemptions=status.preemptions if status else 0,
+        restarts=jobset.crashes,
+        preemptions=jobset.preemptions(Workload(s.workload)) if jobset else 0,
         timeline=timeline_of(s),
         capacity=capacity_of(s),
         skipped=evidence.skipped,

@@ -4,17 +4,17 @@ import shutil
 from datetime import UTC, datetime
 from functools import partial
 
-from gkenap import labels
-from gkenap.cluster.api import ApiError, Json, path
+from gkenap.cluster.api import ApiError, path
+from gkenap.cluster.jobsets import jobset_path
 from gkenap.cluster.session import Session
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import dig
-from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
+from gkenap.diagnosis.reader import Reader, Task
 from gkenap.diagnosis.rules.checkup import TOOLS
 from gkenap.diagnosis.rules.drift import access_objects
 from gkenap.errors import Failed, Refused
-from gkenap.install.objects import RBAC_GROUP
-from gkenap.jobs.reading import jobset_path
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig
+from gkenap.kube.kinds import COMPUTE_CLASS_API, JOBSET_API, RBAC_GROUP
 
 _PATIENCE_AT_LOGIN = 3
 _ACCESS_APIS = {"ServiceAccount": "v1", "RoleBinding": f"{RBAC_GROUP}/v1", "ClusterRoleBinding": f"{RBAC_GROUP}/v1"}
@@ -23,7 +23,7 @@ _ACCESS_APIS = {"ServiceAccount": "v1", "RoleBinding": f"{RBAC_GROUP}/v1", "Clus
 def collect_cluster(session: Session) -> Evidence:
     probes: Json = {"missing_tools": [tool for tool in TOOLS if not shutil.which(tool)], "login": ""}
     try:
-        session.api.patience = _PATIENCE_AT_LOGIN
+        session = session.retrying_for(_PATIENCE_AT_LOGIN)
         session.api.get("/api")
         reader = Reader(session)
     except (Failed, Refused) as error:
@@ -38,7 +38,7 @@ def collect_cluster(session: Session) -> Evidence:
         partial(_cluster_queues, reader),
         partial(reader.items, "Cohort", reader.kueue),
         partial(reader.items, "ResourceFlavor", reader.kueue),
-        partial(reader.items, "ComputeClass", CLASSES_API),
+        partial(reader.items, "ComputeClass", COMPUTE_CLASS_API),
         partial(reader.items, "Node", "v1"),
         partial(_live_pods, reader),
         *(partial(reader.items, "LocalQueue", reader.kueue, namespace) for namespace in namespaces),
@@ -86,7 +86,7 @@ def _try_webhooks(reader: Reader, namespace: str, probes: Json) -> None:
     container = {"name": "probe", "image": "probe", "resources": {"requests": {"cpu": "1"}}}
     job = {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}}
     probe = {
-        "apiVersion": labels.JOBSET_API,
+        "apiVersion": JOBSET_API,
         "kind": "JobSet",
         "metadata": {"name": "gkenap-doctor-probe", "labels": {labels.QUEUE: labels.DEFAULT_QUEUE}},
         "spec": {"replicatedJobs": [{"name": "probe", "template": job}]},

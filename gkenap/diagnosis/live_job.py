@@ -6,18 +6,20 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
 
-from gkenap import labels
-from gkenap.cluster.api import ApiError, Json, path
+from gkenap.cluster.api import ApiError, path
 from gkenap.cluster.google import Google, quoted
+from gkenap.cluster.jobsets import jobset_path, require_job
 from gkenap.cluster.session import Session
-from gkenap.diagnosis.fields import created, each, event_subject, label, name_of, namespace_of, text, uid_of
+from gkenap.diagnosis.fields import created, event_subject, label, name_of, namespace_of, uid_of
 from gkenap.diagnosis.judge import Diagnosis, diagnose
 from gkenap.diagnosis.pods import awaits_node, node_of, phase
-from gkenap.diagnosis.reader import CLASSES_API, Reader, Task
+from gkenap.diagnosis.reader import Reader, Task
 from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, owner_uids, representatives, snapshot_of
 from gkenap.errors import Problem, Refused
-from gkenap.jobs.reading import jobset_path, require_job
-from gkenap.jobs.spec import DNS_NAME
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mappings_at, text
+from gkenap.kube.kinds import COMPUTE_CLASS_API
+from gkenap.kube.names import DNS_NAME
 
 _NAME = re.compile(DNS_NAME)
 _JOB_UID = "batch.kubernetes.io/controller-uid"
@@ -102,7 +104,7 @@ def _queue(reader: Reader, s: Snapshot) -> Iterator[Task]:
     yield partial(reader.items, "ClusterQueue", reader.kueue)
     if not s.workload:
         yield partial(reader.items, "WorkloadPriorityClass", reader.kueue)
-    elif each(s.workload, "status", "admissionChecks") and not s.kueue_says:
+    elif mappings_at(s.workload, "status", "admissionChecks") and not s.kueue_says:
         yield partial(reader.items, "ProvisioningRequest", "autoscaling.x-k8s.io/v1", s.namespace)
     elif reader.kueue and _NAME.fullmatch(s.queue):
         yield partial(_position, reader, s)
@@ -113,7 +115,7 @@ def _queue(reader: Reader, s: Snapshot) -> Iterator[Task]:
 def _position(reader: Reader, s: Snapshot) -> None:
     url = path(f"visibility.{reader.kueue}", "localqueues", s.namespace, s.queue) + "/pendingworkloads"
     summary = reader.attempt("the position in the queue", lambda: reader.api.find(url, limit=100_000))
-    own = [item for item in each(summary, "items") if name_of(item) == name_of(s.workload)]
+    own = [item for item in mappings_at(summary, "items") if name_of(item) == name_of(s.workload)]
     reader.keep({"kind": "PendingWorkloadsSummary", "metadata": {"name": s.queue}, "items": own})
 
 
@@ -135,7 +137,7 @@ def _hardware(reader: Reader, s: Snapshot) -> Iterator[Task]:
     if s.state == "Pending" and not s.pods:
         yield reader.controllers
     if waiting or s.class_name:
-        yield partial(reader.items, "ComputeClass", CLASSES_API)
+        yield partial(reader.items, "ComputeClass", COMPUTE_CLASS_API)
     if waiting or len(nodes) > _MOST_ONE_BY_ONE:
         yield partial(reader.items, "Node", "v1")
     else:

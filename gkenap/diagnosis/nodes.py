@@ -2,9 +2,10 @@
 
 from datetime import timedelta
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU
-from gkenap.diagnosis.fields import Json, amounts, condition, label
+from gkenap.diagnosis.fields import amounts, condition, label
+from gkenap.kube import labels
+from gkenap.kube.fields import Json
+from gkenap.kube.resources import GPU
 
 SETUP_TIME = timedelta(minutes=10)
 """By then a new node should be ready, with its GPU driver."""

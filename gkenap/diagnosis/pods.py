@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from gkenap import labels
-from gkenap.diagnosis.fields import Json, amounts, condition, each, label, mapping, name_of, number, strings, text, when
-from gkenap.quantities import Resources
+from gkenap.diagnosis.fields import amounts, condition, label, name_of
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mapping, mappings_at, number, strings, text, when
+from gkenap.kube.resources import Resources
 
 PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _SIGNALLED = (137, 143)
@@ -22,26 +23,26 @@ def requests(pod: Json) -> Resources:
         return Counter(amounts(container, "resources", "limits") | amounts(container, "resources", "requests"))
 
     total, peak = Counter[str](), Counter[str]()
-    for container in each(pod, "spec", "initContainers"):
+    for container in mappings_at(pod, "spec", "initContainers"):
         if container.get("restartPolicy") == "Always":
             total += of(container)
         else:
             peak |= total + of(container)
-    for container in each(pod, "spec", "containers"):
+    for container in mappings_at(pod, "spec", "containers"):
         total += of(container)
     whole_pod = amounts(pod, "spec", "resources", "requests")
-    return dict(Counter({**(total | peak), **whole_pod}) + Counter(amounts(pod, "spec", "overhead")))
+    return Resources(Counter({**(total | peak), **whole_pod}) + Counter(amounts(pod, "spec", "overhead")))
 
 
 def required_terms(pod: Json) -> list[Json]:
     required = mapping(pod, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-    return each(required, "nodeSelectorTerms")
+    return mappings_at(required, "nodeSelectorTerms")
 
 
 def selector(pod: Json) -> dict[str, str]:
     """The labels that its node must have, from its selector and from affinity that leaves no choice."""
     terms = required_terms(pod)
-    rules = each(terms[0], "matchExpressions") if len(terms) == 1 else []
+    rules = mappings_at(terms[0], "matchExpressions") if len(terms) == 1 else []
     fixed = {
         text(rule, "key"): values[0]
         for rule in rules
@@ -56,7 +57,7 @@ def tolerates(pod: Json, key: str, value: str, effect: str = "NoSchedule", *, by
         text(one, "key") in ((key,) if by_name else (key, ""))
         and text(one, "effect") in ("", effect)
         and (one.get("operator") == "Exists" or text(one, "value") == value)
-        for one in each(pod, "spec", "tolerations")
+        for one in mappings_at(pod, "spec", "tolerations")
     )
 
 
@@ -73,11 +74,11 @@ def is_live(pod: Json) -> bool:
 
 
 def awaits_node(pod: Json) -> bool:
-    return is_live(pod) and not node_of(pod) and not each(pod, "spec", "schedulingGates")
+    return is_live(pod) and not node_of(pod) and not mappings_at(pod, "spec", "schedulingGates")
 
 
 def statuses(pod: Json) -> list[Json]:
-    return each(pod, "status", "initContainerStatuses") + each(pod, "status", "containerStatuses")
+    return mappings_at(pod, "status", "initContainerStatuses") + mappings_at(pod, "status", "containerStatuses")
 
 
 def rank(pod: Json) -> str:

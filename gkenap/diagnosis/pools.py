@@ -2,12 +2,13 @@
 
 import re
 
-from gkenap import labels
 from gkenap.diagnosis import sizing
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import Json, amounts, each, label, mapping, number, strings, text
+from gkenap.diagnosis.fields import amounts, label
 from gkenap.diagnosis.pods import tolerates
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mapping, mappings_at, number, strings, text
 
 SYSTEM_LABEL = re.compile(r"([\w.-]+\.)?(kubernetes\.io|k8s\.io|gke\.io|google\.com)/|gke-")
 # As GKE's API and as Kubernetes spell them.
@@ -20,7 +21,7 @@ def confined(s: Snapshot) -> list[str]:
     """The only pools that its selector or its class allows."""
     if pool := s.selector.get(labels.NODE_POOL):
         return [pool]
-    named = [strings(rule, "nodepools") for rule in each(s.compute_class, "spec", "priorities")]
+    named = [strings(rule, "nodepools") for rule in mappings_at(s.compute_class, "spec", "priorities")]
     return [name for names in named for name in names] if all(named) else []
 
 
@@ -36,7 +37,7 @@ def repelling(s: Snapshot, taints: list[Json]) -> list[Taint]:
 
 def suitable(s: Snapshot) -> list[str]:
     """Those whose machine is large enough, and whose labels and taints do not rule the Pod out."""
-    return [text(pool, "name") for pool in each(s.evidence.cluster, "nodePools") if _suits(s, pool)]
+    return [text(pool, "name") for pool in mappings_at(s.evidence.cluster, "nodePools") if _suits(s, pool)]
 
 
 def _suits(s: Snapshot, pool: Json) -> bool:
@@ -55,7 +56,7 @@ def _suits(s: Snapshot, pool: Json) -> bool:
     } | mapping(config, "labels")
     return (
         all(known[key] == value if key in known else SYSTEM_LABEL.match(key) for key, value in s.selector.items())
-        and not repelling(s, each(config, "taints"))
+        and not repelling(s, mappings_at(config, "taints"))
         and (not machine.device or tolerates(s.sample, machine.device, "present"))
         and not sizing.shortfalls(s.requests, sizing.allocatable(machine))
     )
@@ -65,7 +66,7 @@ def fits_a_node(s: Snapshot) -> bool:
     """Were it empty. This tells of pools whose settings were not read."""
     return any(
         all(label(node, key) == value for key, value in s.selector.items())
-        and not repelling(s, each(node, "spec", "taints"))
+        and not repelling(s, mappings_at(node, "spec", "taints"))
         and not sizing.shortfalls(s.requests, amounts(node, "status", "allocatable"))
         for node in s.evidence.all("Node")
     )

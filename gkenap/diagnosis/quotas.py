@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU, TPU
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import Json, amounts, each, label, mapping, name_of, text
+from gkenap.diagnosis.fields import amounts, label, name_of
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mapping, mappings_at, text
+from gkenap.kube.resources import GPU, TPU
 from gkenap.profile import Profile
 
 
@@ -23,8 +24,10 @@ class LiveQuota:
 
 
 def quotas_of(holder: Json) -> Iterator[LiveQuota]:
-    for flavor in (flavor for group in each(holder, "spec", "resourceGroups") for flavor in each(group, "flavors")):
-        for entry in each(flavor, "resources"):
+    for flavor in (
+        flavor for group in mappings_at(holder, "spec", "resourceGroups") for flavor in mappings_at(group, "flavors")
+    ):
+        for entry in mappings_at(flavor, "resources"):
             resource = text(entry, "name")
             nominal, borrowing, lending = (
                 amounts({resource: entry.get(field)}).get(resource)

@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
-from gkenap.cluster.api import ApiError, Json, path
+from gkenap.cluster.api import ApiError, Forbidden, path
 from gkenap.cluster.google import Google
+from gkenap.cluster.jobsets import kueue_api
 from gkenap.cluster.session import Session
 from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, CONTROLLERS, Evidence, controller_home
-from gkenap.diagnosis.fields import mapping, number
 from gkenap.errors import Failed, Refused
-from gkenap.jobs.reading import kueue_api
+from gkenap.kube.fields import Json, mapping, number
 from gkenap.profile import Profile
 
 Task = Callable[[], object]
 _T = TypeVar("_T")
 
-CLASSES_API = "cloud.google.com/v1"
 LIVE_SETTINGS = "GKE's cluster settings"
 # Some sources are served by the very controller that may be down, so an outage is not sat out.
 _PATIENCE = 1
@@ -27,8 +25,7 @@ _PATIENCE = 1
 
 class Reader:
     def __init__(self, session: Session) -> None:
-        self.session, self.api = session, copy(session.api)
-        self.api.patience = _PATIENCE
+        self.session, self.api = session, session.api.retrying_for(_PATIENCE)
         self._read = Evidence()
         try:
             self.profile: Profile | None = session.profile
@@ -71,7 +68,7 @@ class Reader:
         try:
             return read()
         except Failed as error:
-            denied = isinstance(error, ApiError) and error.status == 403 and str(error).startswith("permission denied")
+            denied = isinstance(error, Forbidden)
             self.skip(source, "you may not read them" if denied else str(error))
             return None
 

@@ -9,7 +9,9 @@ from gkenap.diagnosis.judge import findings
 from gkenap.diagnosis.pods import phase
 from gkenap.diagnosis.registry import VERDICTS
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.jobs.status import Json, State, current_pods, expected_pods
+from gkenap.kube.fields import Json
+from gkenap.kube.jobsets import JobSet, State
+from gkenap.kube.pods import Pod
 
 
 def event_key(event: Json) -> str:
@@ -24,10 +26,10 @@ def short_reason(
     """By the rules of `inspect`, on less evidence. `events` are grouped by `event_key`."""
     if state in ("Running", "Succeeded"):
         return ""
-    own = [{"kind": "Pod", **pod} for pod in current_pods(jobset, pods)]
+    own = [{"kind": "Pod", **pod} for pod in JobSet(jobset).current_pods(map(Pod, pods))]
     subject = {"kind": "JobSet", **jobset}
     keys = [uid_of(subject), *(uid_of(pod) for pod in own if phase(pod) == "Pending")]
-    if state == "Pending" and len(own) < expected_pods(jobset):
+    if state == "Pending" and len(own) < JobSet(jobset).expected_pods:
         prefix = f"{namespace_of(subject)}/{name_of(subject)}"
         groups = jobset["spec"].get("replicatedJobs", [])
         keys += [f"{prefix}-{group['name']}-{index}" for group in groups for index in range(group.get("replicas", 1))]

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from gkenap import labels
 from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
-from gkenap.diagnosis.fields import Json, each, event_subject, mapping, name_of, quote, strings, text
+from gkenap.diagnosis.fields import event_subject, name_of, quote
 from gkenap.diagnosis.pods import PULL_ERRORS, statuses
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mapping, mappings_at, strings, text
 
 # A mapping names the keys that are kept, and applies to each item of a list. True keeps all that is below.
 Shape = bool | dict[str, "Shape"]
@@ -163,7 +164,7 @@ def _kept(value: Any, shape: Shape) -> Any:
 def _private(value: Any) -> Iterator[str]:
     """Variables' values, and the commands of containers, probes and hooks."""
     if isinstance(value, dict | list):
-        yield from (text(variable, "value") for variable in each(value, "env"))
+        yield from (text(variable, "value") for variable in mappings_at(value, "env"))
         yield from (*strings(value, "command"), *strings(value, "args"))
         for item in value.values() if isinstance(value, dict) else value:
             yield from _private(item)

@@ -6,26 +6,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from gkenap import labels
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import (
-    Json,
-    created,
-    each,
-    event_time,
-    label,
-    mapping,
-    name_of,
-    namespace_of,
-    number,
-    some,
-    strings,
-    text,
-    when,
-)
+from gkenap.diagnosis.fields import created, event_time, label, name_of, namespace_of, some
 from gkenap.diagnosis.pods import phase
 from gkenap.diagnosis.redaction import redacted
 from gkenap.errors import Failed, Problem, Refused, suggest
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mapping, mappings_at, number, strings, text, when
 from gkenap.profile import parse_profile
 from gkenap.sources import files
 from gkenap.sources.json_reader import read_json
@@ -96,7 +83,7 @@ def _add(evidence: Evidence, document: object, origin: str) -> bool:
     elif kind.endswith("List"):
         # An empty list shows its kind only if it is typed, and never its namespace.
         evidence.searched |= {kind.removesuffix("List")} & _CLUSTER_SCOPED
-        for item in each(document, "items"):
+        for item in mappings_at(document, "items"):
             # The API server leaves the kind out of a typed list's items.
             _add_object(evidence, item | {"kind": text(item, "kind") or kind.removesuffix("List")}, origin)
             evidence.searched.update(_covered(evidence.objects[-1]))
@@ -105,8 +92,8 @@ def _add(evidence: Evidence, document: object, origin: str) -> bool:
     elif "jsonPayload" in document or "logName" in document:
         evidence.logs.append(document)
     elif "entries" in document or "operations" in document:
-        evidence.logs += each(document, "entries")
-        evidence.operations += each(document, "operations")
+        evidence.logs += mappings_at(document, "entries")
+        evidence.operations += mappings_at(document, "operations")
     elif "operationType" in document:
         evidence.operations.append(document)
     elif document.keys() & {"currentMasterVersion", "nodePools", "masterAuth"} or (
@@ -141,15 +128,15 @@ def _add_saved(evidence: Evidence, saved: Json, origin: str) -> None:
     if number(saved, _MARK) > FORMAT:
         rule = f"has format {number(saved, _MARK)}, and this gkenap reads up to {FORMAT}"
         raise Refused(Problem(origin, rule, "upgrade gkenap"))
-    for body in each(saved, "objects"):
+    for body in mappings_at(saved, "objects"):
         _add_object(evidence, body, origin)
     evidence.now = max(evidence.now, when(saved, "now"))
     evidence.searched |= set(strings(saved, "searched"))
     evidence.skipped |= {source: str(why) for source, why in mapping(saved, "skipped").items()}
     evidence.subject = mapping(saved, "subject") or evidence.subject
     evidence.cluster = mapping(saved, "cluster") or evidence.cluster
-    evidence.operations += each(saved, "operations")
-    evidence.logs += each(saved, "logs")
+    evidence.operations += mappings_at(saved, "operations")
+    evidence.logs += mappings_at(saved, "logs")
     evidence.probes |= mapping(saved, "probes")
     if profile := mapping(saved, "profile"):
         evidence.profile = parse_profile(profile, origin)
@@ -159,7 +146,7 @@ def _times(evidence: Evidence) -> Iterator[datetime]:
     yield from (when(entry, "timestamp") for entry in evidence.logs)
     for body in evidence.objects:
         yield event_time(body) if body["kind"] == "Event" else created(body)
-        for condition in each(body, "status", "conditions"):
+        for condition in mappings_at(body, "status", "conditions"):
             yield max(when(condition, "lastTransitionTime"), when(condition, "lastHeartbeatTime"))
 
 
@@ -185,6 +172,9 @@ def find_subject(evidence: Evidence, job: str | None, pod: str | None, namespace
     if len(found) > 1:
         names = some((f"{namespace_of(body)}/{name_of(body)}" for body in found), 10)
         raise Refused(Problem("--from", f"the evidence has several: {names}", "choose with NAME, --pod or --namespace"))
+    if found[0]["kind"] == "JobSet" and not mapping(found[0], "spec"):
+        rule = "an object is not as the cluster writes it (the JobSet has no spec)"
+        raise Refused(Problem("--from", rule, "save it again with `kubectl get -o yaml`, and leave it whole"))
     return found[0]
 
 

@@ -6,16 +6,17 @@ from dataclasses import replace
 from functools import cache
 from math import ceil
 
-from gkenap import labels
 from gkenap.catalog.allocatable import allocatable_cpu, allocatable_memory, usable
-from gkenap.catalog.machines import GPU, TPU, Machine, catalog
-from gkenap.catalog.offers import is_older
+from gkenap.catalog.machines import Machine, catalog
 from gkenap.catalog.tpu import hosts, topologies
+from gkenap.catalog.versions import is_older
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import Json, amounts, dig, each, label, mapping, number, strings, text
+from gkenap.diagnosis.fields import amounts, label
 from gkenap.diagnosis.pods import awaits_node, required_terms
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.quantities import Resources
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mapping, mappings_at, number, strings, text
+from gkenap.kube.resources import GPU, TPU, Resources
 
 _HARDWARE_KEYS = (labels.INSTANCE_TYPE, labels.MACHINE_FAMILY, labels.ACCELERATOR, labels.TPU_ACCELERATOR, labels.ARCH)
 _FIRST_WITH_E2 = "1.19"
@@ -29,7 +30,7 @@ def accelerator_of(selector: Mapping[str, str]) -> str:
 def candidates(s: Snapshot) -> list[Machine]:
     """What its pool has or NAP would choose from, the smallest first. Empty whenever that is not certain."""
     if s.class_name:
-        by_rule = [machines_for_rule(s.evidence, rule) for rule in each(s.compute_class, "spec", "priorities")]
+        by_rule = [machines_for_rule(s.evidence, rule) for rule in mappings_at(s.compute_class, "spec", "priorities")]
         found = [machine for machines in by_rule for machine in machines] if all(by_rule) else []
         if scales_up_anyway(s) and not s.requests.get(GPU) and not s.requests.get(TPU):
             found += _matching(s.evidence, family="e2") if found else []
@@ -61,7 +62,7 @@ def machines_for_rule(evidence: Evidence, rule: Json) -> list[Machine]:
 def pool_machine(evidence: Evidence, pool: Json) -> list[Machine]:
     """Empty if the catalog lacks it."""
     config = mapping(pool, "config")
-    gpu, name = next(iter(each(config, "accelerators")), {}), text(config, "machineType")
+    gpu, name = next(iter(mappings_at(config, "accelerators")), {}), text(config, "machineType")
     return _matching(evidence, name, "", text(gpu, "acceleratorType"), number(gpu, "acceleratorCount")) if name else []
 
 
@@ -72,7 +73,7 @@ def default_family(s: Snapshot) -> str:
 
 def _selected(s: Snapshot) -> list[Machine]:
     selector, accelerator = s.selector, accelerator_of(s.selector)
-    steered = {text(rule, "key") for term in required_terms(s.sample) for rule in each(term, "matchExpressions")}
+    steered = {text(rule, "key") for term in required_terms(s.sample) for rule in mappings_at(term, "matchExpressions")}
     name, family = selector.get(labels.INSTANCE_TYPE, ""), selector.get(labels.MACHINE_FAMILY, "")
     devices = s.requests.get(GPU) or s.requests.get(TPU, 0)
     if labels.NODE_POOL in selector:
@@ -110,12 +111,12 @@ def _creatable(family: str, accelerator: str) -> tuple[Machine, ...]:
 @cache
 def allocatable(machine: Machine) -> Resources:
     devices = {machine.device: machine.accelerator_count} if machine.device else {}
-    return {"cpu": allocatable_cpu(machine), "memory": allocatable_memory(machine), **devices}
+    return Resources({"cpu": allocatable_cpu(machine), "memory": allocatable_memory(machine), **devices})
 
 
 def beside_daemonsets(evidence: Evidence, machine: Machine) -> Resources:
     """An estimate on the safe side, where `allocatable` is exact."""
-    return usable(machine, evidence.profile.daemonset_reserve if evidence.profile else {})
+    return usable(machine, evidence.profile.daemonset_reserve if evidence.profile else Resources())
 
 
 def shortfalls(needs: Resources, room: Resources) -> list[str]:
@@ -147,7 +148,7 @@ def in_use(evidence: Evidence) -> dict[str, float]:
 
 def machines_at_once(s: Snapshot, machine: Machine) -> int:
     """A TPU slice is created whole."""
-    shapes = [text(rule, "tpu", "topology") for rule in each(s.compute_class, "spec", "priorities")]
+    shapes = [text(rule, "tpu", "topology") for rule in mappings_at(s.compute_class, "spec", "priorities")]
     shape = s.selector.get(labels.TPU_TOPOLOGY) or next(filter(None, shapes), "")
     return hosts(machine, shape) if machine.device == TPU and shape in topologies(machine) else 1
 

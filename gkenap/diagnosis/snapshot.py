@@ -4,27 +4,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from gkenap import labels
 from gkenap.diagnosis import pods as pod_facts
 from gkenap.diagnosis.autoscaler import Story, story_of
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import (
-    Json,
-    condition,
-    created,
-    each,
-    in_order,
-    label,
-    mapping,
-    message,
-    name_of,
-    namespace_of,
-    owner,
-    text,
-    uid_of,
-)
-from gkenap.jobs.status import State, current_pods, expected_pods, job_status
-from gkenap.quantities import Resources, describe_duration
+from gkenap.diagnosis.fields import condition, created, in_order, label, message, name_of, namespace_of, owner, uid_of
+from gkenap.kube import labels
+from gkenap.kube.durations import describe_duration
+from gkenap.kube.fields import Json, mapping, mappings_at, text
+from gkenap.kube.jobsets import JobSet, State
+from gkenap.kube.pods import Pod
+from gkenap.kube.resources import Resources
+from gkenap.kube.workloads import Workload
 
 _MOST_REPRESENTATIVES = 8
 
@@ -57,7 +47,7 @@ class Snapshot:
 
     @cached_property
     def expected(self) -> int:
-        return expected_pods(self.jobset) if self.jobset else 1
+        return JobSet(self.jobset).expected_pods if self.jobset else 1
 
     @cached_property
     def jobs(self) -> list[Json]:
@@ -159,8 +149,10 @@ def snapshot_of(evidence: Evidence, subject: Json) -> Snapshot:
     if subject.get("kind") == "Pod":
         return Snapshot(evidence, _pod_state(subject), subject, workload, [subject])
     own = [pod for pod in evidence.all("Pod") if belongs_to(pod, subject)]
-    state = job_status(subject, workload, own, "").state
-    return Snapshot(evidence, state, subject, workload, [dict(pod) for pod in current_pods(subject, own)])
+    state = JobSet(subject).state(Workload(workload), map(Pod, own))
+    return Snapshot(
+        evidence, state, subject, workload, [dict(pod) for pod in JobSet(subject).current_pods(map(Pod, own))]
+    )
 
 
 def distinct_waiting(pods: list[Json]) -> list[Json]:
@@ -190,7 +182,7 @@ def _serves(workload: Json, subject: Json) -> bool:
 
 
 def _pod_state(pod: Json) -> State:
-    if any(text(gate, "name").startswith("kueue.x-k8s.io/") for gate in each(pod, "spec", "schedulingGates")):
+    if any(text(gate, "name").startswith("kueue.x-k8s.io/") for gate in mappings_at(pod, "spec", "schedulingGates")):
         return "Queued"
     if any(mapping(status, "state", "waiting") for status in pod_facts.statuses(pod)) and pod_facts.is_live(pod):
         return "Pending"

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from gkenap.diagnosis.fields import NEVER, Json, condition, message, quote, text, when
+from gkenap.diagnosis.fields import condition, message, quote
 from gkenap.diagnosis.nodes import unreachable
 from gkenap.diagnosis.pods import is_live, node_of, phase, statuses
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube.fields import NEVER, Json, text, when
 
 How = Literal["rejected", "evicted", "lost"]
 

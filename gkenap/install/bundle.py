@@ -2,37 +2,28 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
+from gkenap.addons import installed_addons
+from gkenap.addons.base import Addon, InstallContext
 from gkenap.config.load import HIDDEN, Stack
-from gkenap.errors import Problem, Refused, refuse_if
+from gkenap.errors import Problem, refuse_if
 from gkenap.install.classes import compute_class
-from gkenap.install.controllers import JOBSET_PROBE, release_items
-from gkenap.install.daemon_sets import node_problems
-from gkenap.install.entries import check_entries, entry_items, names_without_objects
-from gkenap.install.gpu_addons import gpu_addon_items
+from gkenap.install.daemon_sets import daemon_set_problems
+from gkenap.install.entries import entry_items, names_without_objects
+from gkenap.install.items import OWN_QUEUES, Item
 from gkenap.install.normalize import applied_form, by_identity, scoped
-from gkenap.install.objects import (
-    CRD,
-    HELM_RELEASE,
-    JOBSET_GROUP,
-    KUEUE_GROUP,
-    NAMESPACE,
-    SECRET,
-    Item,
-    Json,
-    Key,
-    defined_type,
-    each,
-    key_of,
-    label_value,
-)
 from gkenap.install.order import Order, install_order
 from gkenap.install.queues import queue_objects
 from gkenap.install.teams import profile_objects, team_objects
-from gkenap.plan.addons import operator_owns_device_plugin
-from gkenap.plan.build import Plan, plan_stack
-from gkenap.plan.context import LiveCluster, mode_of
+from gkenap.kube.fields import Json, mappings_at
+from gkenap.kube.kinds import CRD, HELM_RELEASE, NAMESPACE, SECRET
+from gkenap.kube.names import label_value
+from gkenap.kube.objects import Key, defined_type, key_of
+from gkenap.plan.build import Plan
+from gkenap.plan.context import mode_of
+from gkenap.plan.teams import existing_namespaces
 from gkenap.sources.download import Downloads
 
 BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
@@ -41,6 +32,8 @@ _PUBLIC_FIELDS = ("apiVersion", "kind", "metadata")
 
 @dataclass(frozen=True)
 class Bundle:
+    """The Kubernetes objects of a stack, ready to apply, and their order."""
+
     items: dict[Key, Item]
     order: Order
     served: dict[tuple[str, str], list[str]]
@@ -53,46 +46,48 @@ class Bundle:
     def versions(self, key: Key) -> list[str]:
         return self.served.get(key.type, [])
 
+    def defines(self, key: Key) -> bool:
+        """Whether the object's kind comes with the stack: by a CRD among the items, or by an add-on's chart."""
+        return bool(self.versions(key)) or key.group in self._chart_groups
+
+    @cached_property
+    def _chart_groups(self) -> set[str]:
+        return {group for item in self.items.values() for group in item.provides}
+
     def in_order(self) -> Iterator[Item]:
         """The Kubernetes objects: no gates and no Helm releases."""
         keys = (key for stage in self.order.stages for key in stage)
         return (self.items[key] for key in keys if key in self.items and key.type != HELM_RELEASE)
 
 
-def plan_and_bundle(stack: Stack, downloads: Downloads, live: LiveCluster | None = None) -> tuple[Plan, Bundle]:
-    try:
-        plan = plan_stack(stack, live, downloads)
-    except Refused as refused:
-        raise refused.along_with(lambda: check_entries(stack, downloads)) from None
-    bundle = make_bundle(stack, plan, downloads)
-    doubts = _unprovided(bundle) if mode_of(stack.config) == "new" else []
-    empty = [f"{file} has no objects." for file in bundle.empty_files]
-    return replace(plan, notes=[*plan.notes, *doubts, *empty]), bundle
-
-
 def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
-    secret_queues = "kueue" in stack.secret_keys
+    """The objects of the plan, the add-ons and the user's manifests, each with one identity and in one order."""
     entries, empty_files = entry_items(stack, downloads)
     if plan.config.kueue.config_path and not plan.kueue_config:
-        empty_files["kueue.config_path"] = "kueue-config"
-    own = [
-        *_generated(plan),
-        *(Item(doc.body, doc.origin, "kueue-config", secret=secret_queues) for doc in plan.kueue_config),
-        *gpu_addon_items(plan, stack.folder, secret_values="nvidia_gpu_operator" in stack.secret_keys),
-        *entries,
-    ]
-    with_queues = {item.key.namespace or "default" for item in own if item.key.type == (KUEUE_GROUP, "LocalQueue")}
-    releases = [item for addon in ("kueue", "jobset") for item in release_items(plan, addon, downloads, with_queues)]
-    items = by_identity(scoped([*releases, *own]))
+        empty_files["kueue.config_path"] = OWN_QUEUES
+    queues = [Item(doc.body, doc.origin, OWN_QUEUES, secret="kueue" in stack.secret_keys) for doc in plan.kueue_config]
+    own = [*_generated(plan), *queues, *entries]
+    context = InstallContext(
+        profile=plan.profile,
+        machines=plan.machines,
+        stack_objects=[item.body for item in own],
+        existing_namespaces=existing_namespaces(plan.config),
+        has_system_pool=mode_of(plan.config) == "new",
+        folder=stack.folder,
+        downloads=downloads,
+    )
+    addons = installed_addons(plan.config)
+    items = by_identity(scoped([*(item for addon in addons for item in _addon_items(addon, context, stack)), *own]))
     served = {
         defined_type(item.body): [
-            str(version.get("name")) for version in each(item.body, "spec", "versions") if version.get("served")
+            str(version.get("name")) for version in mappings_at(item.body, "spec", "versions") if version.get("served")
         ]
         for key, item in items.items()
         if key.type == CRD
     }
-    refuse_if([*node_problems(plan, own), *_version_problems(items.values(), served)])
-    probes = [Item(JOBSET_PROBE, "jobset", "jobset")] if plan.profile.addons.get("jobset") else []
+    lacking = [problem for addon in addons for problem in addon.check_objects(context.stack_objects)]
+    refuse_if([*lacking, *daemon_set_problems(plan, own), *_version_problems(items.values(), served)])
+    probes = [Item(body, addon.name, addon.name) for addon in addons for body in addon.probes()]
     order = install_order(items, probes, names_without_objects(stack.config))
     backends = {key for gate in order.gates.values() for key in gate.backends}
     return Bundle(
@@ -102,6 +97,13 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
         {file: label_value(entry) for file, entry in empty_files.items()},
         partial(make_bundle, stack, downloads=downloads),
     )
+
+
+def _addon_items(addon: Addon[Any], context: InstallContext, stack: Stack) -> Iterator[Item]:
+    for document in addon.objects(context):
+        item = Item(document.body, document.origin, addon.name, wait=addon.waits_for_rollout, from_addon=True)
+        is_chart = item.key.type == HELM_RELEASE
+        yield replace(item, secret=addon.name in stack.secret_keys, provides=addon.provides) if is_chart else item
 
 
 def _version_problems(items: Iterable[Item], served: dict[tuple[str, str], list[str]]) -> Iterator[Problem]:
@@ -115,24 +117,11 @@ def _version_problems(items: Iterable[Item], served: dict[tuple[str, str], list[
             yield Problem(item.origin, rule, "use one of those, or install a release that has this one")
 
 
-def _unprovided(bundle: Bundle) -> list[str]:
-    """What a new cluster will lack. These are not refused, since an operator may create it as it runs."""
-    namespaces = {*BUILT_IN_NAMESPACES, *(key.name for key in bundle.items if key.type == NAMESPACE)}
-    missing: dict[str, str] = {}
-    for key, item in bundle.items.items():
-        if key.namespace and key.namespace not in namespaces and not item.depends_on:
-            missing.setdefault(f"the namespace {key.namespace}", item.origin)
-        if key.group in (KUEUE_GROUP, JOBSET_GROUP) and key.type not in bundle.served and not item.depends_on:
-            missing.setdefault(f"the CRD for {key.kind}", item.origin)
-    return [f"{origin} needs {what}, which nothing in the stack creates." for what, origin in missing.items()]
-
-
 def _generated(plan: Plan) -> Iterator[Item]:
     def items(source: str, origin: str, bodies: Iterable[Json]) -> Iterator[Item]:
         return (Item(body, origin, source, generated=True) for body in bodies)
 
-    gke_runs_gpus = not operator_owns_device_plugin(plan.config)
-    classes = (compute_class(planned, gke_runs_gpus=gke_runs_gpus) for planned in plan.classes)
+    classes = (compute_class(planned, plan.config) for planned in plan.classes)
     yield from items("compute_classes", "compute_classes", classes)
     yield from items("teams", "teams", team_objects(plan))
     yield from items("profile", "the Profile", profile_objects(plan.profile))
@@ -149,12 +138,15 @@ def is_kept(item: Item) -> bool:
 
 
 def secret_fields(item: Item) -> list[str]:
+    """The top-level fields of the item that Pulumi must keep secret."""
     if item.secret:
         return [name for name in item.body if name not in _PUBLIC_FIELDS]
     return [name for name in ("data", "stringData") if name in item.body and key_of(item.body).type == SECRET]
 
 
-def redacted(item: Item) -> Json:
+def without_secrets(item: Item) -> Json:
+    """The item's body, with a placeholder for each secret value."""
+
     def hide(value: object) -> object:
         return dict.fromkeys(value, HIDDEN) if isinstance(value, dict) else HIDDEN
 

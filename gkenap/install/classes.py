@@ -1,17 +1,22 @@
 """GKE ComputeClasses, from the planned classes."""
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU, TPU
-from gkenap.catalog.offers import ASAPD_ACCELERATOR, ASAPD_HUGE_PAGES, parse_reservation
-from gkenap.install.objects import Json, new_object
-from gkenap.plan.classes import PlannedClass, Rule
-from gkenap.quantities import parse_duration
+from gkenap.addons import node_settings
+from gkenap.addons.base import NodeSettings
+from gkenap.catalog.offers import parse_reservation
+from gkenap.config.model import StackConfig
+from gkenap.kube import labels
+from gkenap.kube.durations import parse_duration
+from gkenap.kube.fields import Json
+from gkenap.kube.kinds import COMPUTE_CLASS_API
+from gkenap.kube.objects import new_object
+from gkenap.kube.resources import GPU, TPU
+from gkenap.plan.classes import PlannedClass, PlannedPriority
 
 
-def compute_class(planned: PlannedClass, *, gke_runs_gpus: bool) -> Json:
-    """`gke_runs_gpus` is false when the GPU operator brings the device plugin."""
+def compute_class(planned: PlannedClass, config: StackConfig) -> Json:
+    """The ComputeClass object, whose nodes get what the stack's add-ons need."""
     spec: Json = {
-        "priorities": [_priority(planned, rule, gke_runs_gpus) for rule in planned.rules],
+        "priorities": [_priority(planned, rule, node_settings(config, rule.machines[0])) for rule in planned.rules],
         # Off by default, even on a NAP cluster.
         "nodePoolAutoCreation": {"enabled": any(not rule.settings.node_pool for rule in planned.rules)},
         # The alternative gives an E2 node, which no accelerator job can use.
@@ -20,17 +25,18 @@ def compute_class(planned: PlannedClass, *, gke_runs_gpus: bool) -> Json:
     }
     if planned.settings.rdma:
         spec["nodePoolConfig"] = {"dra": {"networking": {"enabled": True}}}
-    return new_object("cloud.google.com/v1", "ComputeClass", planned.name, spec=spec)
+    return new_object(COMPUTE_CLASS_API, "ComputeClass", planned.name, spec=spec)
 
 
 def rdma_claim_template(nics: int, namespace: str) -> Json:
+    """The ResourceClaimTemplate through which a Pod gets that many RDMA NICs."""
     # An exact count, since Kueue refuses `allocationMode: All`.
     exactly = {"deviceClassName": labels.RDMA_DEVICE_CLASS, "allocationMode": "ExactCount", "count": nics}
     spec = {"spec": {"devices": {"requests": [{"name": "nics", "exactly": exactly}]}}}
     return new_object("resource.k8s.io/v1", "ResourceClaimTemplate", labels.rdma_claim(nics), namespace, spec=spec)
 
 
-def _priority(planned: PlannedClass, rule: Rule, gke_runs_gpus: bool) -> Json:
+def _priority(planned: PlannedClass, rule: PlannedPriority, needs: NodeSettings) -> Json:
     settings, machine = rule.settings, rule.machines[0]
     if settings.node_pool:
         return {"nodepools": [settings.node_pool]}
@@ -46,11 +52,11 @@ def _priority(planned: PlannedClass, rule: Rule, gke_runs_gpus: bool) -> Json:
     else:
         priority["machineType"] = machine.instance_type
     if machine.device == GPU:
-        driver = "default" if gke_runs_gpus else "autoinstall-disabled"
+        driver = "default" if needs.gke_installs_driver else "autoinstall-disabled"
         priority["gpu"] = {"type": machine.accelerator, "count": machine.accelerator_count, "driverVersion": driver}
-        priority["nodeLabels"] = None if gke_runs_gpus else {labels.NO_GKE_DEVICE_PLUGIN: "true"}
-    if machine.accelerator == ASAPD_ACCELERATOR:
-        priority["nodeSystemConfig"] = {"linuxNodeConfig": {"hugepageConfig": {"hugepage_size2m": ASAPD_HUGE_PAGES}}}
+    priority["nodeLabels"] = dict(needs.labels) or None
+    if pages := machine.accelerator_facts.huge_pages:
+        priority["nodeSystemConfig"] = {"linuxNodeConfig": {"hugepageConfig": {"hugepage_size2m": pages}}}
     storage = {
         "bootDiskType": settings.disk_type,
         "bootDiskSize": settings.disk_size_gb,

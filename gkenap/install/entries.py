@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
+from gkenap.addons import addon_versions
 from gkenap.config.load import HIDDEN, Stack
 from gkenap.config.model import Manifest, StackConfig
 from gkenap.errors import Problem, Refused, refuse_if
+from gkenap.install.items import Item
 from gkenap.install.normalize import by_identity, scoped
-from gkenap.install.objects import Item, key_of, merged
-from gkenap.plan.addons import addon_versions
+from gkenap.kube.fields import merged
+from gkenap.kube.objects import key_of
 from gkenap.sources.download import Downloads
 from gkenap.sources.kube_yaml import Document, parse_manifest
 from gkenap.sources.source import OnEmpty, load_source

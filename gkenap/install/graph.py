@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
-from gkenap.install.objects import Key
+from gkenap.kube.objects import Key
 
 
 class Graph:

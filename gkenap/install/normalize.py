@@ -4,44 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from gkenap import labels
 from gkenap.errors import Problem, refuse_if
-from gkenap.install.objects import (
-    ADMISSION_GROUP,
-    CRD,
-    JOBSET_GROUP,
-    KUEUE_GROUP,
-    RBAC_GROUP,
-    Item,
-    Json,
-    Key,
-    defined_type,
-    dig,
-    each,
-    label_value,
-)
+from gkenap.install.items import Item
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mappings_at
+from gkenap.kube.kinds import CRD, JOBSET_GROUP, KUEUE_GROUP, is_cluster_scoped
+from gkenap.kube.names import label_value
+from gkenap.kube.objects import Key, defined_type
 
-_CLUSTER_SCOPED = {
-    "": {"Namespace", "Node", "PersistentVolume"},
-    ADMISSION_GROUP: None,
-    "apiextensions.k8s.io": None,
-    "apiregistration.k8s.io": None,
-    "certificates.k8s.io": {"CertificateSigningRequest", "ClusterTrustBundle"},
-    "cloud.google.com": {"ComputeClass"},
-    "flowcontrol.apiserver.k8s.io": None,
-    "networking.gke.io": {"Network", "GKENetworkParamSet"},
-    "networking.k8s.io": {"IngressClass", "IPAddress", "ServiceCIDR"},
-    "node.k8s.io": None,
-    "resource.k8s.io": {"DeviceClass", "ResourceSlice"},
-    "scheduling.k8s.io": {"PriorityClass"},
-    "storage.k8s.io": {"StorageClass", "CSIDriver", "CSINode", "VolumeAttachment", "VolumeAttributesClass"},
-    RBAC_GROUP: {"ClusterRole", "ClusterRoleBinding"},
-    KUEUE_GROUP: {
-        *("AdmissionCheck", "ClusterQueue", "Cohort", "MultiKueueCluster", "MultiKueueConfig"),
-        *("ProvisioningRequestConfig", "ResourceFlavor", "Topology", "WorkloadPriorityClass"),
-    },
-}
-"""By group; None is all of its kinds."""
 _SERVER_FIELDS = ("creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink")
 _WITHOUT_NULLS = (CRD[0], KUEUE_GROUP, JOBSET_GROUP, "cloud.google.com")
 _PLACEHOLDER_BUNDLES = (None, "", "\n", "Cg==", "XG4=")
@@ -53,9 +23,8 @@ def scoped(items: Sequence[Item]) -> list[Item]:
     result = []
     for item in items:
         key = item.key
-        kinds = _CLUSTER_SCOPED.get(key.group, set())
         metadata = {name: value for name, value in item.body["metadata"].items() if name != "namespace"}
-        if not (declared.get(key.type) == "Cluster" or kinds is None or key.kind in kinds):
+        if not (declared.get(key.type) == "Cluster" or is_cluster_scoped(key.type)):
             # For a kind that we do not know, the provider drops the namespace if it turns out to have none.
             metadata["namespace"] = key.namespace or "default"
         result.append(replace(item, body={**item.body, "metadata": metadata}))
@@ -131,5 +100,5 @@ def _provider_annotations(item: Item, serves_webhook: bool) -> dict[str, str]:
 
 
 def _client_configs(body: Json) -> list[Json]:
-    holders = [*each(body, "webhooks"), dig(body, "spec", "conversion", "webhook")]
+    holders = [*mappings_at(body, "webhooks"), dig(body, "spec", "conversion", "webhook")]
     return [config for holder in holders if isinstance(config := dig(holder, "clientConfig"), dict)]

@@ -9,20 +9,16 @@ from graphlib import CycleError
 
 from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.install.graph import Graph
-from gkenap.install.objects import (
-    CONTROLLERS,
-    CRD,
-    HELM_RELEASE,
-    NAMESPACE,
-    PROBE_POD,
-    WEBHOOK_GATE,
-    Item,
-    Key,
-    dig,
-    new_object,
-)
+from gkenap.install.items import Item
 from gkenap.install.references import Index
 from gkenap.install.webhooks import WebhookServer, seen_by, webhook_servers
+from gkenap.kube.kinds import CRD, HELM_RELEASE, NAMESPACE, SERVER_TYPES
+from gkenap.kube.objects import Key, new_object
+from gkenap.kube.pods import Pod
+from gkenap.kube.webhooks import probe_pod_spec
+
+WEBHOOK_GATE = ("gkenap", "WebhookGate")
+"""The kind under which a gate has its place in the order."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +92,7 @@ def _put_controllers_first(graph: Graph, index: Index) -> None:
     for key in index.items:
         if key.type in index.crds:
             custom[key.group].append(key)
-    for controller in sorted(key for key in index.items if key.type in CONTROLLERS):
+    for controller in sorted(key for key in index.items if key.type in SERVER_TYPES):
         managed = [key for group in index.managed_groups(controller) for key in custom.get(group, [])]
         namespaces = [needed for key in managed for needed in index.foundations(key) if needed.type == NAMESPACE]
         if managed:
@@ -108,7 +104,7 @@ def _put_large_crds_late(graph: Graph, items: Mapping[Key, Item]) -> None:
     own = [key for key, item in items.items() if item.from_addon]
     crds = [key for key in own if key.type == CRD]
     quick = [
-        key for key in own if not any(each.type in (CRD, HELM_RELEASE, *CONTROLLERS) for each in graph.closure([key]))
+        key for key in own if not any(each.type in (CRD, HELM_RELEASE, *SERVER_TYPES) for each in graph.closure([key]))
     ]
     for crd in crds:
         graph.add(crd, quick)
@@ -151,12 +147,12 @@ def _add_webhook(graph: Graph, index: Index, server: WebhookServer, extra_probes
 def _stand_ins(index: Index, key: Key) -> Iterator[Item]:
     """What a dry run can send for an object: itself, and a Pod like those that it will make."""
     item = index.items[key]
-    templates = [{}] if key.type == HELM_RELEASE else index.templates[key]
+    templates = [Pod()] if key.type == HELM_RELEASE else index.templates[key]
     if key.type not in (HELM_RELEASE, ("", "Pod")):
         yield item
     for template in templates:
-        pod_labels = dig(template, "metadata", "labels")
-        pod = new_object("v1", "Pod", "gkenap-probe", key.namespace, labels=pod_labels, spec=PROBE_POD)
+        pod_labels = template.labels
+        pod = new_object("v1", "Pod", "gkenap-probe", key.namespace, labels=pod_labels, spec=probe_pod_spec())
         yield replace(item, body=pod)
 
 

@@ -1,69 +1,41 @@
 """Kueue's flavors and queues, from the Profile."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gkenap import labels
-from gkenap.catalog.machines import TPU
-from gkenap.install.objects import Json, new_object
-from gkenap.profile import Flavor, Profile, Queue, Team
-from gkenap.quantities import Resources, to_quantity
+from gkenap.flavors import flavors_of
+from gkenap.flavors.queues import covered_resources
+from gkenap.kube import labels
+from gkenap.kube.fields import Json
+from gkenap.kube.kinds import KUEUE_API
+from gkenap.kube.objects import new_object
+from gkenap.kube.resources import GPU, TPU, Resources, to_quantity
+from gkenap.profile import Profile, Queue, Team
 
 COHORT = "gkenap"
 QUEUED_PROVISIONING = "queued-provisioning"
 
 
 def queue_objects(profile: Profile) -> Iterator[Json]:
-    for flavor in profile.flavors.values():
-        yield new_object(labels.KUEUE_API, "ResourceFlavor", flavor.name, spec=_flavor_spec(profile, flavor))
+    """The generated flavors, priorities and queues."""
+    for flavor in flavors_of(profile).values():
+        yield new_object(KUEUE_API, "ResourceFlavor", flavor.name, spec=flavor.kueue_spec())
     for name, value in profile.priorities.items():
-        yield new_object(labels.KUEUE_API, "WorkloadPriorityClass", name, value=value)
+        yield new_object(KUEUE_API, "WorkloadPriorityClass", name, value=value)
     if any(flavor.queued for flavor in profile.flavors.values()):
         yield from _admission_check()
     yield from _unclaimed_quota(profile)
     for team in profile.teams.values():
         for queue in team.queues:
+            yield new_object(KUEUE_API, "ClusterQueue", queue.cluster_queue, spec=_queue_spec(profile, team, queue))
             yield new_object(
-                labels.KUEUE_API, "ClusterQueue", queue.cluster_queue, spec=_queue_spec(profile, team, queue)
+                KUEUE_API, "LocalQueue", queue.name, team.namespace, spec={"clusterQueue": queue.cluster_queue}
             )
-            yield new_object(
-                labels.KUEUE_API, "LocalQueue", queue.name, team.namespace, spec={"clusterQueue": queue.cluster_queue}
-            )
-
-
-def _taint(key: str, value: str) -> dict[str, str]:
-    return {"key": key, "value": value, "effect": "NoSchedule"}
-
-
-def _flavor_spec(profile: Profile, flavor: Flavor) -> Json:
-    """Kueue's versions differ in how a selector meets a label that a flavor lacks; taints work the same in all."""
-    if flavor.kind == "general":
-        return {}
-    if flavor.kind == "class":
-        return {"nodeLabels": {labels.COMPUTE_CLASS: flavor.name}}
-    if flavor.kind == "pool":
-        return {"nodeLabels": {labels.NODE_POOL: flavor.name}}
-    machine = profile.machines[flavor.machines[0]]
-    accelerator = {labels.TPU_ACCELERATOR if machine.device == TPU else labels.ACCELERATOR: machine.accelerator}
-    if flavor.queue != labels.DEFAULT_QUEUE:
-        pinned = {labels.INSTANCE_TYPE: machine.instance_type, labels.MACHINE_FAMILY: machine.family}
-        return {"nodeLabels": pinned | (accelerator if machine.accelerator else {})}
-    # No instance type here: in Kueue 0.17.0 that key would shut pinned CPU jobs out of the allowance's flavor.
-    twins = [
-        other
-        for other in profile.flavors.values()
-        if other.queue == flavor.queue
-        and other.machines
-        and profile.machines[other.machines[0]].accelerator == machine.accelerator
-    ]
-    apart = [_taint(labels.FLAVOR, flavor.name)] if len(twins) > 1 else []
-    return {"nodeLabels": accelerator, "nodeTaints": [_taint(machine.device, "present"), *apart]}
 
 
 def _queue_spec(profile: Profile, team: Team, queue: Queue) -> Json:
     borrowing = {
-        name: {resource: quota.maximum[resource] - amount for resource, amount in quota.guaranteed.items()}
+        name: quota.maximum - quota.guaranteed
         for name, quota in queue.quotas.items()
         if quota.maximum != profile.flavors[name].quota
     }
@@ -84,8 +56,8 @@ def _queue_spec(profile: Profile, team: Team, queue: Queue) -> Json:
 
 
 def _group(nominal: Mapping[str, Resources], borrowing: Mapping[str, Resources]) -> Json:
-    """One group, so that all of a Pod's resources come from the same flavor."""
-    covered = list(dict.fromkeys(resource for quota in nominal.values() for resource in quota))
+    """The one resource group of a ClusterQueue or the Cohort, from its quotas and borrowing limits by flavor."""
+    covered = list(covered_resources(nominal.values()))
 
     def entry(flavor: str, resource: str) -> dict[str, Any]:
         quota = {"name": resource, "nominalQuota": to_quantity(resource, nominal[flavor].get(resource, 0))}
@@ -99,18 +71,18 @@ def _group(nominal: Mapping[str, Resources], borrowing: Mapping[str, Resources])
 
 def _unclaimed_quota(profile: Profile) -> Iterator[Json]:
     """What no team is guaranteed belongs to the cohort, so that all can borrow it."""
-    left = {name: Counter(flavor.quota) for name, flavor in profile.flavors.items()}
+    left = {name: flavor.quota for name, flavor in profile.flavors.items()}
     for queue in (queue for team in profile.teams.values() for queue in team.queues):
         for name, quota in queue.quotas.items():
-            left[name].subtract(quota.guaranteed)
+            left[name] = left[name] - quota.guaranteed
     # Dividing the allowance leaves crumbs of memory and no CPU.
-    if spare := {name: dict(quota) for name, quota in left.items() if quota["cpu"] > 0}:
-        yield new_object(labels.KUEUE_API, "Cohort", COHORT, spec={"resourceGroups": [_group(spare, {})]})
+    if spare := {name: quota for name, quota in left.items() if quota["cpu"] > 0}:
+        yield new_object(KUEUE_API, "Cohort", COHORT, spec={"resourceGroups": [_group(spare, {})]})
 
 
 def _admission_check() -> Iterator[Json]:
-    config = {"provisioningClassName": "queued-provisioning.gke.io", "managedResources": ["nvidia.com/gpu", TPU]}
-    yield new_object(labels.KUEUE_API, "ProvisioningRequestConfig", QUEUED_PROVISIONING, spec=config)
+    config = {"provisioningClassName": "queued-provisioning.gke.io", "managedResources": [GPU, TPU]}
+    yield new_object(KUEUE_API, "ProvisioningRequestConfig", QUEUED_PROVISIONING, spec=config)
     parameters = {"apiGroup": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": QUEUED_PROVISIONING}
     check = {"controllerName": "kueue.x-k8s.io/provisioning-request", "parameters": parameters}
-    yield new_object(labels.KUEUE_API, "AdmissionCheck", QUEUED_PROVISIONING, spec=check)
+    yield new_object(KUEUE_API, "AdmissionCheck", QUEUED_PROVISIONING, spec=check)

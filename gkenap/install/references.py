@@ -4,25 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gkenap import labels
-from gkenap.install.objects import (
-    ADMISSION_GROUP,
-    CONTROLLERS,
-    CRD,
-    HELM_RELEASE,
-    KUEUE_GROUP,
-    NAMESPACE,
-    RBAC_GROUP,
-    Item,
-    Json,
-    Key,
-    defined_type,
-    dig,
-    each,
-    pod_templates,
-    selects,
-    strings,
-)
+from gkenap.addons import addon_types
+from gkenap.install.items import Item
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mappings_at, strings
+from gkenap.kube.kinds import ADMISSION_GROUP, CRD, HELM_RELEASE, NAMESPACE, RBAC_GROUP, SERVER_TYPES
+from gkenap.kube.objects import Key, defined_type
+from gkenap.kube.pods import pod_templates
+from gkenap.kube.scheduling import all_pass, equal_to, selects
 
 _NAMED_IN_PODS = {
     "configMap": ("ConfigMap", "name"),
@@ -45,14 +34,17 @@ class Index:
         self.bindings: dict[Key, list[Key]] = defaultdict(list)
         self.pod_rules: dict[str, list[Key]] = defaultdict(list)
         self.controllers: dict[str, list[Key]] = defaultdict(list)
+        self.charts: dict[str, list[Key]] = defaultdict(list)
         for key, item in items.items():
+            for group in item.provides:
+                self.charts[group].append(key)
             if key.type == CRD:
                 self.crds[defined_type(item.body)] = key
             elif key.type in (("", "ResourceQuota"), ("", "LimitRange")):
                 self.pod_rules[key.namespace].append(key)
-            elif key.type in CONTROLLERS:
+            elif key.type in SERVER_TYPES:
                 self.controllers[key.namespace].append(key)
-            for subject in each(item.body, "subjects") if key.group == RBAC_GROUP else []:
+            for subject in mappings_at(item.body, "subjects") if key.group == RBAC_GROUP else []:
                 namespace = str(subject.get("namespace") or key.namespace)
                 self.bindings[Key("", str(subject.get("kind")), namespace, str(subject.get("name")))].append(key)
 
@@ -70,7 +62,11 @@ class Index:
         bindings = [binding for account in self.accounts(key) for binding in self.bindings.get(account, [])]
         roles = [self.items.get(_role(binding, self.items[binding].body)) for binding in bindings]
         return {
-            group for role in roles if role for rule in each(role.body, "rules") for group in strings(rule, "apiGroups")
+            group
+            for role in roles
+            if role
+            for rule in mappings_at(role.body, "rules")
+            for group in strings(rule, "apiGroups")
         }
 
     def backends(self, service: Key) -> list[Key]:
@@ -82,7 +78,7 @@ class Index:
             key
             for key in self.controllers.get(service.namespace, [])
             for template in self.templates[key]
-            if all(dig(template, "metadata", "labels", name) == value for name, value in selector.items())
+            if all_pass(equal_to(selector), template.labels)
         ]
 
     def references(self, key: Key) -> Iterator[Key]:
@@ -96,14 +92,13 @@ class Index:
             yield from self.bindings.get(account, [])
         for template in self.templates[key]:
             yield from named_by_pod(key.namespace, template["spec"])
-        if self.templates[key]:
-            queue = dig(body, "metadata", "labels", labels.QUEUE) or labels.DEFAULT_QUEUE
-            yield Key(KUEUE_GROUP, "LocalQueue", key.namespace, queue)
-            yield Key(KUEUE_GROUP, "WorkloadPriorityClass", "", str(dig(body, "metadata", "labels", labels.PRIORITY)))
-        if key.type in CONTROLLERS:
+        for addon in addon_types().values():
+            yield from addon.references(key, body, has_pods=bool(self.templates[key]))
+        yield from self.charts.get(key.group, [])
+        if key.type in SERVER_TYPES:
             groups = self.managed_groups(key)
             yield from (crd for (group, _), crd in self.crds.items() if group in groups)
-        for selector in each(body, "aggregationRule", "clusterRoleSelectors"):
+        for selector in mappings_at(body, "aggregationRule", "clusterRoleSelectors"):
             # Deleted together with its parts, it can be written back by the controller that aggregates them.
             for part, item in self.items.items():
                 is_plain_role = part.type == key.type and "aggregationRule" not in item.body
@@ -125,9 +120,6 @@ def _role(binding: Key, body: Json) -> Key:
 
 
 def _named_by_kind(key: Key, body: Json) -> Iterator[Key]:
-    def kueue(kind: str, name: Any) -> Key:
-        return Key(KUEUE_GROUP, kind, "", str(name))
-
     spec = body.get("spec")
     if key.group == RBAC_GROUP:
         yield _role(key, body)
@@ -136,18 +128,6 @@ def _named_by_kind(key: Key, body: Json) -> Iterator[Key]:
     elif key.type == ("", "PersistentVolumeClaim"):
         yield Key("storage.k8s.io", "StorageClass", "", str(dig(spec, "storageClassName")))
         yield Key("", "PersistentVolume", "", str(dig(spec, "volumeName")))
-    elif key.group == "nvidia.com":
-        yield Key(*HELM_RELEASE, "gpu-operator", "gpu-operator")
-    elif key.group == KUEUE_GROUP:
-        # Kueue holds each of these with a finalizer while it is in use, so they must be deleted in this order too.
-        flavors = [flavor for group in each(spec, "resourceGroups") for flavor in each(group, "flavors")]
-        checks = [check.get("name") for check in each(spec, "admissionChecksStrategy", "admissionChecks")]
-        yield from (kueue("ResourceFlavor", flavor.get("name")) for flavor in flavors)
-        yield from (kueue("AdmissionCheck", name) for name in [*checks, *strings(spec, "admissionChecks")])
-        yield kueue("ClusterQueue", dig(spec, "clusterQueue"))
-        yield kueue("Cohort", dig(spec, "cohortName") or dig(spec, "cohort"))
-        yield kueue("Topology", dig(spec, "topologyName"))
-        yield kueue(str(dig(spec, "parameters", "kind")), dig(spec, "parameters", "name"))
 
 
 def named_by_pod(namespace: str, pod: Json) -> Iterator[Key]:
@@ -155,8 +135,10 @@ def named_by_pod(namespace: str, pod: Json) -> Iterator[Key]:
     yield Key("scheduling.k8s.io", "PriorityClass", "", str(pod.get("priorityClassName")))
     yield Key("node.k8s.io", "RuntimeClass", "", str(pod.get("runtimeClassName")))
     yield Key("cloud.google.com", "ComputeClass", "", str(dig(pod, "nodeSelector", labels.COMPUTE_CLASS)))
-    yield from (Key("", "Secret", namespace, str(secret.get("name"))) for secret in each(pod, "imagePullSecrets"))
-    for claim in each(pod, "resourceClaims"):
+    yield from (
+        Key("", "Secret", namespace, str(secret.get("name"))) for secret in mappings_at(pod, "imagePullSecrets")
+    )
+    for claim in mappings_at(pod, "resourceClaims"):
         yield Key("resource.k8s.io", "ResourceClaimTemplate", namespace, str(claim.get("resourceClaimTemplateName")))
     for named, _ in _references(namespace, pod):
         yield named
@@ -166,7 +148,9 @@ def entries_needed_by_pod(namespace: str, pod: Json) -> Iterator[tuple[Key, str]
     """The keys of Secrets and ConfigMaps that a Pod cannot start without."""
     for named, reference in _references(namespace, pod):
         if not reference.get("optional"):
-            yield from ((named, str(one["key"])) for one in (reference, *each(reference, "items")) if "key" in one)
+            yield from (
+                (named, str(one["key"])) for one in (reference, *mappings_at(reference, "items")) if "key" in one
+            )
 
 
 def _references(namespace: str, pod: Json) -> Iterator[tuple[Key, Json]]:

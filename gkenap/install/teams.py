@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 
-from gkenap import labels
 from gkenap.install.classes import rdma_claim_template
-from gkenap.install.objects import RBAC_GROUP, Json, new_object
-from gkenap.plan.addons import shipped
+from gkenap.kube import labels
+from gkenap.kube.fields import Json
+from gkenap.kube.kinds import RBAC_GROUP
+from gkenap.kube.objects import new_object
+from gkenap.manifests import shipped
 from gkenap.plan.build import Plan
 from gkenap.plan.teams import existing_namespaces
 from gkenap.profile import Profile

@@ -5,22 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gkenap.install.objects import (
-    ADMISSION_GROUP,
-    CRD,
-    HELM_RELEASE,
-    NAMESPACE,
-    Json,
-    Key,
-    dig,
-    each,
-    key_of,
-    selects,
-    strings,
-)
 from gkenap.install.references import Index, service_key
+from gkenap.kube.fields import Json, dig, mappings_at, strings
+from gkenap.kube.kinds import ADMISSION_GROUP, CRD, HELM_RELEASE, NAMESPACE
+from gkenap.kube.labels import NAMESPACE_NAME
+from gkenap.kube.names import plural_of
+from gkenap.kube.objects import Key, key_of
+from gkenap.kube.scheduling import selects
 
-_NAME_LABEL = "kubernetes.io/metadata.name"
 # What a Helm release is taken to create, since its chart is not read here.
 _IN_A_CHART = (("apps", "deployments"), ("apps", "daemonsets"), ("batch", "jobs"), ("", "pods"), ("", "configmaps"))
 
@@ -44,7 +36,7 @@ def webhook_servers(index: Index) -> list[WebhookServer]:
         return servers.setdefault(service, WebhookServer(service))
 
     for key, item in sorted(index.items.items()):
-        for webhook in each(item.body, "webhooks") if key.group == ADMISSION_GROUP else []:
+        for webhook in mappings_at(item.body, "webhooks") if key.group == ADMISSION_GROUP else []:
             server_of(webhook).configurations.add(key)
             server_of(webhook).webhooks.append(webhook)
         if key.type == CRD and dig(item.body, "spec", "conversion", "strategy") == "Webhook":
@@ -56,7 +48,7 @@ def seen_by(server: WebhookServer, index: Index, bodies: Mapping[Key, Json], *, 
     """The objects that the server is called for, when they or (`with_pods`) their Pods are written."""
     by_resource: dict[tuple[str, str], list[Json]] = defaultdict(list)
     for webhook in server.webhooks:
-        for rule in each(webhook, "rules"):
+        for rule in mappings_at(webhook, "rules"):
             for group in strings(rule, "apiGroups"):
                 for resource in strings(rule, "resources"):
                     by_resource[group, resource.removesuffix("/*")].append(webhook)
@@ -85,18 +77,15 @@ def _requests(index: Index, body: Json, with_pods: bool) -> Iterator[tuple[str, 
     if key.type == HELM_RELEASE:
         yield from ((group, resource, {}) for group, resource in _IN_A_CHART if with_pods)
         return
-    yield key.group, plural(index, key), dig(body, "metadata", "labels")
+    yield key.group, _plural(index, key), dig(body, "metadata", "labels")
     for template in index.templates.get(key, []) if with_pods else []:
         yield "", "pods", dig(template, "metadata", "labels")
 
 
-def plural(index: Index, key: Key) -> str:
+def _plural(index: Index, key: Key) -> str:
     if crd := index.crds.get(key.type):
         return str(dig(index.items[crd].body, "spec", "names", "plural"))
-    kind = key.kind.lower()
-    if kind.endswith("y") and not kind.endswith(("ay", "ey")):
-        return kind[:-1] + "ies"
-    return kind if kind == "endpoints" else kind + ("es" if kind.endswith("s") else "s")
+    return plural_of(key.kind)
 
 
 def _in_namespace(webhook: Json, key: Key, index: Index) -> bool:
@@ -104,5 +93,5 @@ def _in_namespace(webhook: Json, key: Key, index: Index) -> bool:
     if not name:
         return True
     item = index.items.get(Key(*NAMESPACE, "", name))
-    known = {**((dig(item.body, "metadata", "labels") or {}) if item else {}), _NAME_LABEL: name}
+    known = {**((dig(item.body, "metadata", "labels") or {}) if item else {}), NAMESPACE_NAME: name}
     return selects(webhook.get("namespaceSelector"), known, complete=item is not None)

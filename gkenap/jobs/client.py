@@ -1,159 +1,133 @@
 """The job helper as a Python API. The command line is a thin layer over it."""
 
+import builtins
 import os
-import time
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gkenap import labels
-from gkenap.cluster.session import Session, Target
-from gkenap.errors import Failed, Problem, Refused
-from gkenap.jobs.jobset import Json, build_jobset
+from gkenap.cluster.session import Session
+from gkenap.cluster.target import Target, with_remembered
+from gkenap.errors import Problem, Refused
+from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.preflight import Placement, preflight
-from gkenap.jobs.queue_state import why_closed
-from gkenap.jobs.spec import Job
+from gkenap.jobs.spec import Duration, Job
 from gkenap.jobs.status import JobStatus
+from gkenap.kube.fields import Json
 
+# The methods import these as they need them: a dry run must not pay for the Kubernetes client or the diagnosis.
 if TYPE_CHECKING:
     from gkenap.diagnosis.judge import Diagnosis
+    from gkenap.jobs.handle import JobHandle, SubmittedJob
     from gkenap.jobs.logs import LogLine
-
-# The methods import the Kubernetes client as they need it: a dry run must not pay for it.
-
-_PATIENCE_WHILE_WATCHING = 600
-_LONGEST_POLL_SECONDS = 10
 
 
 def _ignore(_: object) -> None:
     pass
 
 
-@dataclass(frozen=True)
-class Submission:
+@dataclass(frozen=True, repr=False)
+class CheckedJob:
+    """A job that passed the check: where it would run, and its JobSet."""
+
     placement: Placement
     manifest: Json
 
+    def __repr__(self) -> str:
+        return f"<CheckedJob {self.placement.job.name}: {self.placement}>"
+
 
 class Jobs:
-    """Raises `Refused` for bad input and `Failed` for an operation that did not work."""
+    """The jobs of one cluster. Bad input raises `Refused`, and an operation that did not work raises `Failed`.
+
+    What the target leaves out is filled in from `gkenap job config set`, as for the commands.
+    """
 
     def __init__(self, target: Target | None = None) -> None:
-        self.session = Session(target or Target())
+        if not isinstance(target, Target | None):
+            fix = 'write Target(stack="dev") or Target(profile=...)'
+            raise Refused(Problem("target", f"must be a Target, not {type(target).__name__}", fix))
+        self.session = Session(with_remembered(target or Target()))
 
-    def check(self, job: Job) -> Submission:
-        """The pre-flight and the JobSet, with nothing built or created. Given a Profile, it needs no cluster."""
+    def check(self, job: Job) -> CheckedJob:
+        """The pre-flight check alone, with nothing built or created. Given a Profile, it needs no cluster."""
         placement = self._place(job, offline=bool(self.session.target.profile or self.session.target.stack))
         image = job.image or f"{self._repository()}:not-built-in-a-dry-run"
-        return Submission(placement, build_jobset(placement, self.session.profile, image))
+        return CheckedJob(placement, build_jobset(placement, self.session.profile, image))
 
-    def submit(self, job: Job, tell: Callable[[str], None] = _ignore) -> Submission:
-        from gkenap.cluster.api import ApiError
-        from gkenap.jobs.reading import jobset_path
+    def submit(self, job: Job, tell: Callable[[str], None] = _ignore) -> "SubmittedJob":
+        """Checks the job, queues it, and returns its handle. `tell` hears of an image that is pushed for it."""
+        from gkenap.jobs.control import create_job, require_open_queue
+        from gkenap.jobs.handle import SubmittedJob
 
         placement = self._place(job, offline=False)
-        namespace, api = placement.team.namespace, self.session.api
-        self._check_queue(placement)
+        require_open_queue(self.session, placement)
         manifest = build_jobset(placement, self.session.profile, job.image or self._publish(placement, tell))
-        # A create that is retried can meet the JobSet that its first attempt made; this tells it from another's.
-        token = manifest["metadata"]["annotations"][labels.SUBMISSION] = uuid.uuid4().hex
-        try:
-            api.call("POST", jobset_path(namespace), manifest)
-        except ApiError as error:
-            existing = api.find(jobset_path(namespace, job.name)) if error.status == 409 else None
-            if not existing:
-                raise
-            if existing["metadata"].get("annotations", {}).get(labels.SUBMISSION) != token:
-                fix = f"choose another name, or remove it with `gkenap job cancel {job.name}`"
-                raise Failed(f"team {placement.team.name} already has a job {job.name}: {fix}") from None
-        return Submission(placement, manifest)
+        return SubmittedJob(self.session, create_job(self.session, placement.team, manifest), placement, manifest)
 
-    def list(self) -> list[JobStatus]:
-        """The oldest first."""
+    def get(self, name: str) -> "JobHandle":
+        """The handle of a job that is in the cluster."""
+        return self._handle(name)
+
+    def list(self) -> builtins.list[JobStatus]:
+        """The status of each of your teams' jobs, the oldest first."""
         from gkenap.jobs.reading import read_statuses
 
         return read_statuses(self.session)
 
-    def status(self, name: str) -> JobStatus:
-        from gkenap.jobs.reading import read_status, require_job
+    def status(self, name: "str | JobHandle") -> JobStatus:
+        """The job's status now."""
+        return self._handle(name).status()
 
-        return read_status(self.session, *require_job(self.session, name))
+    def wait(
+        self, name: "str | JobHandle", timeout: Duration | None = None, on_change: Callable[[JobStatus], None] = _ignore
+    ) -> JobStatus:
+        """The job's last status, whether it succeeded or failed. Giving up leaves it running."""
+        return self._handle(name).wait(timeout, on_change)
 
-    def inspect(self, name: str, *, namespace: str | None = None, pod: bool = False) -> "Diagnosis":
+    def logs(
+        self, name: "str | JobHandle", *, follow: bool = False, tell: Callable[[str], None] = _ignore
+    ) -> "Iterator[LogLine]":
+        """The job's output, once it has started; from Cloud Logging if the job is gone. `tell` hears of any wait."""
+        from gkenap.cluster.jobsets import find_job
+        from gkenap.jobs.handle import JobHandle
+        from gkenap.jobs.logs import logs_of_deleted
+
+        if not isinstance(name, str):
+            return self._handle(name).logs(follow=follow, tell=tell)
+        if found := find_job(self.session, name):
+            return JobHandle(self.session, *found).logs(follow=follow, tell=tell)
+        return logs_of_deleted(self.session, name)
+
+    def inspect(self, name: "str | JobHandle", *, namespace: str | None = None, pod: bool = False) -> "Diagnosis":
         """Why the job is in the state that it is in. With `pod`, the name is that of any Pod."""
         from gkenap.diagnosis.live_job import inspect_job, inspect_pod
 
+        if not isinstance(name, str):
+            return self._handle(name).inspect()
         return (inspect_pod if pod else inspect_job)(self.session, name, namespace)
 
-    def wait(
-        self, name: str, timeout: float | None = None, on_change: Callable[[JobStatus], None] = _ignore
-    ) -> JobStatus:
-        """The job's last status, whether it succeeded or failed. Giving up leaves it running."""
-        from gkenap.jobs.reading import jobset_path, read_status, require_job
+    def cancel(self, name: "str | JobHandle") -> None:
+        """Deletes the job and its Pods. A name is looked for in your own team only."""
+        self._handle(name, own_team_only=True).cancel()
 
-        team, jobset = require_job(self.session, name)
-        api, uid, started, last = self.session.api, jobset["metadata"]["uid"], time.monotonic(), None
-        api.patience = _PATIENCE_WHILE_WATCHING
-        while True:
-            status = read_status(self.session, team, jobset)
-            if (status.state, status.reason) != last:
-                on_change(status)
-                last = (status.state, status.reason)
-            if status.finished:
-                return status
-            waited = time.monotonic() - started
-            if timeout is not None and waited >= timeout:
-                raise Failed(f"{name} is still {status.state.lower()} after {timeout:g}s; it was left as it is")
-            time.sleep(min(max(0.5, waited / 30), _LONGEST_POLL_SECONDS))
-            latest = api.find(jobset_path(team.namespace, name))
-            if not latest or latest["metadata"]["uid"] != uid:
-                raise Failed(f"{name} was cancelled, or expired, before its result could be read")
-            jobset = latest
+    def _handle(self, job: object, *, own_team_only: bool = False) -> "JobHandle":
+        from gkenap.cluster.jobsets import require_job
+        from gkenap.jobs.handle import JobHandle
 
-    def logs(self, name: str, *, follow: bool = False, tell: Callable[[str], None] = _ignore) -> "Iterator[LogLine]":
-        """Waits for the job to start. `tell` hears what it is waiting for."""
-        from gkenap.jobs.logs import job_logs
-
-        self.session.teams()
-        self.session.api.get("/version")  # An unreachable cluster is reported now, not after the long patience.
-        self.session.api.patience = _PATIENCE_WHILE_WATCHING
-        return job_logs(self.session, name, follow=follow, tell=tell)
-
-    def cancel(self, name: str) -> None:
-        """Deletes the job and its Pods, in the user's own team only."""
-        from gkenap.cluster.api import ApiError
-        from gkenap.jobs.reading import jobset_path, require_job
-
-        team, jobset = require_job(self.session, name, [self.session.team()])
-        options = {"propagationPolicy": "Background", "preconditions": {"uid": jobset["metadata"]["uid"]}}
-        try:
-            self.session.api.call("DELETE", jobset_path(team.namespace, name), options)
-        except ApiError as error:
-            if error.status not in (404, 409):  # Gone already, perhaps by this call's own first attempt.
-                raise
+        if isinstance(job, JobHandle):
+            return job
+        if not isinstance(job, str):
+            raise Refused(Problem("NAME", f"must be a job's name or handle, not {type(job).__name__}"))
+        return JobHandle(
+            self.session, *require_job(self.session, job, [self.session.team()] if own_team_only else None)
+        )
 
     def _place(self, job: Job, *, offline: bool) -> Placement:
+        if not isinstance(job, Job):
+            raise Refused(Problem("job", f"must be a Job, not {type(job).__name__}", "write Job(name=..., ...)"))
         return preflight(job, self.session.profile, self.session.team(job.team, offline=offline))
-
-    def _check_queue(self, placement: Placement) -> None:
-        from gkenap.cluster.api import ApiError, path
-        from gkenap.jobs.reading import kueue_api
-
-        if not placement.queue:
-            return
-        api, version, namespace = self.session.api, kueue_api(self.session), placement.team.namespace
-
-        def find_cluster_queue(name: str) -> Json | None:
-            # Someone who is in no team may lack the right.
-            with suppress(ApiError):
-                return api.get(path(version, "clusterqueues", name=name))
-            return None
-
-        if why := why_closed(api.find(path(version, "localqueues", namespace, placement.queue)), find_cluster_queue):
-            raise Refused(Problem("queue", f"{namespace}/{placement.queue} {why}", "run `gkenap doctor`"))
 
     def _repository(self) -> str:
         from gkenap.jobs.image import repository

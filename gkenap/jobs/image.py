@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gkenap.errors import Failed, Problem, Refused
 from gkenap.jobs.layer import WORKDIR, Layer, pack
-from gkenap.jobs.spec import IMAGE_PART
+from gkenap.kube.names import IMAGE_PART
 
 __all__ = ["WORKDIR", "Layer", "Published", "pack", "publish", "repository"]
 

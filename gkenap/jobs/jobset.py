@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
-from gkenap import labels
+from gkenap.addons import addon_types
 from gkenap.catalog.allocatable import scratch_gib
-from gkenap.catalog.machines import GPU, TPU
-from gkenap.catalog.offers import RDMA_NICS
+from gkenap.jobs.hardware import Hardware
 from gkenap.jobs.preflight import REPLICATED_JOB, Placement
-from gkenap.jobs.selectors import flex_start_seconds, node_selector, tolerations
-from gkenap.jobs.spec import Mount, parse_mount
+from gkenap.jobs.values import Mount
+from gkenap.kube import labels
+from gkenap.kube.fields import Json
+from gkenap.kube.kinds import JOBSET_API
+from gkenap.kube.resources import GPU, TPU
 from gkenap.profile import Profile
-from gkenap.quantities import parse_duration, to_quantities
-
-Json = dict[str, Any]
 
 CONTAINER = "main"
 _TORCH_PORT = "29500"
@@ -30,14 +28,15 @@ exec "$@"
 
 
 def build_jobset(placement: Placement, profile: Profile, image: str) -> Json:
+    """The JobSet that runs an accepted job in that image."""
     job, hardware = placement.job, placement.hardware
     own_labels = {labels.TEAM: placement.team.name, labels.QUEUE: placement.queue, labels.PRIORITY: placement.priority}
-    what = hardware.flavor.name if hardware.flavor.kind == "class" else hardware.machine.name
+    what = hardware.flavor.hardware_name(hardware.node_request)
     annotations = {labels.HARDWARE: " ".join(filter(None, [f"{hardware.pods}x", what, hardware.capacity]))}
     if hardware.topology and hardware.nodes > 1:
         # A multi-host slice is one node pool, and a slice's Pods must all be in it.
         annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"] = labels.NODE_POOL
-    if hardware.flavor.queued and (seconds := flex_start_seconds(job)):
+    if hardware.flavor.queued and (seconds := hardware.node_request.lease_seconds):
         annotations["provreq.kueue.x-k8s.io/maxRunDurationSeconds"] = str(seconds)
     job_spec = {
         "parallelism": hardware.nodes,
@@ -60,7 +59,7 @@ def build_jobset(placement: Placement, profile: Profile, image: str) -> Json:
         {"name": "timeLimit", "action": "FailJobSet", "onJobFailureReasons": ["DeadlineExceeded"]},
     ]
     return {
-        "apiVersion": labels.JOBSET_API,
+        "apiVersion": JOBSET_API,
         "kind": "JobSet",
         "metadata": {
             "name": job.name,
@@ -69,7 +68,7 @@ def build_jobset(placement: Placement, profile: Profile, image: str) -> Json:
             "annotations": annotations,
         },
         "spec": {
-            "ttlSecondsAfterFinished": parse_duration(job.expire_after),
+            "ttlSecondsAfterFinished": job.expire_seconds,
             "network": {"enableDNSHostnames": True, "publishNotReadyAddresses": True},
             "failurePolicy": {"maxRestarts": job.restarts, "rules": rules},
             "replicatedJobs": [{"name": REPLICATED_JOB, "replicas": hardware.slices, "template": {"spec": job_spec}}],
@@ -79,21 +78,20 @@ def build_jobset(placement: Placement, profile: Profile, image: str) -> Json:
 
 def _pod(placement: Placement, profile: Profile, image: str) -> Json:
     job, hardware = placement.job, placement.hardware
-    mounts = [parse_mount(text) for text in job.mount]
+    mounts = job.mounts
     volumes = [
         ({"emptyDir": {"medium": "Memory"}}, "/dev/shm", False),
         *((_volume(mount), mount.target, mount.read_only) for mount in mounts),
     ]
     nics = hardware.flavor.rdma_nics
-    if nics or ("nccl_gib_plugin" in profile.addons and hardware.machine.accelerator in RDMA_NICS):
-        for path, target in labels.GIB_HOST_PATHS.items():
-            volumes.append(({"hostPath": {"path": path, "type": "DirectoryOrCreate"}}, target, True))
+    for path, target in _host_paths(hardware, profile).items():
+        volumes.append(({"hostPath": {"path": path, "type": "DirectoryOrCreate"}}, target, True))
     container = _container(placement, image)
     # Over its own limit, a Pod has crashed. A full node's eviction would count as preemption, and restart for ever.
     # Only our own Kueue is known to overlook this resource.
-    if hardware.flavor.boot_disk_gib and profile.queueing != "custom" and profile.addons.get("kueue") != "":
-        names = hardware.flavor.machines if hardware.flavor.kind == "class" else [hardware.machine.name]
-        scratch = min(scratch_gib(profile.all_machines[name], hardware.flavor.boot_disk_gib) for name in names)
+    if hardware.flavor.boot_disk_gib and profile.queueing != "custom" and not profile.has_existing("kueue"):
+        machines = hardware.flavor.possible_machines(hardware.node_request)
+        scratch = min(scratch_gib(machine, hardware.flavor.boot_disk_gib) for machine in machines)
         container["resources"]["limits"]["ephemeral-storage"] = f"{scratch}Gi"
         container["resources"]["requests"] |= {"ephemeral-storage": "0"}
     container["volumeMounts"] = [
@@ -102,10 +100,10 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
     ]
     spec: Json = {
         "restartPolicy": "Never",
-        "terminationGracePeriodSeconds": parse_duration(job.grace_period),
+        "terminationGracePeriodSeconds": job.grace_seconds,
         "enableServiceLinks": False,
-        "nodeSelector": node_selector(job, hardware),
-        "tolerations": tolerations(job, hardware),
+        "nodeSelector": hardware.scheduling["nodeSelector"],
+        "tolerations": hardware.scheduling["tolerations"],
         "containers": [container],
         "volumes": [{"name": f"volume-{index}", **volume} for index, (volume, _, _) in enumerate(volumes)],
     }
@@ -115,11 +113,8 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
         spec["imagePullSecrets"] = [{"name": name} for name in job.image_pull_secret]
     if nics:
         spec["resourceClaims"] = [{"name": "rdma", "resourceClaimTemplateName": labels.rdma_claim(nics)}]
-    if not hardware.machine.device and hardware.flavor.kind != "class":
-        term = {"matchExpressions": [{"key": labels.NODE_POOL, "operator": "NotIn", "values": [labels.SYSTEM_POOL]}]}
-        spec["affinity"] = {
-            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-        }
+    if affinity := hardware.scheduling["affinity"]:
+        spec["affinity"] = affinity
     # The autoscaler would otherwise evict a small job to pack nodes more tightly.
     annotations = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     if any(mount.scheme == "gs" for mount in mounts):
@@ -127,6 +122,14 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
         unsized = {f"gke-gcsfuse/{name}-request": "0" for name in ("cpu", "memory", "ephemeral-storage")}
         annotations |= {"gke-gcsfuse/volumes": "true", **unsized}
     return {"metadata": {"annotations": annotations}, "spec": spec}
+
+
+def _host_paths(hardware: Hardware, profile: Profile) -> dict[str, str]:
+    """The folders of the node that the job mounts. On a class with RDMA, gIB is there even without its add-on."""
+    paths = dict(labels.GIB_HOST_PATHS) if hardware.flavor.rdma_nics else {}
+    for name, addon in addon_types().items():
+        paths |= addon.host_paths(hardware.machine) if name in profile.addons else {}
+    return paths
 
 
 def _volume(mount: Mount) -> Json:
@@ -150,8 +153,8 @@ def _container(placement: Placement, image: str) -> Json:
     for name, reference in job.secret.items():
         secret, _, key = reference.partition("/")
         env.append({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
-    command = ["/bin/sh", "-c", job.command] if isinstance(job.command, str) else list(job.command or [])
-    requests = to_quantities(hardware.request)
+    command = job.argv
+    requests = hardware.request.quantities()
     resources: Json = {
         "requests": requests,
         "limits": {name: value for name, value in requests.items() if name != "cpu"},
@@ -203,7 +206,7 @@ def _rendezvous(placement: Placement) -> dict[str, Json]:
 
 
 def literal(text: str, variables: Collection[str]) -> str:
-    """The kubelet expands `$(NAME)` and `$$`. Text that it would change is escaped, so that it arrives as typed."""
+    """The text, escaped if the kubelet would expand a `$(NAME)` or a `$$` in it, so that it arrives as typed."""
     # Upper-case names stand for the variables that Kubernetes and GKE add later.
     expands = any(name in variables or re.fullmatch("[A-Z0-9_]+", name) for name in re.findall(r"\$\(([^)]*)\)", text))
     return text.replace("$", "$$") if expands or "$$" in text else text

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from queue import Empty, Queue
 from threading import Event, Thread
 
-from gkenap import labels
-from gkenap.cluster.api import Api, ApiError, Json, Unreachable, path
+from gkenap.cluster.api import Api, ApiError, Unreachable, path
 from gkenap.cluster.google import quoted
+from gkenap.cluster.jobsets import pods_of, read_again
 from gkenap.cluster.session import Session
 from gkenap.errors import Failed, GkenapError
-from gkenap.jobs.reading import find_job, jobset_path, pods_of, read_status
-from gkenap.jobs.status import expected_pods
+from gkenap.jobs.reading import read_status
+from gkenap.kube import labels
+from gkenap.kube.fields import dig, number, text
+from gkenap.kube.jobsets import JobSet
+from gkenap.kube.pods import Pod
 from gkenap.profile import ClusterInfo, Team
 
 POLL_SECONDS = 1.0
@@ -22,6 +25,8 @@ _STATUS_EVERY = 3
 
 @dataclass(frozen=True)
 class LogLine:
+    """One line of a job's output."""
+
     rank: str
     """`3`, or `1.3` for host 3 of slice 1."""
     text: str
@@ -30,22 +35,22 @@ class LogLine:
 Tell = Callable[[str], None]
 
 
-def job_logs(session: Session, name: str, *, follow: bool, tell: Tell) -> Iterator[LogLine]:
-    found = find_job(session, name)
-    if not found:
-        yield from _from_cloud_logging(session, session.teams(), name, None, f"there is no job {name} in the cluster")
-        return
-    team, jobset = found
+def logs_of_deleted(session: Session, name: str) -> Iterator[LogLine]:
+    """The output of a job that is no longer in the cluster."""
+    return _from_cloud_logging(session, session.teams(), name, None, f"there is no job {name} in the cluster")
+
+
+def logs_of(session: Session, team: Team, jobset: JobSet, *, follow: bool, tell: Tell) -> Iterator[LogLine]:
+    """A job's output, once it has started. `tell` hears what it waits for, and of output that is elsewhere."""
+    name, created = jobset.name, text(jobset, "metadata", "creationTimestamp")
     reader = _Reader(session, team, jobset, tell)
     reader.await_start()
     pods = [pod for pod in pods_of(session.api, reader.jobset) if _started(pod)]
     if not pods and reader.finished:
-        yield from _from_cloud_logging(
-            session, [team], name, jobset["metadata"]["creationTimestamp"], f"{name} has no Pods left"
-        )
+        yield from _from_cloud_logging(session, [team], name, created, f"{name} has no Pods left")
         return
-    if (reader.jobset.get("status") or {}).get("restarts") or (reader.finished and len(pods) < expected_pods(jobset)):
-        query = logging_query(session.profile.cluster, [team], name, jobset["metadata"]["creationTimestamp"])
+    if reader.jobset.attempt or (reader.finished and len(pods) < jobset.expected_pods):
+        query = logging_query(session.profile.cluster, [team], name, created)
         tell(f"Some of its Pods are gone. Cloud Logging has their output, under this query:\n{query}")
     if follow:
         yield from reader.follow(pods)
@@ -55,15 +60,13 @@ def job_logs(session: Session, name: str, *, follow: bool, tell: Tell) -> Iterat
 
 
 class _Reader:
-    def __init__(self, session: Session, team: Team, jobset: Json, tell: Tell) -> None:
+    def __init__(self, session: Session, team: Team, jobset: JobSet, tell: Tell) -> None:
         self.session, self.team, self.jobset, self.tell = session, team, jobset, tell
         self.finished = False
         self._told = ""
 
     def refresh(self) -> None:
-        metadata = self.jobset["metadata"]
-        latest = self.session.api.find(jobset_path(metadata["namespace"], metadata["name"]))
-        if not latest or latest["metadata"]["uid"] != metadata["uid"]:
+        if not (latest := read_again(self.session.api, self.jobset)):
             self.finished = True
             return
         self.jobset = latest
@@ -80,12 +83,12 @@ class _Reader:
             time.sleep(POLL_SECONDS)
             self.refresh()
 
-    def follow(self, pods: list[Json]) -> Iterator[LogLine]:
+    def follow(self, pods: list[Pod]) -> Iterator[LogLine]:
         """One thread for each Pod, and a look for new Pods every second, until the job ends and they are drained."""
         lines: Queue[LogLine | Exception | None] = Queue(10_000)
         stop, followed, reading, polls = Event(), set[str](), 0, 0
 
-        def read(pod: Json) -> None:
+        def read(pod: Pod) -> None:
             try:
                 for line in _pod_lines(self.session.api, pod, _is_sliced(self.jobset), follow=True, stop=stop):
                     lines.put(line)
@@ -96,8 +99,8 @@ class _Reader:
         try:
             while True:
                 for pod in pods:
-                    if _started(pod) and pod["metadata"]["uid"] not in followed:
-                        followed.add(pod["metadata"]["uid"])
+                    if _started(pod) and pod.uid not in followed:
+                        followed.add(pod.uid)
                         reading += 1
                         Thread(target=read, args=(pod,), daemon=True).start()
                 next_poll = time.monotonic() + POLL_SECONDS
@@ -108,8 +111,10 @@ class _Reader:
                         break
                     if isinstance(item, Exception):
                         raise item
-                    reading -= item is None
-                    yield from [item] if item else []
+                    if item:
+                        yield item
+                    else:
+                        reading -= 1
                 if self.finished and not reading:
                     return
                 polls += 1
@@ -120,41 +125,61 @@ class _Reader:
             stop.set()
 
 
-def _started(pod: Json) -> bool:
-    statuses = pod.get("status", {}).get("containerStatuses", [])
-    return any("running" in each.get("state", {}) or "terminated" in each.get("state", {}) for each in statuses)
+def _started(pod: Pod) -> bool:
+    states = [dig(status, "state") or {} for status in pod.get("status", {}).get("containerStatuses", [])]
+    return any("running" in state or "terminated" in state for state in states)
 
 
-def _position(pod: Json) -> tuple[int, int]:
-    own = pod["metadata"].get("labels", {}) | pod["metadata"].get("annotations", {})
-    return int(own.get(labels.JOB_INDEX, 0)), int(own.get(labels.COMPLETION_INDEX, 0))
+def _position(pod: Pod) -> tuple[int, int]:
+    """The Pod's slice, and its rank within the slice."""
+    keys = (labels.JOB_INDEX, labels.COMPLETION_INDEX)
+    slice_index, rank = (int(pod.annotation(key) or pod.label(key) or 0) for key in keys)
+    return slice_index, rank
 
 
-def _is_sliced(jobset: Json) -> bool:
-    return sum(job.get("replicas", 1) for job in jobset["spec"]["replicatedJobs"]) > 1
+def _is_sliced(jobset: JobSet) -> bool:
+    return sum(number(job, "replicas", default=1) for job in jobset.replicated_jobs) > 1
 
 
-def _pod_lines(api: Api, pod: Json, sliced: bool, *, follow: bool, stop: Event) -> Iterator[LogLine]:
-    """Every line once. After a dropped connection it asks again from the last timestamp, and skips what it has had."""
-    url = path("v1", "pods", pod["metadata"]["namespace"], pod["metadata"]["name"])
-    rank = ".".join(map(str, _position(pod)[not sliced :]))
+class _ResumePoint:
+    """How far a Pod's log has been read. A reopened stream starts at a whole second, and so repeats lines."""
+
+    def __init__(self) -> None:
+        self._last, self._lines_at_last = b"", 0
+        self._resumed_at, self._repeats = b"", 0
+
+    def reopen(self) -> str | None:
+        """The time from which to ask for the next stream; None for the first."""
+        self._resumed_at, self._repeats = self._last, self._lines_at_last
+        return self._last[:19].decode() + "Z" if self._last else None
+
+    def already_seen(self, stamp: bytes) -> bool:
+        """Whether the next line of the stream was had before. Each line is to be asked about once, in order."""
+        if stamp < self._resumed_at:
+            return True
+        if stamp == self._resumed_at and self._repeats:
+            self._repeats -= 1
+            return True
+        self._lines_at_last = self._lines_at_last + 1 if stamp == self._last else 1
+        self._last = stamp
+        return False
+
+
+def _pod_lines(api: Api, pod: Pod, sliced: bool, *, follow: bool, stop: Event) -> Iterator[LogLine]:
+    """Every line of a Pod's log once, however often the connection is dropped."""
+    url = path("v1", "pods", pod.namespace, pod.name)
+    slice_index, index = _position(pod)
+    rank = f"{slice_index}.{index}" if sliced else str(index)
     container = pod["spec"]["containers"][0]["name"]
-    last, had_at_last, ended = b"", 0, not follow
-    failures = 0
+    point, ended, failures = _ResumePoint(), not follow, 0
     while not stop.is_set():
-        # sinceTime counts in whole seconds.
-        since, resumed, skip = (last[:19].decode() + "Z" if last else None), last, had_at_last
         try:
-            chunks = api.stream(
-                f"{url}/log", container=container, timestamps="true", follow=str(not ended).lower(), sinceTime=since
-            )
-            for line in _split(chunks, keep_partial=ended):
-                stamp, _, text = line.partition(b" ")
-                stamp = _comparable(stamp)
-                if since and stamp <= resumed and (stamp < resumed or (skip := skip - 1) >= 0):
-                    continue
-                last, had_at_last, failures = stamp, had_at_last + 1 if stamp == last else 1, 0
-                yield LogLine(rank, text.decode(errors="replace"))
+            query = {"container": container, "timestamps": "true", "follow": str(not ended).lower()}
+            for line in _split(api.stream(f"{url}/log", **query, sinceTime=point.reopen()), keep_partial=ended):
+                stamp, _, content = line.partition(b" ")
+                if not point.already_seen(_comparable(stamp)):
+                    failures = 0
+                    yield LogLine(rank, content.decode(errors="replace"))
             if ended:
                 return
         except Unreachable:
@@ -165,11 +190,11 @@ def _pod_lines(api: Api, pod: Json, sliced: bool, *, follow: bool, stop: Event) 
             if error.status in (400, 404):  # The Pod, or its container, is gone.
                 return
             raise
-        latest = api.find(url)
-        if not latest or latest["metadata"]["uid"] != pod["metadata"]["uid"]:
+        latest = Pod(api.find(url) or {})
+        if latest.uid != pod.uid:
             return
         # A stream also ends cleanly when the API server stops, so only the Pod can say that there is no more.
-        ended = ended or latest.get("status", {}).get("phase") in ("Succeeded", "Failed")
+        ended = ended or not latest.is_live
         stop.wait(0 if ended and not failures else POLL_SECONDS)
 
 
@@ -215,9 +240,9 @@ def _from_cloud_logging(
         for entry in session.google.log_entries(query) if session.google else []:
             count += 1
             payload = entry.get("jsonPayload", {})
-            text = entry.get("textPayload") or payload.get("message") or (json.dumps(payload) if payload else "")
+            content = entry.get("textPayload") or payload.get("message") or (json.dumps(payload) if payload else "")
             rank = entry.get("labels", {}).get(_logged_label(labels.COMPLETION_INDEX), "?")
-            yield LogLine(rank, str(text).removesuffix("\n"))
+            yield LogLine(rank, str(content).removesuffix("\n"))
         if count:
             return
     except GkenapError as error:

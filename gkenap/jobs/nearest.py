@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gkenap.catalog import tpu
-from gkenap.catalog.shorthands import Meaning
-from gkenap.errors import Problem, Refused
+from gkenap.catalog.shorthands import MachineChoice
+from gkenap.errors import Refused
+from gkenap.flavors import Flavor
 from gkenap.jobs.hardware import hardware_for, shape_of
-from gkenap.jobs.quota import queue_for
-from gkenap.jobs.sizing import asked_for
-from gkenap.jobs.spec import LEAST_MEMORY_MIB, Job, flag
-from gkenap.profile import Flavor, Profile, Team
-from gkenap.quantities import exact_duration, to_quantity
+from gkenap.jobs.options import flag
+from gkenap.jobs.quota import TeamQueues
+from gkenap.jobs.spec import Job
+from gkenap.jobs.values import LEAST_MEMORY_MIB
+from gkenap.kube.durations import exact_duration
+from gkenap.kube.resources import to_quantity
 
 _LEAST = {"cpu": 1, "memory": LEAST_MEMORY_MIB}
 _MORE_THAN_ANY_MACHINE = 2**26
@@ -21,19 +23,21 @@ _MORE_THAN_ANY_MACHINE = 2**26
 
 @dataclass(frozen=True)
 class Nearest:
+    """A smaller request that would be accepted."""
+
     flags: str = ""
     """To add to the refused command; empty if asking for less does not help."""
     size: tuple[int, ...] = ()
     """For comparing the answers on different hardware."""
 
 
-def nearest(job: Job, profile: Profile, team: Team, flavor: Flavor, meaning: Meaning) -> Nearest:
-    machine = meaning.machine
-    problems: list[Problem] = []
-    nodes, topology = shape_of(job, flavor, meaning, problems)
+def nearest(job: Job, queues: TeamQueues, flavor: Flavor, choice: MachineChoice) -> Nearest:
+    """The most of a refused job that this flavor accepts."""
+    machine = choice.machine
+    nodes, topology, problems = shape_of(job, flavor, choice)
     # Each is raised in turn from its least, so a Pod keeps its size before the job keeps its Pods.
     scales: dict[str, Sequence[Any]] = {
-        name: range(_LEAST[name], min(amount, _MORE_THAN_ANY_MACHINE) + 1) for name, amount in asked_for(job).items()
+        name: range(_LEAST[name], min(amount, _MORE_THAN_ANY_MACHINE) + 1) for name, amount in job.part.items()
     }
     if topology:
         usual = {tpu.hosts(machine, shape): shape for shape in reversed(tpu.topologies(machine))}
@@ -45,9 +49,10 @@ def nearest(job: Job, profile: Profile, team: Team, flavor: Flavor, meaning: Mea
         scales["time_limit"] = range(1, job.limit_seconds + 1)
 
     def refused(values: dict[str, Any]) -> bool:
-        trial = replace(replace(job, num_nodes=None), **_as_typed(values))
+        changes: dict[str, Any] = {"num_nodes": None, **_as_typed(values)}
+        trial = replace(job, **changes)
         try:
-            queue_for(trial, profile, team, hardware_for(trial, profile, flavor, Meaning(machine)))
+            queues.queue_for(trial, hardware_for(trial, flavor, MachineChoice(machine)))
         except Refused:
             return True
         return False
@@ -65,7 +70,7 @@ def nearest(job: Job, profile: Profile, team: Team, flavor: Flavor, meaning: Mea
     # What else states the old size has to change with it.
     if "topology" in changes and job.num_nodes:
         changes["num_nodes"] = tpu.hosts(machine, changes["topology"])
-    if (meaning.topology or meaning.nodes) and changes.keys() & {"topology", "num_nodes"}:
+    if (choice.topology or choice.nodes) and changes.keys() & {"topology", "num_nodes"}:
         changes = {"compute_type": machine.name} | changes
     size = tuple(tpu.chips(value) if name == "topology" else value for name, value in found.items())
     return Nearest(" ".join(f"{flag(name)} {value}" for name, value in changes.items()), size)

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil, inf
 
-from gkenap.catalog.machines import GPU, TPU
 from gkenap.errors import Problem, Refused, refuse_if, suggest
-from gkenap.jobs.hardware import Hardware, hardware_for, options
+from gkenap.flavors import TooLarge
+from gkenap.jobs.candidates import candidates
+from gkenap.jobs.hardware import Hardware, hardware_for
 from gkenap.jobs.nearest import nearest
-from gkenap.jobs.quota import queue_for, shortfall
-from gkenap.jobs.sizing import TooLarge
-from gkenap.jobs.spec import Job, spec_problems
+from gkenap.jobs.options import flag
+from gkenap.jobs.quota import TeamQueues, shortfall
+from gkenap.jobs.spec import OPTIONS, Job, spec_problems
+from gkenap.kube.durations import exact_duration
 from gkenap.profile import Profile, Queue, Team
-from gkenap.quantities import exact_duration
 
 REPLICATED_JOB = "main"
-# A problem with one of these leaves nothing to work the hardware out from.
-_HARDWARE_FLAGS = ("--num-", "--gke-nap-", "--cpu", "--memory", "--time-limit")
 
 
 @dataclass(frozen=True)
@@ -33,12 +31,24 @@ class Placement:
 
     @property
     def limit_seconds(self) -> int | None:
-        """Losing a node is a free restart, so with no limit a job that outlasts its nodes would never end."""
+        """The time limit of an attempt. A job with none that outlasts its nodes would restart for ever, for free."""
         return self.job.limit_seconds if self.job.time_limit else self.hardware.longest_attempt_seconds or None
+
+    def __str__(self) -> str:
+        hardware, flavor = self.hardware, self.hardware.flavor
+        count = f"{hardware.slices} slices of {hardware.nodes}" if hardware.slices > 1 else hardware.nodes
+        parts = [
+            f"{count} x {flavor.describe(hardware.node_request, hardware.request)}",
+            *([f"topology {hardware.topology}"] if hardware.topology else []),
+            f"team {self.team.name}",
+            "price unknown" if self.usd_hour is None else flavor.describe_price(self.usd_hour),
+        ]
+        return ", ".join(parts)
 
 
 def preflight(job: Job, profile: Profile, team: Team) -> Placement:
-    problems = list(spec_problems(job))
+    """Where the team's job would run. Raises `Refused`, with every problem, if it could never start."""
+    problems = spec_problems(job)
     if "jobset" not in profile.addons:
         problems.append(Problem("cluster", "has no JobSet, which jobs need", "have jobset.install set to true"))
     priority = (job.priority or "").lower() or ("normal" if "normal" in profile.priorities else None)
@@ -46,26 +56,28 @@ def preflight(job: Job, profile: Profile, team: Team) -> Placement:
         problems.append(
             Problem("--priority", f"{priority} is not a priority here", suggest(priority, profile.priorities))
         )
-    if any(problem.where.startswith(_HARDWARE_FLAGS) for problem in problems):
+    sizing = {flag(name) for name, option in OPTIONS.items() if option.sizes_hardware}
+    if any(problem.where in sizing for problem in problems):
         refuse_if(problems)
     try:
-        hardware, queue = _first_that_fits(job, profile, team)
+        hardware, queue = _first_that_fits(job, TeamQueues(profile, team))
     except Refused as refused:
         raise Refused(*problems, *refused.problems) from None
     refuse_if([*problems, *_name_problems(job, hardware)])
     notes = [*hardware.notes, *_cautions(job, profile, team, hardware, queue)]
-    return Placement(job, team, hardware, queue.name if queue else None, priority, _price(profile, hardware), notes)
+    price = hardware.flavor.price(hardware.node_request, hardware.pods)
+    return Placement(job, team, hardware, queue.name if queue else None, priority, price, notes)
 
 
-def _first_that_fits(job: Job, profile: Profile, team: Team) -> tuple[Hardware, Queue | None]:
+def _first_that_fits(job: Job, queues: TeamQueues) -> tuple[Hardware, Queue | None]:
     refusals = []
-    for flavor, meaning in options(job, profile, team):
+    for flavor, choice in candidates(job, queues.profile, queues.team):
         try:
-            return queue_for(job, profile, team, hardware_for(job, profile, flavor, meaning))
+            return queues.queue_for(job, hardware_for(job, flavor, choice))
         except Refused as refused:
-            refusals.append((flavor, meaning, refused.problems))
+            refusals.append((flavor, choice, refused.problems))
     # The refusal that is shown is of the hardware that comes closest.
-    tried = [(nearest(job, profile, team, flavor, meaning), problems) for flavor, meaning, problems in refusals]
+    tried = [(nearest(job, queues, flavor, choice), problems) for flavor, choice, problems in refusals]
     best, problems = max(tried, key=lambda each: each[0].size)
     way_out = f"use {best.flags}, or " if best.flags else ""
     raise Refused(*(replace(each, fix=way_out + each.fix) if isinstance(each, TooLarge) else each for each in problems))
@@ -79,7 +91,6 @@ def _name_problems(job: Job, hardware: Hardware) -> Iterator[Problem]:
 
 
 def _cautions(job: Job, profile: Profile, team: Team, hardware: Hardware, queue: Queue | None) -> Iterator[str]:
-    machine = hardware.machine
     quota = queue.quotas.get(hardware.flavor.name) if queue and profile.queueing == "generated" else None
     if quota and shortfall(hardware, quota.guaranteed):
         yield f"This is more than team {team.name} is guaranteed: it runs on borrowed quota, and can be preempted."
@@ -89,46 +100,6 @@ def _cautions(job: Job, profile: Profile, team: Team, hardware: Hardware, queue:
             f"{exact_duration(hardware.longest_attempt_seconds)}. If it resumes from a checkpoint, --time-limit none "
             "lets it go on with new nodes."
         )
-    by_nap = hardware.flavor.kind in ("machine", "general") and not job.gke_nap_reservation
-    for pool in profile.flavors.values() if by_nap else ():
-        if pool.kind == "pool" and machine.name in pool.machines and job.capacity in (None, *pool.capacities):
-            yield f"NAP creates its nodes. The static pool {pool.name} has this machine too: --node-pool {pool.name}."
-    needs_policy = machine.family == "a4x" or (machine.family == "tpu7x" and hardware.nodes > 1)
-    if needs_policy and hardware.flavor.kind == "machine" and not job.placement_policy:
-        yield f"{machine.name} probably needs a workload policy here; name one with --placement-policy."
-    if job.placement_policy and hardware.flavor.kind == "pool":
-        yield f"--placement-policy has no effect here: the pool {hardware.flavor.name} has its own placement."
-    if machine.nap == "unlisted":
-        yield f"{machine.name} is not in the autoscaler's published table; NAP may not create it."
-
-
-def _price(profile: Profile, hardware: Hardware) -> float | None:
-    """Of the whole machines; for a class, of the dearest that would hold its Pods."""
-    flavor, count = hardware.flavor, hardware.machine.accelerator_count
-    names = flavor.machines if flavor.kind == "class" else [hardware.machine.name]
-    spot = flavor.capacities == ["spot"] or hardware.capacity == "spot"
-    cost = max(
-        ((machine.usd_hour_spot if spot else machine.usd_hour) or inf)
-        * ceil(hardware.pods / (machine.accelerator_count // count if count else 1))
-        for name in names
-        if (machine := profile.all_machines[name]).accelerator_count >= count
-    )
-    # The plan knows which of a class's machines are only ever Spot.
-    cost = min(cost, flavor.usd_hour or inf)
-    return None if cost == inf else cost
-
-
-def describe(placement: Placement) -> str:
-    """What the request came to, in a line."""
-    hardware = placement.hardware
-    flavor, machine = hardware.flavor, hardware.machine
-    count = f"{hardware.slices} slices of {hardware.nodes}" if hardware.slices > 1 else str(hardware.nodes)
-    if flavor.kind == "class":
-        devices = next((f" of {n} {name}" for name, n in hardware.request.items() if name in (GPU, TPU)), "")
-        what = f"{count} x class {flavor.name}{devices}, {' then '.join(flavor.capacities)}"
-    else:
-        what = f"{count} x {machine.describe()}, {hardware.capacity or 'on-demand'}"
-    pool = f"pool {flavor.name}" * (flavor.kind == "pool")
-    parts = [what, pool, f"topology {hardware.topology}" * bool(hardware.topology), f"team {placement.team.name}"]
-    cost = "price unknown" if placement.usd_hour is None else f"about {placement.usd_hour:.2f} USD an hour"
-    return ", ".join(part for part in [*parts, cost + " at most" * (flavor.kind == "class" and "USD" in cost)] if part)
+    yield from hardware.flavor.cautions(hardware.node_request, hardware.nodes)
+    if hardware.machine.nap == "unlisted":
+        yield f"{hardware.machine.name} is not in the autoscaler's published table; NAP may not create it."

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from gkenap.jobs.jobset import Json
-from gkenap.jobs.status import condition
+from gkenap.kube.fields import Json, text
+from gkenap.kube.objects import KubeObject
 
 
 def why_closed(queue: Json | None, find_cluster_queue: Callable[[str], Json | None]) -> str:
     """What is wrong with the queue, to follow its name; empty if a job may go there."""
     if not queue:
         return "does not exist, so the Profile is out of date"
-    active = condition(queue, "Active")
+    active = KubeObject(queue).condition("Active")
     # A Kueue that has just restarted takes up to 15 s to look at a new ClusterQueue, and calls it inactive until then.
-    if active.get("reason") == "ClusterQueueIsInactive" and (
-        behind := find_cluster_queue(queue["spec"]["clusterQueue"])
+    if active.reason == "ClusterQueueIsInactive" and (
+        behind := find_cluster_queue(text(queue, "spec", "clusterQueue"))
     ):
-        active = condition(behind, "Active")
-    return f"is not active: {active.get('message')}" if active.get("status") == "False" else ""
+        active = KubeObject(behind).condition("Active")
+    return f"is not active: {active.message}" if active.status == "False" else ""

@@ -3,62 +3,105 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gkenap import labels
 from gkenap.errors import Problem, Refused, refuse_if, suggest
+from gkenap.flavors import TooLarge
+from gkenap.flavors.queues import assigner_of
 from gkenap.jobs.hardware import Hardware
-from gkenap.jobs.selectors import node_selector, tolerations
-from gkenap.jobs.sizing import TooLarge
-from gkenap.jobs.spec import Job, flag
-from gkenap.profile import Profile, Queue, Quota, Team
-from gkenap.quantities import Resources, describe_amount, exact_duration
+from gkenap.jobs.options import flag
+from gkenap.jobs.spec import Job
+from gkenap.kube.assignment import Assignment, FlavorAssigner, Shortfall
+from gkenap.kube.durations import exact_duration
+from gkenap.kube.pods import Pod, PodSet
+from gkenap.kube.resources import Resources, describe_amount
+from gkenap.profile import Profile, Queue, Team
 
 _MOST_QUEUED_MACHINES = 1000
 
 
-def queue_for(job: Job, profile: Profile, team: Team, hardware: Hardware) -> tuple[Hardware, Queue | None]:
-    """The user's own queues may trim the request, so the hardware is returned too."""
-    # The team's quota is asked first where it is the tighter.
-    queue = _generated_queue(job, team, hardware) if profile.queueing == "generated" else None
-    refuse_if(_cluster_problems(job, profile, hardware))
-    return _own_queue(job, team, hardware) if profile.queueing == "custom" else (hardware, queue)
+class TeamQueues:
+    """A team's queues, which say of a job whether Kueue would admit it in an idle cluster."""
 
+    def __init__(self, profile: Profile, team: Team) -> None:
+        self.profile, self.team = profile, team
+        self._assigners: dict[str, FlavorAssigner] = {}
 
-def _per_pod(hardware: Hardware) -> Resources:
-    return {**hardware.request, "pods": 1}
+    def queue_for(self, job: Job, hardware: Hardware) -> tuple[Hardware, Queue | None]:
+        """The queue that admits the job, or `Refused`. The user's own queues may trim the hardware's request."""
+        # The team's quota is asked first where it is the tighter.
+        queue = self._generated_queue(job, hardware) if self.profile.queueing == "generated" else None
+        refuse_if(_cluster_problems(job, hardware))
+        return self._own_queue(job, hardware) if self.profile.queueing == "custom" else (hardware, queue)
+
+    def _assign(self, queue: Queue, hardware: Hardware) -> Assignment:
+        if queue.name not in self._assigners:
+            self._assigners[queue.name] = assigner_of(self.profile, queue)
+        return self._assigners[queue.name].assign([PodSet(hardware.pods, _pod(hardware))])
+
+    def _generated_queue(self, job: Job, hardware: Hardware) -> Queue:
+        flavor, team = hardware.flavor, self.team
+        if not (queue := next((queue for queue in team.queues if flavor.name in queue.quotas), None)):
+            raise Refused(Problem("the Profile", f"gives team {team.name} no queue for {flavor.name}", "write it anew"))
+        if job.queue and job.queue != queue.name:
+            rule = f"is {job.queue}, but {flavor.name} is in the queue {queue.name}"
+            raise Refused(Problem("--queue", rule, "leave it out"))
+        quota = queue.quotas[flavor.name]
+        if quota.maximum != flavor.quota and (short := self._assign(queue, hardware).shortfall):
+            resource = short.resource
+            own, most = quota.guaranteed.get(resource, 0), quota.maximum.get(resource, 0)
+            rule = (
+                f"the job needs {_sum(hardware, resource)}, but team {team.name} can have "
+                f"{describe_amount(resource, own)} of its own + {describe_amount(resource, most - own)} borrowed "
+                f"of {flavor.name}"
+            )
+            raise Refused(TooLarge(_size_flag(job), rule, f"have the quota or borrowing of teams.{team.name} raised"))
+        return queue
+
+    def _own_queue(self, job: Job, hardware: Hardware) -> tuple[Hardware, Queue]:
+        """The first of the user's own queues that admits the job to flavors whose nodes it can run on."""
+        queues = [queue for queue in self.team.queues if job.queue in (None, queue.name)]
+        if not queues:
+            rule = f"{self.team.namespace} has no queue {job.queue or ''}".strip()
+            raise Refused(Problem("--queue", rule, suggest(job.queue or "", [each.name for each in self.team.queues])))
+        problems: list[Problem] = []
+        for queue in queues:
+            # Kueue admits nothing that asks for a resource which the queue leaves out.
+            covered = {name for quota in queue.quotas.values() for name in quota.maximum}
+            fitted = replace(hardware, request=hardware.request.only({*covered, hardware.machine.device or "cpu"}))
+            assignment = self._assign(queue, fitted)
+            if assignment.shortfall:
+                problems.append(_too_large_for(queue, job, fitted, assignment.shortfall))
+            elif problem := _wrong_nodes(queue, fitted, assignment.flavors):
+                problems.append(problem)
+            else:
+                return fitted, queue
+        raise Refused(*problems)
 
 
 def shortfall(hardware: Hardware, quota: Resources) -> str | None:
-    """The resource that runs out first, unless all the Pods fit."""
-    fits = {name: quota[name] // amount for name, amount in _per_pod(hardware).items() if name in quota}
-    name = min(fits, key=lambda each: (fits[each], each in ("cpu", "memory")), default=None)
-    return name if name and fits[name] < hardware.pods else None
+    """The resource of one flavor's quota that runs out first, unless all the job's Pods fit."""
+    counted = _per_pod(hardware).only(quota)
+    return None if counted.scaled(hardware.pods).fits_in(quota) else counted.scarcest_in(quota)
+
+
+def _pod(hardware: Hardware) -> Pod:
+    """As much of the job's Pod as Kueue looks at."""
+    return Pod(spec={**hardware.scheduling, "containers": [{"resources": {"requests": hardware.request.quantities()}}]})
+
+
+def _per_pod(hardware: Hardware) -> Resources:
+    return hardware.request.replaced({"pods": 1})
 
 
 def _sum(hardware: Hardware, resource: str) -> str:
-    each = _per_pod(hardware)[resource]
-    return f"{hardware.pods} x {describe_amount(resource, each)} = {describe_amount(resource, each * hardware.pods)}"
+    one = _per_pod(hardware)[resource]
+    return f"{hardware.pods} x {describe_amount(resource, one)} = {describe_amount(resource, one * hardware.pods)}"
 
 
-def _cluster_problems(job: Job, profile: Profile, hardware: Hardware) -> Iterator[Problem]:
-    flavor, machine = hardware.flavor, hardware.machine
+def _cluster_problems(job: Job, hardware: Hardware) -> Iterator[Problem]:
+    flavor = hardware.flavor
     if resource := shortfall(hardware, flavor.quota):
-        have = describe_amount(resource, flavor.quota[resource])
-        if flavor.kind == "general":
-            why = f"the allowance for CPU-only jobs is {have}"
-            setting = f"cluster_autoscaling.cpu_allowance raised, or {machine.name} added to the limits"
-        else:
-            held = f"{flavor.slots} {'Pods' if flavor.kind == 'class' else 'machines'}"
-            if flavor.kind == "machine" and len(flavor.machines) > 1:
-                held = "machines of any of its sizes"
-            maximums = ", ".join(
-                f"{name} {profile.limits[name]}" for name in machine.footprint if name in profile.limits
-            )
-            why = f"the cluster can have {have} of {flavor.name}, in {held}" + (
-                f" (NAP limits: {maximums})" if maximums else ""
-            )
-            setting = f"the limit for {flavor.name} raised"
-        rule = f"the job needs {_sum(hardware, resource)}, but {why}"
-        yield TooLarge(_size_flag(job), rule, f"have {setting}")
+        there_is, setting = flavor.describe_limit(resource, hardware.machine)
+        yield TooLarge(_size_flag(job), f"the job needs {_sum(hardware, resource)}, but {there_is}", f"have {setting}")
     if flavor.queued and hardware.pods > _MOST_QUEUED_MACHINES:
         rule = f"is {hardware.pods}, and queued provisioning gives at most {_MOST_QUEUED_MACHINES} machines at once"
         yield TooLarge("--num-nodes", rule, "split the job")
@@ -69,71 +112,36 @@ def _cluster_problems(job: Job, profile: Profile, hardware: Hardware) -> Iterato
         yield TooLarge("--time-limit", rule, "give the limit as `none` if the job resumes from a checkpoint")
 
 
+def _too_large_for(queue: Queue, job: Job, hardware: Hardware, short: Shortfall) -> Problem:
+    needs, machine = f"the job needs {_sum(hardware, short.resource)}", hardware.machine.name
+    amount = describe_amount(short.resource, short.most)
+    there_is = f"the flavors that suit {machine} have at most {amount}"
+    if short.is_elsewhere:
+        there_is = f"one flavor must hold all that it needs, and the closest, {short.flavor}, has at most {amount}"
+    return TooLarge(_size_flag(job), f"{needs}, but in queue {queue.name} {there_is}", "have kueue.config_path changed")
+
+
+def _wrong_nodes(queue: Queue, hardware: Hardware, flavors: list[str]) -> Problem | None:
+    """The problem if Kueue would add a label of these flavors to the Pods' selector that leaves them no node."""
+    pod = _pod(hardware)
+    pod["spec"]["tolerations"] = [
+        *pod.tolerations,
+        *(one for name in flavors for one in queue.quotas[name].tolerations),
+    ]
+    for name in flavors:
+        if impossible := hardware.flavor.impossible_labels(hardware.node_request, pod, queue.quotas[name].node_labels):
+            rule = (
+                f"in queue {queue.name}, Kueue would give the job the flavor {name}, and then no node of "
+                f"{hardware.flavor.hardware_name(hardware.node_request)} could have its label {impossible[0]}"
+            )
+            return Problem(
+                "--queue", rule, f"have {name} given a taint in kueue.config_path, or put after a flavor that suits"
+            )
+    return None
+
+
 def _size_flag(job: Job) -> str:
     if job.num_slices > 1 or job.topology:
         return "--num-slices" if job.num_slices > 1 else "--topology"
     given = ("num_nodes", "compute_class", "node_pool", "compute_type", "cpu")
     return flag(next((name for name in given if getattr(job, name)), "memory"))
-
-
-def _generated_queue(job: Job, team: Team, hardware: Hardware) -> Queue:
-    flavor = hardware.flavor
-    queue = next(queue for queue in team.queues if flavor.name in queue.quotas)
-    if job.queue and job.queue != queue.name:
-        raise Refused(
-            Problem("--queue", f"is {job.queue}, but {flavor.name} is in the queue {queue.name}", "leave it out")
-        )
-    quota = queue.quotas[flavor.name]
-    if quota.maximum != flavor.quota and (resource := shortfall(hardware, quota.maximum)):
-        own, most = quota.guaranteed[resource], quota.maximum[resource]
-        rule = (
-            f"the job needs {_sum(hardware, resource)}, but team {team.name} can have {describe_amount(resource, own)} "
-            f"of its own + {describe_amount(resource, most - own)} borrowed of {flavor.name}"
-        )
-        raise Refused(TooLarge(_size_flag(job), rule, f"have the quota or borrowing of teams.{team.name} raised"))
-    return queue
-
-
-def _own_queue(job: Job, team: Team, hardware: Hardware) -> tuple[Hardware, Queue]:
-    """The first of the user's own queues with a flavor for each of the job's resources."""
-    queues = [queue for queue in team.queues if job.queue in (None, queue.name)]
-    if not queues:
-        names = [queue.name for queue in team.queues]
-        raise Refused(
-            Problem(
-                "--queue", f"{team.namespace} has no queue {job.queue or ''}".strip(), suggest(job.queue or "", names)
-            )
-        )
-    problems = []
-    for queue in queues:
-        covered = {name for quota in queue.quotas.values() for name in quota.maximum}
-        # Kueue admits nothing that asks for a resource which the queue leaves out.
-        request = {
-            name: n
-            for name, n in hardware.request.items()
-            if name in covered or name == (hardware.machine.device or "cpu")
-        }
-        fitted = replace(hardware, request=request)
-        suitable = [quota.maximum for quota in queue.quotas.values() if _suits(job, hardware, quota)]
-        best = {name: max((quota.get(name, 0) for quota in suitable), default=0) for name in request}
-        if not (resource := shortfall(fitted, best)):
-            return fitted, queue
-        rule = (
-            f"the job needs {_sum(fitted, resource)}, but in queue {queue.name} the flavors that suit "
-            f"{hardware.machine.name} have at most {describe_amount(resource, best[resource])}"
-        )
-        problems.append(TooLarge(_size_flag(job), rule, "have kueue.config_path changed"))
-    raise Refused(*problems)
-
-
-def _suits(job: Job, hardware: Hardware, quota: Quota) -> bool:
-    selector = node_selector(job, hardware)
-    # Kueue adds a flavor's labels to the Pods, so these must be ones that the job has already.
-    decisive = (labels.ACCELERATOR, labels.TPU_ACCELERATOR, labels.COMPUTE_CLASS, labels.SPOT)
-    tolerated = {(each["key"], each["value"]) for each in tolerations(job, hardware)}
-    return all(
-        selector.get(key, None if key in decisive else value) == value for key, value in quota.node_labels.items()
-    ) and all(
-        (taint.get("key"), taint.get("value")) in tolerated or taint.get("effect") == "PreferNoSchedule"
-        for taint in quota.node_taints
-    )

@@ -1,195 +1,188 @@
-"""What a researcher asks for: from flags, from a YAML file, or from Python."""
+"""What a researcher asks for. Each field of a Job is declared once, for its flag, for job files and for Python."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from pathlib import Path, PurePosixPath
-from typing import Any
+from dataclasses import MISSING, dataclass, fields
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
 
-from gkenap.catalog.offers import CAPACITIES, RESOURCE_NAME, parse_reservation
-from gkenap.errors import Problem, refuse_if, suggest
-from gkenap.quantities import parse_amount, parse_duration
+from gkenap.catalog.offers import CAPACITIES, RESOURCE_NAME, Reservation, parse_reservation
+from gkenap.errors import Problem, refuse_if
+from gkenap.jobs import values
+from gkenap.jobs.options import COMMAND, COUNT, DURATION, PAIRS, TEXT, TEXTS, Option, flag, option
+from gkenap.kube.durations import parse_duration
+from gkenap.kube.names import DNS_NAME
+from gkenap.kube.resources import Resources
 
-_DNS_LABEL = r"[a-z0-9]+(?:-+[a-z0-9]+)*"
-DNS_NAME = rf"(?![a-z0-9.-]{{254}}){_DNS_LABEL}(?:\.{_DNS_LABEL})*"
-_LABEL_VALUE = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
-IMAGE_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
-# The grammar by which the kubelet reads an image: registry, path, tag and digest.
-_IMAGE = (
-    rf"(?:(?i:{DNS_NAME}|\[[0-9a-f:]+\])(?::\d+)?/)?(?![^:@]{{256}}){IMAGE_PART}(?:/{IMAGE_PART})*"
-    r"(?::\w[\w.-]{0,127})?(?:@(?:sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}))?"
-)
-LEAST_MEMORY_MIB = 16
-_NAME_RULE = "lower-case letters and digits, with hyphens or dots between them"
-_MOST_PODS = 100_000
+Duration = str | float | timedelta
+
+_CAPACITY = ("gke_nap_provisioning", "gke_nap_reservation")
 # Linux refuses to start a program with a longer argument or variable.
 _MOST_ARGUMENT_BYTES = 128 * 1024 - 256
 
 
 @dataclass(frozen=True)
 class Job:
-    """Each field is the flag of the same name, and a key in a job file."""
+    """A job to run. Each field is the flag of the same name, and a key in a job file.
 
-    name: str = ""
-    compute_type: str | None = None
-    compute_class: str | None = None
-    node_pool: str | None = None
-    image: str | None = None
-    base_image: str | None = None
-    build_context: str | Path | None = None
-    command: str | Sequence[str] | None = None
-    """Text is run by `/bin/sh -c`; a list is run as it is."""
-    num_nodes: int | None = None
-    num_slices: int = 1
-    topology: str | None = None
-    gke_nap_provisioning: str | None = None
-    gke_nap_reservation: str | None = None
-    placement_policy: str | None = None
-    cpu: str | float | None = None
-    memory: str | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-    secret: Mapping[str, str] = field(default_factory=dict)
-    """Variable name to `SECRET/KEY`."""
-    mount: Sequence[str] = ()
-    image_pull_secret: Sequence[str] = ()
-    service_account: str | None = None
-    team: str | None = None
-    queue: str | None = None
-    priority: str | None = None
-    restarts: int = 0
-    time_limit: str | None = None
-    """A duration, or `none`. Left out, it is set only where the nodes have an end."""
-    expire_after: str = "7d"
-    grace_period: str = "30s"
+    A value of the wrong type raises `Refused` here. What is wrong with the values is said when the job is checked.
+    """
+
+    name: str = option(TEXT, "The job's name, unique in the team.", default="", short="-n", check=values.check_job_name)
+    compute_type: str | None = option(
+        TEXT, "A machine type, or a shorthand such as h100-8, l4-1 or v6e-16.", replaces=("compute_class", "node_pool")
+    )
+    compute_class: str | None = option(
+        TEXT,
+        "One of the stack's compute classes.",
+        replaces=("compute_type", "node_pool", "placement_policy", *_CAPACITY),
+    )
+    node_pool: str | None = option(
+        TEXT, "One of the stack's static pools.", replaces=("compute_type", "compute_class", *_CAPACITY)
+    )
+    image: str | None = option(
+        TEXT, "The container image.", short="-i", check=values.check_image, replaces=("base_image", "build_context")
+    )
+    base_image: str | None = option(
+        TEXT,
+        "Add --build-context to this image, and push it to $GCLUSTER_IMAGE_REPO.",
+        short="-B",
+        check=values.check_image,
+        replaces=("image",),
+    )
+    build_context: str | Path | None = option(TEXT, "The folder with your code. It becomes /workspace.", short="-b")
+    command: str | Sequence[str] | None = option(
+        COMMAND, "Run by /bin/sh -c. Or give the program and its arguments after --.", short="-e"
+    )
+    num_nodes: int | None = option(
+        COUNT, "Machines, with one Pod each.  [default: 1]", check=values.at_least(1), sizes_hardware=True
+    )
+    num_slices: int = option(COUNT, "TPU slices.", default=1, check=values.at_least(1), sizes_hardware=True)
+    topology: str | None = option(TEXT, "A TPU slice's shape, such as 4x4.")
+    gke_nap_provisioning: str | None = option(
+        TEXT,
+        "on-demand, spot, reservation or flex-start.",
+        metavar="TYPE",
+        check=values.check_capacity,
+        replaces=_CAPACITY,
+        sizes_hardware=True,
+    )
+    gke_nap_reservation: str | None = option(
+        TEXT,
+        "A reservation's name or path, with its block if wanted.",
+        check=values.check_reservation,
+        replaces=_CAPACITY,
+        sizes_hardware=True,
+    )
+    placement_policy: str | None = option(
+        TEXT,
+        "An existing resource policy's name.",
+        check=values.matching(
+            RESOURCE_NAME, "at most 63 lower-case letters, digits and hyphens, starting with a letter"
+        ),
+    )
+    cpu: str | float | None = option(
+        TEXT, "CPUs for each Pod, if less than the machine.", check=values.check_cpu, sizes_hardware=True
+    )
+    memory: str | None = option(
+        TEXT,
+        "Memory for each Pod, such as 8Gi, if less than the machine.",
+        check=values.check_memory,
+        sizes_hardware=True,
+    )
+    env: Mapping[str, str] = option(PAIRS, "An environment variable. Repeatable.")
+    secret: Mapping[str, str] = option(PAIRS, "A variable from a Secret. Repeatable.", metavar="NAME=SECRET/KEY")
+    mount: Sequence[str] = option(
+        TEXTS,
+        "gs://BUCKET, secret://NAME or a claim.",
+        default=(),
+        metavar="SOURCE:/PATH[:rw]",
+        check=values.parse_mount,
+    )
+    image_pull_secret: Sequence[str] = option(
+        TEXTS, "A Secret with registry credentials. Repeatable.", default=(), check=values.check_object_name
+    )
+    service_account: str | None = option(
+        TEXT, "A Kubernetes service account, in place of the team's.", check=values.check_object_name
+    )
+    team: str | None = option(TEXT, "")  # Its flag is the Target's.
+    queue: str | None = option(TEXT, "The LocalQueue, where the cluster has its own.", short="-q")
+    priority: str | None = option(TEXT, "low, normal or high, unless the stack names others.", check=values.check_label)
+    restarts: int = option(COUNT, "Restarts after a crash. Preemption is free.", default=0, check=values.at_least(0))
+    time_limit: Duration | None = option(
+        DURATION,
+        "Fail an attempt that lasts longer, such as 12h, or none. Flex-start jobs get one.",
+        check=values.parse_time_limit,
+        sizes_hardware=True,
+    )
+    expire_after: Duration = option(
+        DURATION, "Delete the job this long after it ends.", default="7d", check=parse_duration
+    )
+    grace_period: Duration = option(DURATION, "Time between SIGTERM and SIGKILL.", default="30s", check=parse_duration)
+
+    def __post_init__(self) -> None:
+        problems = []
+        for declared in fields(self):
+            name, given = declared.name, getattr(self, declared.name)
+            default = {} if declared.default is MISSING else declared.default
+            try:
+                object.__setattr__(self, name, default if given is None else OPTIONS[name].type.convert(given))
+            except ValueError as error:
+                problems.append(Problem(flag(name), str(error)))
+        refuse_if(problems)
+
+    # These are for a job that has no `spec_problems`.
 
     @property
     def capacity(self) -> str | None:
+        """The capacity type that it asks for, if any."""
         return (self.gke_nap_provisioning or "").lower() or ("reservation" if self.gke_nap_reservation else None)
 
-    @property
+    @cached_property
+    def reservation(self) -> Reservation | None:
+        return parse_reservation(self.gke_nap_reservation) if self.gke_nap_reservation else None
+
+    @cached_property
+    def part(self) -> Resources:
+        """The CPU and memory that it asks for in place of a whole machine's."""
+        return Resources.parse(
+            {name: amount for name, amount in (("cpu", self.cpu), ("memory", self.memory)) if amount}
+        )
+
+    @cached_property
+    def mounts(self) -> list[values.Mount]:
+        return [values.parse_mount(text) for text in self.mount]
+
+    @cached_property
     def limit_seconds(self) -> int | None:
-        return _parse_limit(self.time_limit) if self.time_limit else None
+        return values.parse_time_limit(str(self.time_limit)) if self.time_limit else None
+
+    @property
+    def expire_seconds(self) -> int:
+        return parse_duration(str(self.expire_after))
+
+    @property
+    def grace_seconds(self) -> int:
+        return parse_duration(str(self.grace_period))
+
+    @property
+    def argv(self) -> list[str]:
+        """The program and its arguments. A command given as text is run by a shell, and a list as it is."""
+        return ["/bin/sh", "-c", self.command] if isinstance(self.command, str) else list(self.command or [])
 
 
-def _parse_limit(text: str) -> int | None:
-    return None if text.strip().lower() == "none" else parse_duration(text)
+OPTIONS: Mapping[str, Option] = {declared.name: declared.metadata[Option] for declared in fields(Job)}
 
 
-@dataclass(frozen=True)
-class Mount:
-    scheme: str
-    """`gs`, `secret`, or empty for a PersistentVolumeClaim."""
-    source: str
-    folder: str
-    target: str
-    read_only: bool
-
-
-def parse_mount(text: str) -> Mount:
-    match = re.fullmatch(r"(?:(gs|secret)://)?([a-z0-9][a-z0-9._-]*)(?:/([^:,]*))?:(/[^:]+?)(?::((?i:ro|rw)))?", text)
-    if not match or (match[3] and match[1] != "gs"):
-        raise ValueError(
-            "is not a mount: write gs://BUCKET[/DIR], secret://NAME or a claim's name, then :/PATH[:ro|:rw]"
-        )
-    scheme, source, folder, target, mode = match.groups("")
-    if scheme != "gs" and not re.fullmatch(DNS_NAME, source):
-        raise ValueError(f"names {source}, but a Secret or a claim has {_NAME_RULE}")
-    return Mount(scheme, source, folder.strip("/"), str(PurePosixPath(target)), mode.lower() != "rw")
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def load_job(path: Path) -> Job:
-    from gkenap.sources.scalars import AS_TYPED
-    from gkenap.sources.settings_yaml import load_settings
-
-    defaults = {each.name: getattr(Job(), each.name) for each in fields(Job)}
-    values: dict[str, Any] = {}
-    problems = []
-    for key, value in load_settings(path, AS_TYPED).items():
-        name, where = str(key).lower().replace("-", "_"), f"{path}: {key}"
-        if name not in defaults:
-            problems.append(Problem(where, "is not a known key", suggest(name, defaults)))
-        elif name in values:
-            problems.append(Problem(where, "is given twice, in two spellings", "keep one"))
-        elif value is not None:
-            try:
-                values[name] = _typed(name, value, defaults[name])
-            except ValueError as error:
-                problems.append(Problem(where, str(error)))
-    refuse_if(problems)
-    if "build_context" in values:
-        values["build_context"] = path.parent / values["build_context"]
-    return Job(**values)
-
-
-def override(job: Job, flags: Mapping[str, Any]) -> Job:
-    """A flag replaces the file's value, and also whatever in the file cannot go with it."""
-    given = {name: value for name, value in flags.items() if value not in (None, ())}
-    capacity = ("gke_nap_provisioning", "gke_nap_reservation")
-    reserving = given.get("gke_nap_provisioning", "").lower() == "reservation"
-    rivals = {
-        "image": ("base_image", "build_context"),
-        "base_image": ("image",),
-        "compute_type": ("compute_class", "node_pool"),
-        "compute_class": ("compute_type", "node_pool", "placement_policy", *capacity),
-        "node_pool": ("compute_type", "compute_class", *capacity),
-        "gke_nap_provisioning": () if reserving else capacity,
-        "gke_nap_reservation": capacity,
-    }
-    dropped: dict[str, Any] = {rival: None for name in given for rival in rivals.get(name, ())}
-    for name, other in (("env", "secret"), ("secret", "env")):
-        given[name] = {key: value for key, value in getattr(job, name).items() if key not in flags[other]} | flags[name]
-    return replace(job, **dropped | given)
-
-
-def _typed(name: str, value: Any, default: Any) -> Any:
-    if name == "num_nodes" or isinstance(default, int):
-        if not re.fullmatch(r"-?\d{1,9}", str(value).strip()):
-            raise ValueError(f"{value!r} must be a whole number")
-        return int(value)
-    if isinstance(default, dict):
-        if not isinstance(value, dict):
-            raise ValueError("must be a mapping of names to values")
-        return {str(key): _text(each, f"{key}: ") for key, each in value.items()}
-    if isinstance(value, list) and (name == "command" or isinstance(default, tuple)):
-        return [_text(each) for each in value]
-    if isinstance(default, tuple):
-        return [_text(value)]
-    return _text(value)
-
-
-def _text(value: Any, prefix: str = "") -> str:
-    if not isinstance(value, str):
-        raise ValueError(f"{prefix}must be text, and YAML read it as {value!r}: put it in quotes")
-    return value
-
-
-def spec_problems(job: Job) -> Iterator[Problem]:
-    """What is wrong with the request on any cluster."""
-    if not job.name:
-        yield Problem("--name", "is required", "name the job")
-    elif not re.fullmatch(r"[a-z]([a-z0-9-]*[a-z0-9])?", job.name):
-        nearest = re.sub(r"[^a-z0-9]+", "-", job.name.lower()).strip("-") or "job"
-        rule = f"{job.name!r} must be lower-case letters, digits and hyphens, from a letter to a letter or digit"
-        yield Problem("--name", rule, f"use {nearest if nearest[0].isalpha() else 'job-' + nearest}")
-    yield from _image_problems(job)
-    if not job.command or (isinstance(job.command, str) and not job.command.strip()):
-        yield Problem("--command", "is required", "give --command 'TEXT', or the program and its arguments after --")
-    for name, least in (("num_nodes", 1), ("num_slices", 1), ("restarts", 0)):
-        if (value := getattr(job, name)) is not None and not least <= value <= _MOST_PODS:
-            yield Problem(flag(name), f"is {value}, and must be from {least} to {_MOST_PODS}", f"use {least} or more")
-    if job.capacity and job.capacity not in CAPACITIES:
-        yield Problem(
-            "--gke-nap-provisioning", f"{job.capacity} is not a capacity type", suggest(job.capacity, CAPACITIES)
-        )
-    elif (job.capacity == "reservation") != bool(job.gke_nap_reservation):
-        rule = "goes with `--gke-nap-provisioning reservation`, which requires it"
-        yield Problem("--gke-nap-reservation", rule, "give both, or neither")
-    yield from _value_problems(job)
-    yield from _environment_problems(job)
+def spec_problems(job: Job) -> list[Problem]:
+    """What is wrong with the request on any cluster, in the order of the options."""
+    alone = [problem for name, declared in OPTIONS.items() for problem in declared.problems(name, getattr(job, name))]
+    together = [*_image_problems(job), *_capacity_problems(job), *_process_problems(job)]
+    if not any(problem.where == "--mount" for problem in alone):
+        together += _mount_problems(job)
+    flags = [flag(name) for name in OPTIONS]
+    return sorted([*alone, *together], key=lambda problem: flags.index(problem.where))
 
 
 def _image_problems(job: Job) -> Iterator[Problem]:
@@ -197,87 +190,40 @@ def _image_problems(job: Job) -> Iterator[Problem]:
         yield Problem("--image", "exactly one of --image and --base-image is required", "give one")
     elif bool(job.base_image) != bool(job.build_context):
         yield Problem("--build-context", "goes with --base-image, which requires it", "give both, or use --image")
-    elif not re.fullmatch(_IMAGE, image := job.image or job.base_image or "", re.ASCII):
-        fix = "write it as [HOST/]PATH[:TAG][@sha256:DIGEST], with the path in lower case"
-        yield Problem("--image" if job.image else "--base-image", f"{image!r} is not an image name", fix)
     if job.build_context and not Path(job.build_context).is_dir():
         yield Problem("--build-context", f"{job.build_context} is not a folder", "give the folder with your code")
 
 
-def _value_problems(job: Job) -> Iterator[Problem]:
-    checks: list[tuple[str, Any, Any]] = [
-        ("gke_nap_reservation", job.gke_nap_reservation, _check_reservation),
-        ("time_limit", job.time_limit, _parse_limit),
-        *((name, getattr(job, name), parse_duration) for name in ("expire_after", "grace_period")),
-        ("cpu", job.cpu, _check_cpu),
-        ("memory", job.memory, _check_memory),
-        *(("mount", text, parse_mount) for text in job.mount),
-        *(("image_pull_secret", name, _check_name) for name in job.image_pull_secret),
-        ("service_account", job.service_account, _check_name),
-        ("placement_policy", job.placement_policy, _check_policy),
-        ("priority", job.priority or None, _check_label),
-    ]
+def _capacity_problems(job: Job) -> Iterator[Problem]:
+    if job.capacity in CAPACITIES and (job.capacity == "reservation") != bool(job.gke_nap_reservation):
+        rule = "goes with `--gke-nap-provisioning reservation`, which requires it"
+        yield Problem("--gke-nap-reservation", rule, "give both, or neither")
+
+
+def _mount_problems(job: Job) -> Iterator[Problem]:
     targets = {"/dev/shm"}
-    for name, value, check in checks:
-        try:
-            parsed = None if value is None else check(value)
-        except ValueError as error:
-            yield Problem(flag(name), f"{value!r} {str(error).removeprefix(repr(value) + ' ')}")
-            continue
-        if isinstance(parsed, Mount):
-            if parsed.target in targets:
-                yield Problem("--mount", f"{parsed.target} is mounted twice", "give each mount its own path")
-            targets.add(parsed.target)
+    for mount in job.mounts:
+        if mount.target in targets:
+            yield Problem("--mount", f"{mount.target} is mounted twice", "give each mount its own path")
+        targets.add(mount.target)
 
 
-def _check_cpu(value: object) -> None:
-    if not parse_amount("cpu", value):
-        raise ValueError("must be above zero")
-
-
-def _check_memory(value: object) -> None:
-    if parse_amount("memory", value) < LEAST_MEMORY_MIB:
-        raise ValueError(f"is less than {LEAST_MEMORY_MIB} MiB: give a unit, as in 512Mi or 16Gi")
-
-
-def _check_name(value: str) -> None:
-    if not re.fullmatch(DNS_NAME, value):
-        raise ValueError(f"must be {_NAME_RULE}")
-
-
-def _check_policy(value: str) -> None:
-    if not re.fullmatch(RESOURCE_NAME, value):
-        raise ValueError("must be at most 63 lower-case letters, digits and hyphens, starting with a letter")
-
-
-def _check_label(value: str) -> None:
-    if not re.fullmatch(_LABEL_VALUE, value):
-        raise ValueError("must be at most 63 letters and digits, with hyphens, underscores or dots between them")
-
-
-def _check_reservation(value: str) -> None:
-    project = parse_reservation(value).project
-    if project and not re.fullmatch(_LABEL_VALUE, project):
-        raise ValueError(
-            f"is in the project {project}, which a node selector cannot hold: give the reservation's name alone "
-            "if that is the cluster's project, or else have it put in a compute class"
-        )
-
-
-def _environment_problems(job: Job) -> Iterator[Problem]:
-    for option, names in (("--env", job.env), ("--secret", job.secret)):
+def _process_problems(job: Job) -> Iterator[Problem]:
+    """What keeps the command or its variables from reaching the program."""
+    if not job.command or (isinstance(job.command, str) and not job.command.strip()):
+        yield Problem("--command", "is required", "give --command 'TEXT', or the program and its arguments after --")
+    for where, names in (("--env", job.env), ("--secret", job.secret)):
         for name in names:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", name):
-                yield Problem(option, f"{name!r} is not a variable's name", "use letters, digits and underscores")
+                yield Problem(where, f"{name!r} is not a variable's name", "use letters, digits and underscores")
     for name, reference in job.secret.items():
         # The value is not repeated: it may be the secret itself, given by mistake.
         if not re.fullmatch(rf"{DNS_NAME}/(?!\.\.|\.$)[\w.-]{{1,253}}", reference, re.ASCII):
             yield Problem("--secret", f"{name} must refer to a Kubernetes Secret", f"write {name}=SECRET/KEY")
         if name in job.env:
             yield Problem("--secret", f"{name} is also set by --env", "keep one")
-    command = [job.command] if isinstance(job.command, str) else list(job.command or [])
-    for option, texts in (("--command", command), ("--env", list(job.env.values()))):
+    for where, texts in (("--command", job.argv), ("--env", list(job.env.values()))):
         if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
-            yield Problem(option, "has a NUL, or bytes that are not UTF-8, which a Pod cannot carry", "encode them")
+            yield Problem(where, "has a NUL, or bytes that are not UTF-8, which a Pod cannot carry", "encode them")
         elif any(len(text.encode()) > _MOST_ARGUMENT_BYTES for text in texts):
-            yield Problem(option, "is longer than the 128 KiB that Linux passes to a program", "ship it as a file")
+            yield Problem(where, "is longer than the 128 KiB that Linux passes to a program", "ship it as a file")

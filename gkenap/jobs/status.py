@@ -1,18 +1,19 @@
-"""A job's state, from its JobSet, Workload and Pods."""
+"""A job's status, as `list`, `status` and `wait` give it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
 
-from gkenap import labels
-
-Json = Mapping[str, Any]
-State = Literal["Queued", "Pending", "Running", "Succeeded", "Failed"]
-STATES: tuple[State, ...] = ("Queued", "Pending", "Running", "Succeeded", "Failed")
+from gkenap.kube import labels
+from gkenap.kube.fields import text
+from gkenap.kube.jobsets import JobSet, State
+from gkenap.kube.pods import Pod
+from gkenap.kube.workloads import Workload
 
 
 @dataclass(frozen=True)
 class JobStatus:
+    """How far a job has come."""
+
     name: str
     team: str
     namespace: str
@@ -33,65 +34,18 @@ class JobStatus:
         return self.state in ("Succeeded", "Failed")
 
 
-def condition(resource: Json | None, kind: str) -> Json:
-    conditions = ((resource or {}).get("status") or {}).get("conditions") or []
-    return next((each for each in conditions if each.get("type") == kind), {})
-
-
-def holds(resource: Json | None, kind: str) -> bool:
-    return condition(resource, kind).get("status") == "True"
-
-
-def expected_pods(jobset: Json) -> int:
-    jobs = jobset["spec"].get("replicatedJobs", [])
-    return sum(job.get("replicas", 1) * job["template"].get("spec", {}).get("parallelism", 1) for job in jobs)
-
-
-def current_pods(jobset: Json, pods: Sequence[Json]) -> list[Json]:
-    """Without those of earlier attempts, or of an earlier job of the same name, which may still be going away."""
-    attempt = str((jobset.get("status") or {}).get("restarts", 0))
-    return [
-        pod
-        for pod in pods
-        if pod["metadata"].get("labels", {}).get(labels.RESTART_ATTEMPT, attempt) == attempt
-        and not pod["metadata"].get("deletionTimestamp")
-    ]
-
-
-def job_status(jobset: Json, workload: Json | None, pods: Sequence[Json], team: str) -> JobStatus:
-    metadata, status = jobset["metadata"], jobset.get("status") or {}
-    pods = current_pods(jobset, pods)
-    phases = [pod.get("status", {}).get("phase") for pod in pods]
-    started = sum(phase in ("Running", "Succeeded") for phase in phases)
-    state: State
-    if holds(jobset, "Completed"):
-        state = "Succeeded"
-    elif holds(jobset, "Failed") or _given_up(workload):
-        state = "Failed"
-    elif jobset["spec"].get("suspend"):
-        state = "Queued"
-    else:
-        state = "Running" if started and started >= expected_pods(jobset) else "Pending"
-    evictions = ((workload or {}).get("status") or {}).get("schedulingStats", {}).get("evictions", [])
-    crashes = status.get("restartsCountTowardsMax", 0)
+def job_status(jobset: JobSet, workload: Workload, pods: Sequence[Pod], team: str) -> JobStatus:
+    """The job's status, with no reason yet. The Workload is empty if the job has none."""
     return JobStatus(
-        name=metadata["name"],
+        name=jobset.name,
         team=team,
-        namespace=metadata["namespace"],
-        state=state,
+        namespace=jobset.namespace,
+        state=jobset.state(workload, pods),
         reason="",
-        hardware=metadata.get("annotations", {}).get(labels.HARDWARE, ""),
-        created=metadata.get("creationTimestamp", ""),
-        pods=expected_pods(jobset),
-        pods_running=phases.count("Running"),
-        restarts=crashes,
-        preemptions=status.get("restarts", 0)
-        - crashes
-        + sum(e["count"] for e in evictions if e["reason"] == "Preempted"),
+        hardware=jobset.annotation(labels.HARDWARE),
+        created=text(jobset, "metadata", "creationTimestamp"),
+        pods=jobset.expected_pods,
+        pods_running=sum(pod.phase == "Running" for pod in jobset.current_pods(pods)),
+        restarts=jobset.crashes,
+        preemptions=jobset.preemptions(workload),
     )
-
-
-def _given_up(workload: Json | None) -> bool:
-    """Kueue deactivates a Workload after too many requeues or a rejected check; its JobSet just stays suspended."""
-    deactivated = (workload or {}).get("spec", {}).get("active") is False
-    return deactivated and str(condition(workload, "Evicted").get("reason", "")).startswith("DeactivatedDueTo")

@@ -1,30 +1,30 @@
-"""Puts the plan together."""
+"""Puts the plan together. It reads no file of the user's, and makes no call."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from gkenap import labels
+from gkenap.addons import addon_versions, addons_of
+from gkenap.addons.base import NeedsGke, Note, PlannedHardware
 from gkenap.catalog.allocatable import usable
-from gkenap.catalog.machines import GPU, Machine
-from gkenap.catalog.offers import ASAPD_ACCELERATOR
-from gkenap.config.load import Stack
-from gkenap.config.model import StackConfig, SystemPool
-from gkenap.errors import Refused, refuse_if
-from gkenap.plan import addons, cluster
+from gkenap.catalog.machines import Machine
+from gkenap.config.model import CLOUD_PLATFORM_SCOPE, StackConfig, SystemPool
+from gkenap.errors import refuse_if
+from gkenap.flavors import KINDS
+from gkenap.kube import labels
+from gkenap.plan import cluster
 from gkenap.plan.classes import PlannedClass, planned_classes
 from gkenap.plan.context import Context, LiveCluster
 from gkenap.plan.cost import CostLine, check_budget, worst_case
 from gkenap.plan.demand import ListedMachine, listed_machines
 from gkenap.plan.limits import Limits, resolve_limits
 from gkenap.plan.live_machines import largest_machines, with_other_sizes
+from gkenap.plan.nodes import PoolNodes
 from gkenap.plan.own_queues import own_queues
 from gkenap.plan.pools import Pool, static_pools
 from gkenap.plan.teams import existing_namespaces, planned_teams
-from gkenap.profile import ClusterInfo, Flavor, Profile, Team
-from gkenap.sources.download import Downloads
+from gkenap.profile import ClusterInfo, Profile, StoredFlavor, Team
 from gkenap.sources.kube_yaml import Document
-from gkenap.sources.source import load_source
 
 LOCK_FILE = "gkenap.lock"
 _MOST_FLAVORS_IN_A_QUEUE = 64
@@ -33,6 +33,8 @@ _QUOTA_KEYS = {"share", "quotas", "borrow", "borrowing_limits"}
 
 @dataclass(frozen=True)
 class Plan:
+    """All that follows from a stack's config by arithmetic: its limits, pools, classes, quotas and cost."""
+
     config: StackConfig
     profile: Profile
     limits: Limits
@@ -56,29 +58,25 @@ class Plan:
         """Those that some flavor may get. The Profile also has those that the stack only describes or prices."""
         return [self.profile.machines[name] for flavor in self.profile.flavors.values() for name in flavor.machines]
 
+    @property
+    def system_nodes(self) -> PoolNodes:
+        return PoolNodes(self.system_machine, self.system_machine.family_facts.boot_disks[0], disk_size_gb=100)
 
-def plan_stack(stack: Stack, live: LiveCluster | None = None, downloads: Downloads | None = None) -> Plan:
-    """`make_plan`, after reading the user's own queues if the stack has them."""
-    kueue = stack.config.kueue
-    if not kueue.config_path:
-        return make_plan(stack.config, live)
-    try:
-        documents = load_source(
-            kueue.config_path,
-            base=stack.folder,
-            template_vars=kueue.config_template_vars,
-            sha256=None,
-            downloads=downloads or Downloads(stack.folder / LOCK_FILE),
-            where="kueue.config_path",
-        )
-    except Refused as refused:
-        raise refused.along_with(lambda: make_plan(stack.config, live)) from None
-    return make_plan(stack.config, live, documents)
+    @property
+    def system_zones(self) -> list[str]:
+        """The system pool's zones; empty if GKE chooses. Each starts with a node, so there are no more than nodes."""
+        settings = self.config.cluster.system_pool
+        return (settings.zones or self.profile.cluster.zones)[: settings.max_nodes]
+
+    @property
+    def node_scopes(self) -> list[str]:
+        return self.config.cluster_autoscaling.oauth_scopes or [CLOUD_PLATFORM_SCOPE]
 
 
 def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config: Sequence[Document] = ()) -> Plan:
+    """The plan for a config. Raises `Refused` with every problem. `kueue_config` is the user's own queues, read."""
     context = Context(config, live)
-    cluster.check_cluster(context)
+    cluster.check_cluster_settings(context)
     standing = cluster.standing_pools(context)
     pools = static_pools(context)
     classes = planned_classes(context, pools)
@@ -94,7 +92,7 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
     flavors = _flavors(context, limits, listed, classes, pools)
     named = {*config.machine_types, *config.prices, *(name for flavor in flavors for name in flavor.machines)}
     machines = {name: context.machines[name] for name in sorted(named) if name in context.machines}
-    versions = addons.addon_versions(config)
+    versions = addon_versions(config)
     generated = "kueue" in versions and not config.kueue.config_path
     teams = planned_teams(context, flavors)
     if not generated:
@@ -102,7 +100,9 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
     own_namespaces = teams if config.teams or not config.kueue.config_path else {}
     if config.kueue.config_path:
         teams = own_queues(context, kueue_config, teams, limits.maximums)
-    _check_addons(context, flavors, listed, generated)
+    if not generated and any(team.model_fields_set & _QUOTA_KEYS for team in config.teams.values()):
+        context.notes.append("The teams' shares, quotas and borrowing have no effect, since no queues are generated.")
+    _check_addons(context, flavors, listed)
     cost = worst_case(context, limits)
     check_budget(context, cost)
     refuse_if(context.problems)
@@ -147,30 +147,29 @@ def _flavors(
     listed: Sequence[ListedMachine],
     classes: Sequence[PlannedClass],
     pools: Sequence[Pool],
-) -> list[Flavor]:
-    def whole(machine: Machine, nodes: int) -> dict[str, int]:
-        return {resource: amount * nodes for resource, amount in usable(machine, context.reserve).items()}
-
+) -> list[StoredFlavor]:
     flavors = []
     if limits.allowance:
         cpus = limits.allowance["cpu"] // 1000
-        flavors.append(Flavor(labels.GENERAL_FLAVOR, "general", labels.DEFAULT_QUEUE, [], cpus, limits.allowance))
+        flavors.append(StoredFlavor(labels.GENERAL_FLAVOR, "general", labels.DEFAULT_QUEUE, [], cpus, limits.allowance))
     for each in listed:
         name, steps = each.demand.name, limits.steps(each.demand)
         # Labels and taints keep accelerators apart in one queue. Nothing would keep the others off the allowance.
         queue = labels.DEFAULT_QUEUE if each.machine.accelerator and not each.queued else name
         capacities = ["flex-start"] if each.queued else []
         names, quota = [machine.name for machine in each.machines], each.quota(steps, context.reserve)
-        flavors.append(Flavor(name, "machine", queue, names, steps, quota, capacities=capacities, queued=each.queued))
+        flavors.append(
+            StoredFlavor(name, "machine", queue, names, steps, quota, capacities=capacities, queued=each.queued)
+        )
     flavors += [each.flavor(limits.steps(each.demand), context.reserve) for each in classes]
     flavors += [
-        Flavor(
+        StoredFlavor(
             name=pool.name,
             kind="pool",
             queue=pool.name,
             machines=[pool.machine.name],
             slots=pool.max_nodes,
-            quota=whole(pool.machine, pool.max_nodes),
+            quota=usable(pool.machine, context.reserve).scaled(pool.max_nodes),
             capacities=[pool.capacity],
             topology=pool.topology,
             queued=pool.settings.queued_provisioning,
@@ -186,51 +185,30 @@ def _flavors(
     return [replace(flavor, boot_disk_gib=disks.get(flavor.name, context.disk_gib)) for flavor in flavors]
 
 
-def _check_flavor_names(context: Context, flavors: Sequence[Flavor]) -> None:
+def _check_flavor_names(context: Context, flavors: Sequence[StoredFlavor]) -> None:
     kept = [labels.DEFAULT_QUEUE, labels.GENERAL_FLAVOR]
     uses = Counter([*kept, *(flavor.name for flavor in flavors if flavor.kind != "general")])
     for flavor in flavors:
+        where = f"{KINDS[flavor.kind].section}.{flavor.name}"
         if flavor.kind in ("class", "pool") and uses[flavor.name] > 1:
-            where = f"{'compute_classes' if flavor.kind == 'class' else 'node_pools'}.{flavor.name}"
             context.refuse(
                 where, f"shares its name with a machine type, class, pool, or {' or '.join(kept)}", "rename it"
             )
         elif flavor.queue == labels.EXISTING_NAMESPACE_QUEUE and existing_namespaces(context.config):
-            section = {"class": "compute_classes", "pool": "node_pools"}.get(flavor.kind, "machine_types")
             rule = "shares its name with the queue that a team has in an existing namespace"
-            context.refuse(f"{section}.{flavor.name}", rule, "rename it")
+            context.refuse(where, rule, "rename it")
     if sum(flavor.queue == labels.DEFAULT_QUEUE for flavor in flavors) > _MOST_FLAVORS_IN_A_QUEUE:
         rule = f"lists more accelerator machines than the {_MOST_FLAVORS_IN_A_QUEUE} flavors that a Kueue queue holds"
         context.refuse("cluster_autoscaling.limits", rule, "move some into compute classes")
 
 
-def _check_addons(
-    context: Context, flavors: Sequence[Flavor], listed: Sequence[ListedMachine], generated: bool
-) -> None:
-    config = context.config
+def _check_addons(context: Context, flavors: Sequence[StoredFlavor], listed: Sequence[ListedMachine]) -> None:
     machines = [context.machines[name] for flavor in flavors for name in flavor.machines]
-    context.problems += addons.addon_problems(config, machines)
-    if not generated and "kueue" not in addons.addon_versions(config) and any(flavor.queued for flavor in flavors):
-        context.refuse("kueue.install", "is false, but queued provisioning works through Kueue", "install Kueue")
-    if not generated and any(team.model_fields_set & _QUOTA_KEYS for team in config.teams.values()):
-        context.notes.append("The teams' shares, quotas and borrowing have no effect, since no queues are generated.")
-    if config.kueue.existing and any(flavor.rdma_nics for flavor in flavors):
-        context.notes.append(
-            f"From 0.18, Kueue admits RDMA jobs only if its resources.deviceClassMappings maps "
-            f"{labels.RDMA_DEVICE_CLASS} to {labels.RDMA_RESOURCE}; add that to the existing Kueue's configuration."
-        )
-    if config.nvidia_gpu_operator.install and not addons.operator_owns_device_plugin(config):
-        context.notes.append(
-            "GKE keeps the driver and the device plugin, so the GPU operator has no toolkit. Jobs do not need it, "
-            "but the operator's validator, feature discovery and DCGM exporter may not start without it."
-        )
-    if config.asapd_lite.install and any(each.machine.accelerator == ASAPD_ACCELERATOR for each in listed):
-        context.notes.append("ASAPD-Lite needs huge pages, which A4X Max nodes get only in a static pool or a class.")
-    if not addons.operator_owns_device_plugin(config):
-        return
-    context.require_version("1.33.2-gke.1111000", "the operator's device plugin", "nvidia_gpu_operator.values")
-    for each in listed:
-        if each.machine.device == GPU:
-            rule = f"{each.machine.name} would get two device plugins: NAP cannot label its nodes to turn GKE's off"
-            fix = "move it to compute_classes, or leave the operator's devicePlugin and toolkit off"
-            context.refuse(each.demand.where, rule, fix)
+    hardware = PlannedHardware(flavors, machines, {each.demand.where: each.machine for each in listed})
+    for finding in (finding for addon in addons_of(context.config) for finding in addon.check(hardware)):
+        if isinstance(finding, Note):
+            context.notes.append(finding.text)
+        elif isinstance(finding, NeedsGke):
+            context.require_feature(finding.feature, finding.what, finding.where)
+        else:
+            context.problems.append(finding)

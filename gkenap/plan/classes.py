@@ -6,23 +6,26 @@ many accelerators as the class's smallest machine has.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, inf, lcm
+from math import inf, lcm
 
-from gkenap import labels
 from gkenap.catalog import offers, tpu
-from gkenap.catalog.allocatable import usable
-from gkenap.catalog.machines import GPU, TPU, Machine
+from gkenap.catalog.allocatable import pods_per_machine, share_of
+from gkenap.catalog.machines import Machine, allowed_by_rule, machine_types_with
 from gkenap.config.model import ComputeClass, Priority
 from gkenap.errors import suggest
+from gkenap.kube import labels
+from gkenap.kube.durations import parse_duration
+from gkenap.kube.resources import GPU, TPU, Resources
 from gkenap.plan.context import Context, mode_of
-from gkenap.plan.demand import Demand, price, require_room_for_pods, require_whole
+from gkenap.plan.demand import Demand, require_room_for_pods, require_whole
 from gkenap.plan.pools import Pool, slice_topology
-from gkenap.profile import Flavor
-from gkenap.quantities import Resources, parse_duration
+from gkenap.profile import StoredFlavor
 
 
 @dataclass(frozen=True)
-class Rule:
+class PlannedPriority:
+    """One priority of a class, with the machines, the capacity type and the zones that it comes to."""
+
     settings: Priority
     machines: list[Machine]
     """All that GKE may choose under it, the smallest first."""
@@ -40,9 +43,11 @@ class Rule:
 
 @dataclass(frozen=True)
 class PlannedClass:
+    """One of `compute_classes`, checked and with its priorities resolved."""
+
     name: str
     settings: ComputeClass
-    rules: list[Rule]
+    rules: list[PlannedPriority]
     topology: str
     gke_installs_gib: bool
 
@@ -55,7 +60,7 @@ class PlannedClass:
         return min(machine.accelerator_count for machine in self.machines) or 1
 
     def slots_on(self, machine: Machine) -> int:
-        return (machine.accelerator_count or 1) // self.slot_size
+        return pods_per_machine(machine, self.slot_size)
 
     @property
     def slots_per_step(self) -> int:
@@ -79,38 +84,32 @@ class PlannedClass:
         for machine, _, nodes in choices:
             for resource, amount in machine.footprint.items():
                 worst[resource] = max(worst.get(resource, 0), amount * nodes)
-        cost, dearest, nodes = max(((price(m, capacity) or inf) * n, m.name, n) for m, capacity, n in choices)
+        cost, dearest, nodes = max(((m.price(capacity) or inf) * n, m.name, n) for m, capacity, n in choices)
         steps = max(1, self.settings.max_count // (self.slot_size * self.slots_per_step))
         where = f"compute_classes.{self.name}"
         return Demand(f"class {self.name}", where, steps, worst, None if cost == inf else cost, dearest, nodes)
 
-    def flavor(self, steps: int, reserve: Resources) -> Flavor:
+    def flavor(self, steps: int, reserve: Resources) -> StoredFlavor:
         pools = {rule.pool.name: rule.pool for rule in self.rules if rule.pool}.values()
         slots = steps * self.slots_per_step + sum(pool.max_nodes * self.slots_on(pool.machine) for pool in pools)
-        shares = {
-            machine: {
-                resource: amount / self.slots_on(machine) for resource, amount in usable(machine, reserve).items()
-            }
-            for machine in self.machines
-        }
-        first = self.machines[0]
-        smallest = {name: int(min(shares[rule.machines[0]][name] for rule in self.rules)) for name in shares[first]}
+        size, first = self.slot_size, self.machines[0]
+        smallest = Resources.least(share_of(rule.machines[0], size, reserve) for rule in self.rules)
         # Rounded up, so that a machine's slots add up to all of it. The accelerators are what bounds the machines.
-        per_slot = {name: ceil(max(share[name] for share in shares.values())) for name in smallest}
+        per_slot = Resources.most(share_of(machine, size, reserve, round_up=True) for machine in self.machines)
         # With no accelerators to count machines by, Kueue counts Pods.
-        per_slot |= {} if first.device else {"pods": 1}
-        nics = offers.RDMA_NICS.get(first.accelerator, 0) if self.settings.rdma else 0
-        per_slot |= {labels.RDMA_RESOURCE: nics} if nics else {}
+        per_slot += {} if first.device else {"pods": 1}
+        nics = first.accelerator_facts.rdma_nics if self.settings.rdma else 0
+        per_slot += {labels.RDMA_RESOURCE: nics} if nics else {}
         lifetimes = [rule.max_run_seconds for rule in self.rules]
-        costs = [(price(pool.machine, pool.capacity) or inf) * pool.max_nodes for pool in pools]
+        costs = [(pool.machine.price(pool.capacity) or inf) * pool.max_nodes for pool in pools]
         costs += [(demand.usd_hour or inf) * steps] if steps and (demand := self.demand) else []
-        return Flavor(
+        return StoredFlavor(
             name=self.name,
             kind="class",
             queue=self.name,
             machines=[machine.name for machine in self.machines],
             slots=slots,
-            quota={name: amount * slots for name, amount in per_slot.items()},
+            quota=per_slot.scaled(slots),
             default_request=smallest,
             capacities=list(dict.fromkeys(rule.capacity for rule in self.rules)),
             topology=self.topology,
@@ -127,7 +126,7 @@ def planned_classes(context: Context, pools: Sequence[Pool]) -> list[PlannedClas
 
 def _class(context: Context, name: str, settings: ComputeClass, pools: Sequence[Pool]) -> PlannedClass | None:
     where = f"compute_classes.{name}"
-    context.require_version("1.30.3-gke.1451000", "a compute class", where)
+    context.require_feature("compute_class", "a compute class", where)
     context.require_in_region(settings.zones, f"{where}.zones")
     if name.startswith(("gke", "autopilot")):
         context.refuse(where, "GKE keeps names that start with gke or autopilot", "choose another")
@@ -174,11 +173,13 @@ def _check_count(context: Context, planned: PlannedClass, where: str) -> None:
 
 def _check_rdma(context: Context, planned: PlannedClass, where: str) -> None:
     where = f"{where}.rdma"
-    context.require_version("1.35.2-gke.1842000", "RDMA in a compute class", where)
-    if len({offers.RDMA_NICS.get(machine.accelerator, 0) for machine in planned.machines} | {0}) != 2 or any(
-        machine.accelerator not in offers.RDMA_NICS for machine in planned.machines
-    ):
-        context.refuse(where, "is true, but RDMA needs a3-ultragpu, a4 or a4x-highgpu in every priority", "remove it")
+    context.require_feature("class_rdma", "RDMA in a compute class", where)
+    nic_counts = {machine.accelerator_facts.rdma_nics for machine in planned.machines}
+    if len(nic_counts) != 1 or 0 in nic_counts:
+        capable = machine_types_with(lambda accelerator: accelerator.rdma_nics)
+        context.refuse(
+            where, f"is true, but RDMA needs the same NICs in every priority, and only {capable} have any", "remove it"
+        )
     if any(rule.settings.node_pool for rule in planned.rules):
         context.refuse(where, "is true, but GKE adds the NICs only to pools that it creates", "remove the static pools")
     if len({zone for rule in planned.rules for zone in rule.zones or context.zones or ["any", "other"]}) != 1:
@@ -187,12 +188,16 @@ def _check_rdma(context: Context, planned: PlannedClass, where: str) -> None:
     if network and "projects/" in network.name and f"projects/{context.config.project}/" not in network.name:
         context.refuse(where, "is true, but GKE does not create RDMA networks beside a Shared VPC", "remove it")
     if planned.gke_installs_gib and planned.machines[0].arch == "arm64":
-        context.refuse(where, "is true, but GKE does not install gIB on A4X", "set nccl_gib_plugin.install to true")
+        context.refuse(
+            where, "is true, but GKE does not install gIB on Arm machines", "set nccl_gib_plugin.install to true"
+        )
     elif planned.gke_installs_gib:
-        context.require_version("1.36.2-gke.1368000", "RDMA without nccl_gib_plugin.install", where)
+        context.require_feature("class_installs_gib", "RDMA without nccl_gib_plugin.install", where)
 
 
-def _rule(context: Context, priority: Priority, owner: ComputeClass, pools: Sequence[Pool], where: str) -> Rule | None:
+def _rule(
+    context: Context, priority: Priority, owner: ComputeClass, pools: Sequence[Pool], where: str
+) -> PlannedPriority | None:
     if priority.node_pool:
         return _pool_rule(context, priority, pools, where)
     if not context.nap:
@@ -215,28 +220,28 @@ def _rule(context: Context, priority: Priority, owner: ComputeClass, pools: Sequ
         capacity != "flex-start" or parse_duration(priority.max_run_duration) not in offers.FLEX_START_SECONDS
     ):
         context.refuse(f"{where}.max_run_duration", "is for flex-start, from 10m to 7d", "change or remove it")
-    for version, feature in _features(priority, machines[0], capacity):
-        context.require_version(version, f"{feature} in a compute class", where)
-    return Rule(priority, machines, capacity, zones)
+    for feature, what in _features(priority, machines[0], capacity):
+        context.require_feature(feature, f"{what} in a compute class", where)
+    return PlannedPriority(priority, machines, capacity, zones)
 
 
 def _features(priority: Priority, machine: Machine, capacity: str) -> list[tuple[str, str]]:
     reservation = offers.parse_reservation(priority.reservation) if priority.reservation else offers.Reservation("")
     gates = [
-        (machine.device == GPU, "1.31.1-gke.1858000", "a GPU driver version"),
-        (machine.device == TPU, "1.31.2-gke.1518000", "a TPU"),
-        (reservation.name, "1.31.1-gke.2105000", "a reservation"),
-        (reservation.block, "1.31.4-gke.1072000", "a reservation block"),
-        (reservation.sub_block, "1.33.1-gke.1788000", "a reservation sub-block"),
-        (capacity == "flex-start", "1.32.2-gke.1652000", "flex-start"),
-        (priority.placement_policy, "1.33.2-gke.1335000", "a placement policy"),
+        (machine.device == GPU, "class_gpu_driver", "a GPU driver version"),
+        (machine.device == TPU, "class_tpu", "a TPU"),
+        (reservation.name, "class_reservation", "a reservation"),
+        (reservation.block, "class_reservation_block", "a reservation block"),
+        (reservation.sub_block, "class_reservation_sub_block", "a reservation sub-block"),
+        (capacity == "flex-start", "flex_start", "flex-start"),
+        (priority.placement_policy, "class_placement_policy", "a placement policy"),
         (
             priority.machine_family and (priority.disk_type or priority.disk_size_gb),
-            "1.34.1-gke.1431000",
+            "class_family_boot_disk",
             "a boot disk with a machine family",
         ),
     ]
-    return [(version, feature) for used, version, feature in gates if used]
+    return [(feature, what) for used, feature, what in gates if used]
 
 
 def _machines(context: Context, priority: Priority, capacity: str, where: str) -> list[Machine]:
@@ -248,14 +253,13 @@ def _machines(context: Context, priority: Priority, capacity: str, where: str) -
             context.refuse(where, "has min_cores or accelerator_count, which go with machine_family", "remove them")
         machine = context.machine(priority.machine_type, f"{where}.machine_type")
         return [machine] if machine else []
-    creatable = [m for m in context.machines.values() if m.nap == "yes" and m.name == m.instance_type]
-    family = [m for m in creatable if m.family == priority.machine_family]
+    family = allowed_by_rule(context.machines.values(), family=priority.machine_family or "")
     if not family:
-        fix = suggest(priority.machine_family or "", {m.family for m in creatable})
+        fix = suggest(priority.machine_family or "", {m.family for m in allowed_by_rule(context.machines.values())})
         context.refuse(f"{where}.machine_family", f"{priority.machine_family} is not a family that NAP creates", fix)
         return []
-    family = [m for m in family if capacity in offers.sold_as(m)] or family
-    family = [m for m in family if m.vcpus >= (priority.min_cores or 0) and not m.shared_core]
+    family = [m for m in family if capacity in m.sold_as] or family
+    family = [m for m in allowed_by_rule(family, min_cores=priority.min_cores or 0) if not m.shared_core]
     count = priority.accelerator_count or min((m.accelerator_count for m in family), default=0)
     family = sorted((m for m in family if m.accelerator_count == count), key=lambda m: (m.vcpus, m.memory_gib))
     if not family:
@@ -266,16 +270,16 @@ def _machines(context: Context, priority: Priority, capacity: str, where: str) -
     return [m for m in family if m.accelerator == family[0].accelerator]
 
 
-def _pool_rule(context: Context, priority: Priority, pools: Sequence[Pool], where: str) -> Rule | None:
+def _pool_rule(context: Context, priority: Priority, pools: Sequence[Pool], where: str) -> PlannedPriority | None:
     ours = priority.node_pool in context.config.node_pools
     if extra := sorted(priority.model_fields_set - ({"node_pool"} if ours else {"node_pool", "machine_type"})):
         context.refuse(where, f"sets {', '.join(extra)} beside node_pool, but the pool decides those", "remove them")
     if ours:
         pool = next((pool for pool in pools if pool.name == priority.node_pool), None)
-        return Rule(priority, [pool.machine], pool.capacity, pool.zones, pool) if pool else None
+        return PlannedPriority(priority, [pool.machine], pool.capacity, pool.zones, pool) if pool else None
     if not priority.machine_type or mode_of(context.config) == "new":
         fix = "add it there; for a pool in an existing cluster, give its machine_type here"
         context.refuse(f"{where}.node_pool", f"{priority.node_pool} is not among the node_pools", fix)
         return None
     machine = context.machine(priority.machine_type, f"{where}.machine_type")
-    return Rule(priority, [machine], "on-demand", []) if machine else None
+    return PlannedPriority(priority, [machine], "on-demand", []) if machine else None

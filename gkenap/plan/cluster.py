@@ -1,15 +1,16 @@
 """Checks on the cluster's own settings, and what follows from them."""
 
-from gkenap import labels
-from gkenap.catalog import offers
+from gkenap.catalog.versions import version_numbers
 from gkenap.config.model import StackConfig
+from gkenap.kube import labels
 from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import Demand, fixed_demand
 
 _FOR_NEW_CLUSTERS = ("network", "release_channel", "deletion_protection", "security_group", "labels")
 
 
-def check_cluster(context: Context) -> None:
+def check_cluster_settings(context: Context) -> None:
+    """Records what is wrong with, or worth saying about, the settings under `cluster`."""
     config, cluster, mode = context.config, context.config.cluster, mode_of(context.config)
     autoscaling = config.cluster_autoscaling
     if mode != "kubeconfig" and not config.project:
@@ -69,9 +70,12 @@ def standing_pools(context: Context) -> list[Demand]:
     if context.live:
         classes = context.config.compute_classes.values()
         counted = {*context.config.node_pools, *(rule.node_pool for each in classes for rule in each.priorities)}
-        pools = [pool for pool in context.live.pools if pool[0] not in counted]
-        found = [(name, context.machine(kind, f"the live pool {name}"), nodes) for name, kind, nodes in pools]
-        return [fixed_demand(f"pool {name}", name, machine, nodes) for name, machine, nodes in found if machine]
+        return [
+            fixed_demand(f"pool {pool.name}", pool.name, machine, pool.most_nodes)
+            for pool in context.live.pools
+            if pool.name not in counted
+            and (machine := context.machine(pool.machine_type, f"the live pool {pool.name}"))
+        ]
     if mode_of(context.config) == "existing":
         return []
     settings, where = context.config.cluster.system_pool, "cluster.system_pool"
@@ -95,4 +99,4 @@ def standing_pools(context: Context) -> list[Demand]:
 def newest_need(context: Context) -> tuple[str, str] | None:
     """The latest GKE version that any feature needs, and that feature."""
     needs = [(version, feature) for feature, version in context.needs.items()]
-    return max(needs, key=lambda need: offers.version_numbers(need[0]), default=None)
+    return max(needs, key=lambda need: version_numbers(need[0]), default=None)

@@ -2,30 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gkenap.catalog import offers
+from gkenap.catalog.families import accelerators
 from gkenap.catalog.machines import Machine, catalog
-from gkenap.catalog.shorthands import SHORTHANDS
+from gkenap.catalog.shorthands import shorthands
+from gkenap.catalog.versions import first_with, is_older, version_numbers
 from gkenap.config.model import MachineType, StackConfig
-from gkenap.errors import Problem, suggest
+from gkenap.errors import Problem, nearest_name, suggest
+from gkenap.kube.resources import Resources
 from gkenap.profile import region_of
-from gkenap.quantities import Resources
 
 Mode = Literal["new", "existing", "kubeconfig"]
-# The most vCPUs of an n1 machine, by the number of GPUs attached to it.
-_N1_GPUS = {
-    "nvidia-tesla-t4": {1: 48, 2: 48, 4: 96},
-    "nvidia-tesla-p4": {1: 24, 2: 48, 4: 96},
-    "nvidia-tesla-p100": {1: 16, 2: 32, 4: 64},
-    "nvidia-tesla-v100": {1: 12, 2: 24, 4: 48, 8: 96},
-}
 
 
 def mode_of(config: StackConfig) -> Mode:
+    """Whether the stack creates its cluster, uses a GKE cluster that exists, or uses any through a kubeconfig."""
     if config.cluster.kubeconfig or config.cluster.context:
         return "kubeconfig"
     return "existing" if config.cluster.existing else "new"
+
+
+class LivePool(NamedTuple):
+    """A pool of an existing cluster that NAP did not create."""
+
+    name: str
+    machine_type: str
+    most_nodes: int
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,14 @@ class LiveCluster:
     nap: bool
     limits: dict[str, int]
     version: str = ""
-    pools: Sequence[tuple[str, str, int]] = ()
-    """Name, machine type and largest size of each pool that NAP did not create."""
+    pools: Sequence[LivePool] = ()
     disk_gib: int = 0
 
 
 @dataclass
 class Context:
+    """One run of the planner. Its `require_` methods record a problem and go on, so that all are reported."""
+
     config: StackConfig
     live: LiveCluster | None = None
     problems: list[Problem] = field(default_factory=list)
@@ -91,7 +96,7 @@ class Context:
     @property
     def reserve(self) -> Resources:
         reserve = self.config.cluster_autoscaling.daemonset_reserve
-        return {"cpu": reserve.cpu_millis, "memory": reserve.memory_mib}
+        return Resources(cpu=reserve.cpu_millis, memory=reserve.memory_mib)
 
     def refuse(self, where: str, rule: str, fix: str = "") -> None:
         self.problems.append(Problem(where, rule, fix))
@@ -99,18 +104,20 @@ class Context:
     def machine(self, name: str, where: str) -> Machine | None:
         if name in self.machines:
             return self.machines[name]
-        nearest = f"did you mean {SHORTHANDS[name]}?" if name in SHORTHANDS else suggest(name, self.machines)
-        describe = "describe it under machine_types"
-        self.refuse(
-            where, f"{name} is not a known machine type", f"{nearest} Or {describe}" if "?" in nearest else describe
-        )
+        meant = shorthands().get(name) or nearest_name(name, self.machines)
+        fix = (f"did you mean {meant}? Or " if meant else "") + "describe it under machine_types"
+        self.refuse(where, f"{name} is not a known machine type", fix)
         return None
+
+    def require_feature(self, feature: str, what: str, where: str) -> None:
+        """Requires the GKE version of a feature in catalog/versions.yaml. `what` names its use for the user."""
+        self.require_version(first_with("gke", feature), what, where)
 
     def require_version(self, version: str, feature: str, where: str) -> None:
         if not version:
             return
-        self.needs[feature] = max(version, self.needs.get(feature, ""), key=offers.version_numbers)
-        if self.version and offers.is_older(self.version, version):
+        self.needs[feature] = max(version, self.needs.get(feature, ""), key=version_numbers)
+        if self.version and is_older(self.version, version):
             rule = f"{feature} needs GKE {version} or later, and the cluster's version is {self.version}"
             self.refuse(where, rule, "upgrade the cluster" if self.live else "raise cluster.version")
 
@@ -119,14 +126,14 @@ class Context:
             self.refuse(where, f"NAP never creates {machine.name}", "choose a larger machine type")
         elif machine.nap == "unlisted":
             self.notes.append(f"{machine.name} is not in the autoscaler's published table; NAP may not create it.")
-        self.require_version(offers.first_version(machine), f"the {machine.family} family", where)
+        self.require_version(machine.family_facts.first_version, f"the {machine.family} family", where)
 
     def require_sold_as(self, machine: Machine, capacity: str, where: str) -> None:
-        if capacity not in (sold := offers.sold_as(machine)):
+        if capacity not in (sold := machine.sold_as):
             self.refuse(where, f"{machine.name} is not sold as {capacity}", f"set capacity to {' or '.join(sold)}")
 
     def require_boot_disk(self, machine: Machine, disk_type: str | None, where: str) -> None:
-        if disk_type and disk_type not in (disks := offers.boot_disks(machine)):
+        if disk_type and disk_type not in (disks := machine.family_facts.boot_disks):
             self.refuse(where, f"{machine.name} cannot boot from {disk_type}", f"use {' or '.join(disks)}")
 
     def require_in_region(self, zones: Sequence[str], where: str) -> None:
@@ -169,11 +176,14 @@ class Context:
         """Only what is known to be wrong: the user may well describe an accelerator that is newer than the catalog."""
         name, count = described.accelerator or "", described.accelerator_count
         base = catalog().get(described.base or "")
-        if (tesla := name.replace("nvidia-", "nvidia-tesla-")) in (*_N1_GPUS, "nvidia-tesla-a100"):
+        attachable = {key: facts for key, facts in accelerators().items() if facts.attaches_to}
+        facts = attachable.get(name)
+        if (tesla := name.replace("nvidia-", "nvidia-tesla-")) != name and tesla in accelerators():
             self.refuse(f"{where}.accelerator", f"{name} is not GKE's name for it", f"use {tesla}")
-        elif name and base and not base.accelerator and not (base.family == "n1" and name in _N1_GPUS):
+        elif name and base and not base.accelerator and not (facts and facts.attaches_to == base.family):
+            families = " or ".join(sorted({facts.attaches_to for facts in attachable.values()}))
             rule = f"{name} cannot be attached to {base.name}"
-            self.refuse(f"{where}.accelerator", rule, f"use an n1 machine with one of: {', '.join(_N1_GPUS)}")
-        elif count and base and name in _N1_GPUS and base.vcpus > _N1_GPUS[name].get(count, 0):
-            sizes = ", ".join(f"{gpus} (up to {vcpus} vCPUs)" for gpus, vcpus in _N1_GPUS[name].items())
+            self.refuse(f"{where}.accelerator", rule, f"use an {families} machine with one of: {', '.join(attachable)}")
+        elif count and base and facts and base.vcpus > facts.most_vcpus.get(count, 0):
+            sizes = ", ".join(f"{gpus} (up to {vcpus} vCPUs)" for gpus, vcpus in facts.most_vcpus.items())
             self.refuse(f"{where}.accelerator_count", f"{base.name} cannot have {count} {name}", f"use one of: {sizes}")

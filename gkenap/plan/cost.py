@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from gkenap.catalog.allocatable import suits_allowance
+from gkenap.catalog.footprint import total
 from gkenap.plan.context import Context
-from gkenap.plan.demand import total
 from gkenap.plan.limits import Limits
 
 

@@ -1,19 +1,15 @@
 """A claim on the cluster's limits, and the claims of the machines listed in `limits`."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import ceil, gcd
+from math import gcd
 
-from gkenap.catalog import offers
 from gkenap.catalog.allocatable import usable
+from gkenap.catalog.footprint import Footprint
 from gkenap.catalog.machines import Machine
 from gkenap.config.model import Limit
+from gkenap.kube.resources import Resources
 from gkenap.plan.context import Context
-from gkenap.quantities import Resources
-
-Footprint = Mapping[str, float]
-"""Amounts by NAP resource type: vCPUs, GiB, GPUs or TPU chips."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,8 @@ class Demand:
 
 @dataclass(frozen=True)
 class ListedMachine:
+    """A machine type that NAP may create for jobs that name it."""
+
     machine: Machine
     queued: bool
     demand: Demand
@@ -51,25 +49,15 @@ class ListedMachine:
         return machine.accelerator_count // self.accelerators_per_step if self.others else 1
 
     def quota(self, steps: int, reserve: Resources) -> Resources:
-        """Enough for whole-machine Pods on any mix of its machines."""
-        rooms = [(usable(machine, reserve), self.steps_on(machine)) for machine in self.machines]
-        return {name: max(ceil(room[name] / each) for room, each in rooms) * steps for name in rooms[0][0]}
-
-
-def total(claims: Iterable[tuple[Footprint, float]]) -> dict[str, float]:
-    amounts: dict[str, float] = {}
-    for footprint, times in claims:
-        for resource, amount in footprint.items():
-            amounts[resource] = round(amounts.get(resource, 0) + amount * times, 6)
-    return amounts
-
-
-def price(machine: Machine, capacity: str) -> float | None:
-    return machine.usd_hour_spot if capacity == "spot" else machine.usd_hour
+        """The quota for that many steps: enough for whole-machine Pods on any mix of its machines."""
+        per_step = (
+            usable(machine, reserve).divided(self.steps_on(machine), round_up=True) for machine in self.machines
+        )
+        return Resources.most(per_step).scaled(steps)
 
 
 def fixed_demand(name: str, where: str, machine: Machine, nodes: int, capacity: str = "on-demand") -> Demand:
-    return Demand(name, where, nodes, machine.footprint, price(machine, capacity), machine.name)
+    return Demand(name, where, nodes, machine.footprint, machine.price(capacity), machine.name)
 
 
 def require_whole(context: Context, count: int, step: int, unit: str, where: str) -> bool:
@@ -94,12 +82,11 @@ def listed_machines(context: Context) -> list[ListedMachine]:
         if machine and (nodes := _nodes(context, limit, machine, where)):
             counts[machine, limit.queued_provisioning] += nodes
             places.setdefault((machine, limit.queued_provisioning), where)
-    return [
-        ListedMachine(
-            machine, queued, fixed_demand(machine.name + "-queued" * queued, places[machine, queued], machine, nodes)
-        )
-        for (machine, queued), nodes in counts.items()
-    ]
+    listed = []
+    for (machine, queued), nodes in counts.items():
+        name = f"{machine.name}-queued" if queued else machine.name
+        listed.append(ListedMachine(machine, queued, fixed_demand(name, places[machine, queued], machine, nodes)))
+    return listed
 
 
 def _nodes(context: Context, limit: Limit, machine: Machine, where: str) -> int:
@@ -111,13 +98,13 @@ def _nodes(context: Context, limit: Limit, machine: Machine, where: str) -> int:
             f"is {limit.autoprovisioning_resource_type}, but {machine.name} has {machine.accelerator or 'none'}",
             "remove it: it is looked up",
         )
-    if limit.queued_provisioning and not (machine.accelerator and "flex-start" in offers.sold_as(machine)):
+    if limit.queued_provisioning and not (machine.accelerator and "flex-start" in machine.sold_as):
         context.refuse(f"{where}.queued_provisioning", f"{machine.name} is not sold that way", "remove it")
     if limit.queued_provisioning:
-        context.require_version("1.32.2-gke.1652000", "flex-start with queued provisioning", where)
+        context.require_feature("flex_start", "flex-start with queued provisioning", where)
     settings = context.config.cluster_autoscaling
     disk = settings.autoprovisioning_disk_type
-    if "autoprovisioning_disk_type" in settings.model_fields_set and disk not in offers.boot_disks(machine):
+    if "autoprovisioning_disk_type" in settings.model_fields_set and disk not in machine.family_facts.boot_disks:
         context.notes.append(f"{machine.name} cannot boot from {disk}, so NAP gives it its family's default disk.")
     each = machine.accelerator_count or 1
     unit = f"{machine.name} machines, which have {each} accelerators each"

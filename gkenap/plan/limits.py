@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from math import ceil, floor
 
 from gkenap.catalog.allocatable import LEAST_USABLE_PERCENT
-from gkenap.catalog.machines import GPU, TPU
+from gkenap.catalog.footprint import LIMIT_UNITS, REQUEST_UNITS, exceeded, total
+from gkenap.kube.resources import Resources
 from gkenap.plan.context import Context, mode_of
-from gkenap.plan.demand import Demand, total
-from gkenap.quantities import Resources
+from gkenap.plan.demand import Demand
 
 _DEFAULT_ALLOWANCE = {"cpu": 64, "memory": 256}
-_SCALE = {"cpu": 1000, "memory": 1024}
-_UNITS = {"cpu": "vCPUs", "memory": "GiB"}
 
 
 @dataclass(frozen=True)
@@ -36,21 +34,11 @@ class Limits:
         return next((grant.steps for grant in self.grants if grant.demand.name == demand.name), 0) if demand else 0
 
 
-def requestable(limits: Mapping[str, int]) -> Resources:
-    """NAP's limits as Kueue counts: each accelerator by its own name, and all GPUs and all TPUs together."""
-    return {
-        **limits,
-        **{name: limits.get(name, 0) * scale for name, scale in _SCALE.items()},
-        GPU: sum(maximum for name, maximum in limits.items() if name.startswith("nvidia")),
-        TPU: sum(maximum for name, maximum in limits.items() if name.startswith("tpu")),
-    }
-
-
 def resolve_limits(context: Context, fixed: Sequence[Demand], wanted: Sequence[Demand]) -> Limits:
     """`fixed` are the pools, which always count at their largest. `wanted` share what the caps leave."""
     grants = [Grant(demand, demand.steps) for demand in fixed]
     if not context.nap:
-        return Limits({}, grants, {}, {})
+        return Limits({}, grants, Resources(), {})
     caps = caps_of(context, wanted)
     held = total((demand.footprint, demand.steps) for demand in fixed)
     _refuse_caps_that_hold_nothing(context, caps, held, wanted)
@@ -67,8 +55,8 @@ def resolve_limits(context: Context, fixed: Sequence[Demand], wanted: Sequence[D
     if context.live:
         return Limits(dict(context.live.limits), grants, allowance, footprint)
     asked = total((demand.footprint, demand.steps) for demand in [*fixed, *wanted])
-    derived = {name: max(1, ceil(used.get(name, 0) + footprint.get(name, 0))) for name in _UNITS}
-    accelerators = {name: ceil(amount) for name, amount in sorted(asked.items()) if name not in _UNITS}
+    derived = {name: max(1, ceil(used.get(name, 0) + footprint.get(name, 0))) for name in LIMIT_UNITS}
+    accelerators = {name: ceil(amount) for name, amount in sorted(asked.items()) if name not in LIMIT_UNITS}
     return Limits({**derived, **accelerators, **caps}, grants, allowance, footprint)
 
 
@@ -86,15 +74,15 @@ def _refuse_caps_that_hold_nothing(
     context: Context, caps: Mapping[str, int], held: Mapping[str, float], wanted: Sequence[Demand]
 ) -> None:
     for resource, cap in caps.items():
-        unit, base = _UNITS.get(resource, resource), held.get(resource, 0)
+        unit, base = LIMIT_UNITS.get(resource, resource), held.get(resource, 0)
         field = f"cluster_autoscaling.autoprovisioning_{resource}_max"
         where = f"the cluster's live {resource} limit" if context.live else field
         everything = ceil(base + sum(demand.footprint.get(resource, 0) * demand.steps for demand in wanted))
-        too_big = [d for d in wanted if resource in d.footprint and base + d.footprint[resource] > cap]
+        too_big = [demand for demand in wanted if exceeded({resource: cap}, held, demand.footprint)]
         enough = ceil(base + sum(demand.footprint.get(resource, 0) for demand in wanted))
         fix = f"raise it to {enough} for one of each machine, or {everything} for all of them"
         fix = (fix if wanted else f"raise it to {enough}") + ("" if context.live else "; or remove it, to derive it")
-        pools = "the system pool" + " and the static pools" * bool(context.config.node_pools)
+        pools = "the system pool and the static pools" if context.config.node_pools else "the system pool"
         pools = "the cluster's pools" if mode_of(context.config) == "existing" else pools
         for demand in too_big:
             need = demand.footprint[resource]
@@ -129,7 +117,7 @@ def _allowance(context: Context, room: Mapping[str, float]) -> tuple[Resources, 
     scaling = context.config.cluster_autoscaling
     settings = scaling.cpu_allowance
     chosen_caps = {"cpu": scaling.autoprovisioning_cpu_max, "memory": scaling.autoprovisioning_memory_max}
-    allowance: Resources = {}
+    allowance = Resources()
     footprint: dict[str, float] = {}
     for resource, given in (("cpu", settings.cpu), ("memory", settings.memory_gib)):
         percent = LEAST_USABLE_PERCENT[resource]
@@ -138,10 +126,10 @@ def _allowance(context: Context, room: Mapping[str, float]) -> tuple[Resources, 
             left = max(0, floor(room[resource] * percent / 100))
             # A live limit is often another tool's near-unlimited default, and no reason to hand it all out.
             amount = left if given is None and chosen_caps[resource] else min(amount, left)
-        allowance[resource] = amount * _SCALE[resource]
+        allowance[resource] = amount * REQUEST_UNITS[resource]
         footprint[resource] = min(ceil(amount * 100 / percent), room.get(resource, float("inf")))
     if all(allowance.values()):
         return allowance, footprint
     if 0 not in (settings.cpu, settings.memory_gib):
         context.notes.append("The caps leave nothing for CPU-only jobs on unlisted machines.")
-    return {}, {}
+    return Resources(), {}

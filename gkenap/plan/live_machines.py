@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf
 
-from gkenap.catalog import offers
 from gkenap.catalog.allocatable import usable
+from gkenap.catalog.footprint import Footprint, exceeded, total
 from gkenap.catalog.machines import Machine
+from gkenap.catalog.versions import is_older
 from gkenap.plan.context import Context
 from gkenap.plan.cost import worst_case
-from gkenap.plan.demand import Demand, Footprint, ListedMachine, fixed_demand, total
+from gkenap.plan.demand import Demand, ListedMachine, fixed_demand
 from gkenap.plan.limits import Grant, Limits, caps_of
 
 # The budget is treated as one more cap.
@@ -25,7 +26,7 @@ def largest_machines(context: Context, limits: Mapping[str, int], pools: Sequenc
             machine
             for machine in context.machines.values()
             if machine.accelerator == accelerator
-            and all(held.get(name, 0) + amount <= limits.get(name, 0) for name, amount in machine.footprint.items())
+            and not exceeded({"cpu": 0, "memory": 0, **limits}, held, machine.footprint)
         ]
         if fitting:
             machine = max(fitting, key=lambda m: (m.nap == "yes", m.accelerator_count, "highgpu" in m.name, -m.vcpus))
@@ -81,7 +82,7 @@ def _widened(context: Context, listed: ListedMachine, steps: int, room: Footprin
     if left_out:
         context.notes.append(
             f"Jobs cannot use {', '.join(left_out)}: with all {accelerator} on those, the live limits"
-            f"{' or the budget' * (_USD in room)} would be exceeded. To choose, set cluster_autoscaling.limits."
+            f"{' or the budget' if _USD in room else ''} would be exceeded. To choose, set cluster_autoscaling.limits."
         )
     return listed, steps
 
@@ -95,7 +96,7 @@ def _other_sizes(context: Context, largest: Machine) -> list[Machine]:
         and (machine.accelerator_count, machine.vcpus) != (largest.accelerator_count, largest.vcpus)
         and machine.accelerator_count <= largest.accelerator_count
         and machine.nap in ("yes", "explicit")
-        and not (context.version and offers.is_older(context.version, offers.first_version(machine)))
+        and not (context.version and is_older(context.version, machine.family_facts.first_version))
         and min(usable(machine, context.reserve).values()) > 0
     ]
     return sorted(found, key=lambda m: (m.vcpus / m.accelerator_count, m.accelerator_count, m.name))

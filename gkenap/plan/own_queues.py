@@ -3,103 +3,78 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU, TPU
+from gkenap.catalog.footprint import requestable
 from gkenap.errors import suggest
+from gkenap.kube import labels
+from gkenap.kube.fields import text
+from gkenap.kube.objects import KubeObject
+from gkenap.kube.queues import QueueTree, QuotaHolder
+from gkenap.kube.resources import GPU, TPU, describe_amount, parse_amount
 from gkenap.plan.context import Context
-from gkenap.plan.limits import requestable
 from gkenap.plan.teams import existing_namespaces
-from gkenap.profile import Queue, Quota, Team
-from gkenap.quantities import describe_amount, parse_amount
+from gkenap.profile import Queue, Team
 from gkenap.sources.kube_yaml import Document
-
-Json = Mapping[str, Any]
 
 
 def own_queues(
     context: Context, documents: Sequence[Document], teams: Mapping[str, Team], limits: Mapping[str, int]
 ) -> dict[str, Team]:
-    """Each namespace with a LocalQueue is a team: one of the stack's, or else named after the namespace."""
-    specs: dict[str, dict[str, Json]] = defaultdict(dict)
-    for document in documents:
-        specs[document.body["kind"]][document.body["metadata"]["name"]] = document.body.get("spec") or {}
+    """The teams with their queues. Each namespace with a LocalQueue is one: the stack's, or else named after it."""
+    tree = QueueTree(document.body for document in documents)
     queues: dict[str, list[Queue]] = defaultdict(list)
-    try:
-        for document in (each for each in documents if each.body["kind"] == "LocalQueue"):
-            metadata, target = document.body["metadata"], document.body["spec"]["clusterQueue"]
-            if target not in specs["ClusterQueue"]:
-                rule = f"the LocalQueue leads to {target}, which kueue.config_path does not define"
-                context.refuse(document.origin, rule, suggest(target, specs["ClusterQueue"]))
-                continue
-            name, namespace = metadata["name"], metadata.get("namespace") or "default"
-            if name == labels.DEFAULT_QUEUE and namespace in existing_namespaces(context.config):
-                rule = f"a LocalQueue named {name} would take in the Deployments and Jobs of the existing {namespace}"
-                context.refuse(document.origin, rule, f"name it {labels.EXISTING_NAMESPACE_QUEUE}")
-            queues[namespace].append(Queue(name, target, queue_quotas(target, specs)))
-        context.notes += _comparison(specs, limits)
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        context.refuse("kueue.config_path", f"has a queue with a missing or malformed field: {error}", "correct it")
+    for document in documents:
+        body = KubeObject(document.body)
+        if fault := _malformed(body):
+            context.refuse("kueue.config_path", f"has a queue with a missing or malformed field: {fault}", "correct it")
+        elif body.kind == "LocalQueue" and (queue := _queue(context, body, document.origin, tree)):
+            queues[body.namespace or "default"].append(queue)
+    context.notes += _comparison(tree, limits)
     found = {
         name: replace(team, queues=queues.pop(team.namespace, []))
         for name, team in teams.items()
         if context.config.teams
     }
-    return found | {namespace: Team(namespace, namespace, each) for namespace, each in sorted(queues.items())}
+    return found | {namespace: Team(namespace, namespace, own) for namespace, own in sorted(queues.items())}
 
 
-def _entries(spec: Json) -> Iterator[tuple[str, str, Json]]:
-    for group in spec.get("resourceGroups") or []:
-        for flavor in group["flavors"]:
-            for entry in flavor["resources"]:
-                yield flavor["name"], entry["name"], entry
+def _malformed(body: KubeObject) -> str:
+    """The first field that quotas cannot be read without. The views would take it to be absent."""
+    try:
+        spec = body.get("spec") or {}
+        if body.kind == "LocalQueue":
+            spec["clusterQueue"].strip()
+        for group in (spec.get("resourceGroups") or []) if body.kind in ("ClusterQueue", "Cohort") else ():
+            for entry in (entry for flavor in group["flavors"] if flavor["name"] for entry in flavor["resources"]):
+                limits = [entry[name] for name in ("borrowingLimit", "lendingLimit") if entry.get(name) is not None]
+                for quantity in (entry["nominalQuota"], *limits):
+                    parse_amount(entry["name"], quantity)
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        return f"{error} in {body.kind} {body.name}"
+    return ""
 
 
-def _cohort(spec: Json) -> str | None:
-    return spec.get("cohortName") or spec.get("cohort")
+def _queue(context: Context, local: KubeObject, origin: str, tree: QueueTree) -> Queue | None:
+    target, namespace = text(local, "spec", "clusterQueue"), local.namespace or "default"
+    if target not in tree.cluster_queues:
+        rule = f"the LocalQueue leads to {target}, which kueue.config_path does not define"
+        context.refuse(origin, rule, suggest(target, tree.cluster_queues))
+        return None
+    if local.name == labels.DEFAULT_QUEUE and namespace in existing_namespaces(context.config):
+        rule = f"a LocalQueue named {local.name} would take in the Deployments and Jobs of the existing {namespace}"
+        context.refuse(origin, rule, f"name it {labels.EXISTING_NAMESPACE_QUEUE}")
+    return Queue(local.name, target, tree.quotas(target), tree.cluster_queues[target].avoids_borrowing)
 
 
-def _root(cohort: str | None, cohorts: Mapping[str, Json]) -> str | None:
-    for _ in cohorts:
-        cohort = cohorts.get(cohort or "", {}).get("parentName") or cohort
-    return cohort
-
-
-def queue_quotas(name: str, specs: Mapping[str, Mapping[str, Json]]) -> dict[str, Quota]:
-    """A ClusterQueue's quota by flavor. `specs` are those of Kueue's objects, by kind and name."""
-    spec, cohorts = specs["ClusterQueue"][name], specs["Cohort"]
-    root = _root(_cohort(spec), cohorts)
-    lenders = [
-        each for key, each in specs["ClusterQueue"].items() if key != name and _root(_cohort(each), cohorts) == root
-    ]
-    lenders += [each for key, each in cohorts.items() if _root(key, cohorts) == root]
-    lendable: Counter[tuple[str, str]] = Counter()
-    for flavor, resource, entry in (each for lender in lenders if root for each in _entries(lender)):
-        lendable[flavor, resource] += parse_amount(resource, entry.get("lendingLimit", entry["nominalQuota"]))
-    quotas: dict[str, Quota] = {}
-    for flavor, resource, entry in _entries(spec):
-        nodes = specs["ResourceFlavor"].get(flavor, {})
-        quota = quotas.setdefault(flavor, Quota({}, {}, nodes.get("nodeLabels") or {}, nodes.get("nodeTaints") or []))
-        borrowable = lendable[flavor, resource]
-        if "borrowingLimit" in entry:
-            borrowable = min(borrowable, parse_amount(resource, entry["borrowingLimit"]))
-        quota.guaranteed[resource] = parse_amount(resource, entry["nominalQuota"])
-        quota.maximum[resource] = quota.guaranteed[resource] + borrowable
-    return quotas
-
-
-def _comparison(specs: Mapping[str, Mapping[str, Json]], limits: Mapping[str, int]) -> Iterator[str]:
+def _comparison(tree: QueueTree, limits: Mapping[str, int]) -> Iterator[str]:
+    """A note for each resource, on whether the queues promise more of it than NAP may create."""
     if not limits:
         return
+    holders: list[QuotaHolder] = [*tree.cluster_queues.values(), *tree.cohorts.values()]
     promised: Counter[tuple[str, str]] = Counter()
-    for spec in [*specs["ClusterQueue"].values(), *specs["Cohort"].values()]:
-        for flavor, resource, entry in _entries(spec):
-            node_labels = specs["ResourceFlavor"].get(flavor, {}).get("nodeLabels") or {}
-            accelerator = node_labels.get(labels.ACCELERATOR) or node_labels.get(labels.TPU_ACCELERATOR) or ""
-            promised[resource, accelerator if resource in (GPU, TPU) else ""] += parse_amount(
-                resource, entry["nominalQuota"]
-            )
+    for entry in (entry for holder in holders for entry in holder.entries.values()):
+        accelerator = tree.accelerator_of(entry.flavor) if entry.resource in (GPU, TPU) else ""
+        promised[entry.resource, accelerator] += entry.nominal
     possible = requestable(limits)
     for (resource, accelerator), amount in sorted(promised.items()):
         if resource in possible and amount:

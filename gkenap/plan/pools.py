@@ -2,17 +2,24 @@
 
 from dataclasses import dataclass
 
-from gkenap import labels
+from gkenap.addons import node_settings
+from gkenap.addons.base import NodeSettings
 from gkenap.catalog import offers, tpu
-from gkenap.catalog.machines import TPU, Machine
+from gkenap.catalog.machines import Machine
 from gkenap.config.model import NodePool
 from gkenap.errors import suggest
+from gkenap.flavors import ClassFlavor, PoolFlavor
+from gkenap.kube import labels
+from gkenap.kube.resources import TPU
 from gkenap.plan.context import Context
 from gkenap.plan.demand import Demand, fixed_demand, require_room_for_pods
+from gkenap.plan.nodes import PoolNodes
 
 
 @dataclass(frozen=True)
 class Pool:
+    """One of `node_pools`, checked and with its defaults filled in."""
+
     name: str
     settings: NodePool
     machine: Machine
@@ -21,11 +28,27 @@ class Pool:
     max_nodes: int
     compute_class: str | None
     topology: str
+    addon_needs: NodeSettings
 
     @property
-    def marker(self) -> tuple[str, str]:
-        """The label, and taint, that keeps the pool for the jobs whose quota counts it."""
-        return (labels.COMPUTE_CLASS, self.compute_class) if self.compute_class else (labels.POOL, self.name)
+    def nodes(self) -> PoolNodes:
+        settings = self.settings
+        # It keeps the pool for the jobs whose quota counts it.
+        mark = ClassFlavor.node_mark(self.compute_class) if self.compute_class else PoolFlavor.node_mark(self.name)
+        is_multi_host = self.topology and tpu.hosts(self.machine, self.topology) > 1
+        return PoolNodes(
+            machine=self.machine,
+            disk_type=settings.disk_type or self.machine.family_facts.boot_disks[0],
+            disk_size_gb=settings.disk_size_gb,
+            capacity=self.capacity,
+            queued=settings.queued_provisioning,
+            reservation=offers.parse_reservation(settings.reservation) if settings.reservation else None,
+            taints=mark,
+            labels={**mark, **self.addon_needs.labels},
+            gke_installs_driver=self.addon_needs.gke_installs_driver,
+            multi_host_topology=self.topology if is_multi_host else None,
+            placement_policy=settings.placement_policy,
+        )
 
     @property
     def names_its_zones(self) -> bool:
@@ -62,14 +85,15 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
     capacity = context.capacity(settings.capacity, settings.reservation, settings.zones or context.zones, where)
     zones = _named_zones(settings) or context.zones[:1]
     topology = slice_topology(context, machine, settings.topology, where)
-    pool = Pool(name, settings, machine, capacity, zones, max_nodes, _class_of(context, name, settings), topology)
+    owner, needs = _class_of(context, name, settings), node_settings(context.config, machine)
+    pool = Pool(name, settings, machine, capacity, zones, max_nodes, owner, topology, needs)
     context.require_sold_as(machine, capacity, where)
     context.require_boot_disk(machine, settings.disk_type, f"{where}.disk_type")
     context.require_in_region(zones, f"{where}.zones")
     if machine.accelerator:
-        context.require_version(offers.first_version(machine), f"the {machine.family} family", where)
+        context.require_version(machine.family_facts.first_version, f"the {machine.family} family", where)
     if capacity == "flex-start":
-        context.require_version("1.32.2-gke.1652000", "a flex-start pool", where)
+        context.require_feature("flex_start", "a flex-start pool", where)
     require_room_for_pods(context, machine, where)
     _check_size(context, pool, where)
     if name == labels.SYSTEM_POOL or name.startswith("nap-"):

@@ -3,49 +3,47 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from gkenap import labels
+from gkenap.addons import addon_types
 from gkenap.catalog import tpu
-from gkenap.catalog.machines import GPU, TPU
-from gkenap.config.model import StackConfig
-from gkenap.config.model import Team as TeamSettings
+from gkenap.config.model import StackConfig, TeamSettings
 from gkenap.errors import suggest
+from gkenap.kube import labels
+from gkenap.kube.queues import Quota
+from gkenap.kube.resources import GPU, TPU, Resources
 from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import require_whole
-from gkenap.profile import Flavor, Queue, Quota, Team
-from gkenap.quantities import Resources
-
-_KEPT_NAMESPACES = ("default", "kueue-system", "jobset-system", "gpu-operator", labels.SYSTEM_NAMESPACE)
+from gkenap.profile import Queue, StoredFlavor, Team
 
 
 def team_settings(context: Context) -> dict[str, TeamSettings]:
     return dict(sorted(context.config.teams.items())) or {"default": TeamSettings()}
 
 
-def namespace_of(name: str, settings: TeamSettings) -> str:
+def team_namespace(name: str, settings: TeamSettings) -> str:
     return settings.namespace or f"team-{name}"
 
 
 def existing_namespaces(config: StackConfig) -> list[str]:
     """The namespaces that teams use without owning them."""
-    return sorted(namespace_of(name, team) for name, team in config.teams.items() if team.existing_namespace)
+    return sorted(team_namespace(name, team) for name, team in config.teams.items() if team.existing_namespace)
 
 
-def units_per_slot(flavor: Flavor) -> int:
+def units_per_slot(flavor: StoredFlavor) -> int:
     """Accelerators in a slot; 1 where the unit is the machine or the CPU."""
     accelerators = flavor.quota.get(GPU) or flavor.quota.get(TPU)
     return accelerators // flavor.slots if accelerators else 1
 
 
-def _slots_per_step(flavor: Flavor) -> int:
+def _slots_per_step(flavor: StoredFlavor) -> int:
     """Part of a TPU slice is of no use to a team."""
     return tpu.chips(flavor.topology) // units_per_slot(flavor) if flavor.topology and flavor.slots else 1
 
 
-def portion(flavor: Flavor, slots: int) -> Resources:
-    return {resource: amount * slots // (flavor.slots or 1) for resource, amount in flavor.quota.items()}
+def portion(flavor: StoredFlavor, slots: int) -> Resources:
+    return flavor.quota.scaled(slots).divided(flavor.slots or 1)
 
 
-def planned_teams(context: Context, flavors: Sequence[Flavor]) -> dict[str, Team]:
+def planned_teams(context: Context, flavors: Sequence[StoredFlavor]) -> dict[str, Team]:
     teams = team_settings(context)
     # With a flavor missing through an earlier problem, the teams' quotas for it would be reported as well.
     complete = not context.problems
@@ -63,7 +61,7 @@ def planned_teams(context: Context, flavors: Sequence[Flavor]) -> dict[str, Team
     return {
         name: Team(
             name=name,
-            namespace=namespace_of(name, settings),
+            namespace=team_namespace(name, settings),
             queues=[_queue(name, settings, queue, by_flavor) for queue, by_flavor in quotas[name].items()],
             service_account=_job_account(context),
             members=sorted(set(settings.members)),
@@ -95,7 +93,7 @@ def apportion(count: int, weights: Mapping[str, float]) -> dict[str, int]:
     return parts
 
 
-def _guarantees(context: Context, flavor: Flavor, teams: Mapping[str, TeamSettings]) -> dict[str, int]:
+def _guarantees(context: Context, flavor: StoredFlavor, teams: Mapping[str, TeamSettings]) -> dict[str, int]:
     explicit = {
         name: _slots(context, flavor, team.quotas[flavor.name], f"teams.{name}.quotas.{flavor.name}")
         for name, team in teams.items()
@@ -121,21 +119,21 @@ def _guarantees(context: Context, flavor: Flavor, teams: Mapping[str, TeamSettin
     return explicit | shares
 
 
-def _slots_per_share(context: Context, flavor: Flavor) -> int:
+def _slots_per_share(context: Context, flavor: StoredFlavor) -> int:
     """Where a machine type shares its quota with smaller ones, a team's share still holds it whole."""
     if flavor.kind == "machine" and flavor.slots:
         return context.machines[flavor.machines[0]].accelerator_count // units_per_slot(flavor) or 1
     return _slots_per_step(flavor)
 
 
-def _may_borrow(context: Context, flavor: Flavor, name: str, team: TeamSettings) -> int:
+def _may_borrow(context: Context, flavor: StoredFlavor, name: str, team: TeamSettings) -> int:
     if flavor.name in team.borrowing_limits:
         where = f"teams.{name}.borrowing_limits.{flavor.name}"
         return _slots(context, flavor, team.borrowing_limits[flavor.name], where)
     return flavor.slots if team.borrow else 0
 
 
-def _slots(context: Context, flavor: Flavor, units: int, where: str) -> int:
+def _slots(context: Context, flavor: StoredFlavor, units: int, where: str) -> int:
     each = units_per_slot(flavor)
     step = each * _slots_per_step(flavor)
     require_whole(context, units, step, f"{'machines' if step == each else 'slices'} of {step} accelerators", where)
@@ -143,10 +141,11 @@ def _slots(context: Context, flavor: Flavor, units: int, where: str) -> int:
 
 
 def _check_namespaces(context: Context, teams: Mapping[str, TeamSettings]) -> None:
+    kept = {"default", labels.SYSTEM_NAMESPACE, *(addon.namespace for addon in addon_types().values())}
     owners: dict[str, str] = {}
     for name, team in teams.items():
-        namespace = namespace_of(name, team)
-        if namespace in _KEPT_NAMESPACES or namespace.startswith(("kube-", "gke-")):
+        namespace = team_namespace(name, team)
+        if namespace in kept or namespace.startswith(("kube-", "gke-")):
             context.refuse(f"teams.{name}.namespace", f"{namespace} belongs to the cluster", "give the team its own")
         if owners.setdefault(namespace, name) != name:
             context.refuse(f"teams.{name}.namespace", f"{namespace} is also {owners[namespace]}'s", "give each its own")

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from gkenap.config.model import Manifest
+from gkenap.kube.resources import parse_amount
 from gkenap.project.carried import Settings, present
 from gkenap.project.staging import Staging
-from gkenap.quantities import parse_amount
 
 # Toolkit's documentation and its module disagree on two names.
 _ADDONS = {

@@ -12,12 +12,11 @@ from gkenap.config.model import NAMESPACE
 from gkenap.config.values import Location, Name, ProjectId
 from gkenap.errors import GkenapError, Problem, Refused, refuse_if
 from gkenap.install.entries import check_entries
-from gkenap.plan.build import LOCK_FILE, plan_stack
+from gkenap.install.planning import downloads_for, plan_stack
 from gkenap.project.blueprint import import_blueprint
 from gkenap.project.carried import Carried
 from gkenap.project.origin import own_requirement
 from gkenap.project.scaffold import project_files, stack_file, write_project
-from gkenap.sources.download import Downloads
 
 _FLAG_TYPES: dict[str, Any] = {"project": ProjectId, "cluster": Name, "location": Location}
 _FIRST_LIMIT = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovisioning_max_count": 4}
@@ -84,7 +83,7 @@ def _refusals(path: Path) -> list[str]:
     """Plans the stack and reads its local manifests. The add-ons and other URLs wait for `gkenap plan`."""
     try:
         stack = load_stack(path)
-        downloads = Downloads(stack.folder / LOCK_FILE)
+        downloads = downloads_for(stack)
     except Refused as refused:
         return [str(problem) for problem in refused.problems]
     entries = [

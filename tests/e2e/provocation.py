@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from gkenap.cluster.session import Session, Target
+from gkenap.cluster.session import Session
+from gkenap.cluster.target import Target
 from gkenap.diagnosis.judge import check_cluster
 from gkenap.diagnosis.live_cluster import collect_cluster
 from gkenap.diagnosis.offline import inspect_files

@@ -2,7 +2,7 @@
 
 from gkenap.catalog.machines import catalog
 from gkenap.catalog.offers import sold_as
-from gkenap.cluster.session import Target
+from gkenap.cluster.target import Target
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job
 

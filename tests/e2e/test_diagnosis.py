@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from gkenap import labels
 from gkenap.cluster.api import Api
+from gkenap.kube import labels
 from tests.e2e.leaders import await_leaders
 from tests.e2e.provocation import NAMESPACE, SCRATCH, Bench
 

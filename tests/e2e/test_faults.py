@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from gkenap.cluster.session import Target
+from gkenap.cluster.target import Target
 from gkenap.errors import Failed
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from gkenap.cluster.api import Api
-from gkenap.cluster.session import Target
+from gkenap.cluster.target import Target
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job
 

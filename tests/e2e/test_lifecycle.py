@@ -8,7 +8,7 @@ import yaml
 
 from gkenap.errors import Failed
 from gkenap.install import bundle, normalize, order
-from gkenap.install.objects import key_of
+from gkenap.kube.objects import key_of
 from gkenap.profile import parse_profile
 from sandbox.program import ROOT, project_stack
 from tests.e2e.rig import L4, MINIMAL, OFF

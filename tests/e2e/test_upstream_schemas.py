@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from gkenap.install.gpu_addons import operator_values
+from gkenap.plan.addons import pins
 
 from gkenap.config.load import Stack, parse_config
 from gkenap.install.bundle import make_bundle
-from gkenap.install.gpu_addons import operator_values
-from gkenap.plan.addons import pins
 from gkenap.plan.build import make_plan
 from gkenap.sources.download import Downloads
 from sandbox import terraform

@@ -6,14 +6,15 @@ import contextvars
 import pulumi
 from pulumi.runtime import run_in_stack, settings
 
-from gkenap.components.cluster import Cluster
-from gkenap.components.network import Network
-from gkenap.components.team_access import TeamAccess
+from gkenap.components import Cluster, ClusterArgs, Network, NetworkArgs, TeamAccess, TeamAccessArgs
+from gkenap.components.checked_plan import CheckedPlan
 from tests.program.mocked import Recorder
 
 
 def build_cloud(plan, name="gkenap"):
-    TeamAccess(name, plan, Cluster(name, plan, Network(name, plan)))
+    checked = CheckedPlan(plan)
+    cluster = Cluster(name, ClusterArgs(checked, Network(name, NetworkArgs(checked))))
+    TeamAccess(name, TeamAccessArgs(checked, cluster))
 
 
 def record(program, mocks=None):

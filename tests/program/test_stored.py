@@ -15,7 +15,7 @@ from uuid import UUID
 
 import pytest
 
-from gkenap.change.record import dumps, holder_keys, holder_lines, stored_record
+from gkenap.change.record import dumps, scope_keys, scope_lines, stored_record
 from gkenap.components.checks import SurveyProvider
 from gkenap.profile import parse_profile
 from gkenap.sources.download import Downloads
@@ -102,12 +102,12 @@ def test_an_old_survey_opens_whole_as_a_record(old_inputs):
     survey = old_inputs["Survey"]
     record = stored_record(survey)
     lines = [f"{each.api_version} {each.kind} {each.namespace or '-'} {each.name}" for each in record.objects]
-    assert (lines, holder_lines(record.objects)) == (survey["objects"], survey["holders"])
+    assert (lines, scope_lines(record.objects)) == (survey["objects"], survey["holders"])
     assert (record.format, record.owner, record.crds) == (1, "test", survey["crds"])
     assert vars(record.place.connection) == survey["connection"]
     assert survey["cluster"].items() <= vars(record.place.cluster).items()
     assert {each.kind for each in record.objects if each.kept} == {"CustomResourceDefinition", "Namespace"}
-    assert holder_keys(old_inputs["Guard"]["holders"]) <= {each.key for each in record.objects}
+    assert scope_keys(old_inputs["Guard"]["holders"]) <= {each.key for each in record.objects}
 
 
 def test_an_old_gate_probes_with_the_same_inputs(old_inputs, monkeypatch):

@@ -8,12 +8,13 @@ from threading import Event, Thread
 import pytest
 
 from gkenap.cluster.api import Api
-from gkenap.cluster.session import Target
+from gkenap.cluster.target import Target
 from gkenap.cluster.webhook_probe import await_webhooks
 from gkenap.errors import Failed
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.logs import _pod_lines
 from gkenap.jobs.spec import Job
+from gkenap.kube.pods import Pod
 from gkenap.profile import ClusterInfo, Connection
 from tests.stacks import plan
 
@@ -156,7 +157,12 @@ def test_logs_resume_after_a_dropped_connection_with_no_line_lost_or_repeated(se
     ]
     stop = Event()
     stop.wait = lambda _: None
-    assert [line.text for line in _pod_lines(api(server), pod, False, follow=True, stop=stop)] == ["a", "b", "b", "c"]
+    assert [line.text for line in _pod_lines(api(server), Pod(pod), False, follow=True, stop=stop)] == [
+        "a",
+        "b",
+        "b",
+        "c",
+    ]
     assert "sinceTime=2026-01-01T00%3A00%3A01Z" in server.requests[2][1]
 
 
@@ -176,5 +182,5 @@ def test_a_webhook_that_never_answers_is_explained(server, detail, cause):
         (500, {"message": f'failed calling webhook "w": Post "https://w.n.svc:443/": {detail}'}),
     ] * 9
     with pytest.raises(Failed, match=cause):
-        await_webhooks(api(server), [{"apiVersion": "x/v1", "kind": "Widget", "metadata": {}}], "w.n.svc", patience=2)
+        await_webhooks(api(server), [{"apiVersion": "x/v1", "kind": "Widget", "metadata": {}}], "w.n.svc", timeout=2)
     assert server.requests[1][1] == "/apis/x/v1/widgets?dryRun=All"

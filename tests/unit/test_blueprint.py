@@ -10,11 +10,11 @@ import yaml
 from click.testing import CliRunner
 
 from gkenap.cli import main
-from gkenap.cli.submit import submit
+from gkenap.cli.job.submit import command as submit
 from gkenap.config.load import load_stack
 from gkenap.errors import Refused
 from gkenap.install.entries import entry_items
-from gkenap.plan.build import plan_stack
+from gkenap.install.planning import plan_stack
 from gkenap.project.blueprint import import_blueprint, parse_variable
 from gkenap.project.expressions import Resolver, Unresolved
 from gkenap.sources.download import Downloads

@@ -3,9 +3,11 @@ import pytest
 from gkenap.catalog import tpu
 from gkenap.catalog.allocatable import allocatable_cpu, allocatable_disk, allocatable_memory, usable
 from gkenap.catalog.machines import catalog
-from gkenap.catalog.offers import Reservation, is_older, parse_reservation
-from gkenap.catalog.shorthands import SHORTHANDS, meanings
-from gkenap.quantities import parse_amount, parse_duration, to_quantity
+from gkenap.catalog.offers import Reservation, parse_reservation
+from gkenap.catalog.shorthands import machine_choices, shorthands
+from gkenap.catalog.versions import is_older
+from gkenap.kube.durations import parse_duration
+from gkenap.kube.resources import parse_amount, to_quantity
 
 
 # Allocatable millicores and KiB, as real nodes have reported them.
@@ -57,13 +59,13 @@ def test_a_machine_with_one_thread_a_core_counts_whole_against_the_limits():
     ],
 )
 def test_shorthands(text, machine, topology):
-    meaning = meanings(text, catalog())[0]
+    meaning = machine_choices(text, catalog())[0]
     assert (meaning.machine.name, meaning.topology) == (machine, topology)
 
 
 def test_every_shorthand_is_a_machine_and_nonsense_is_none():
-    assert set(SHORTHANDS.values()) <= set(catalog())
-    assert [meanings(text, catalog()) for text in ("", "h100", "v6e-3", "v5p-4x4x5")] == [[]] * 4
+    assert set(shorthands().values()) <= set(catalog())
+    assert [machine_choices(text, catalog()) for text in ("", "h100", "v6e-3", "v5p-4x4x5")] == [[]] * 4
 
 
 def test_slices_have_whole_hosts_and_stop_at_the_pod():

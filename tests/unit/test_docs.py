@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from gkenap.cli import main
 from gkenap.config.load import load_stack
-from gkenap.plan.build import plan_stack
+from gkenap.install.planning import plan_stack
 
 pytestmark = pytest.mark.usefixtures("small_mirror")
 ROOT = Path(__file__).parents[2]

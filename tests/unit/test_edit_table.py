@@ -4,7 +4,7 @@ import pytest
 
 from gkenap.config.load import Stack, parse_config
 from gkenap.errors import Refused
-from gkenap.plan.build import plan_stack
+from gkenap.install.planning import plan_stack
 from tests.e2e.edits.edit import STACK, base, edited, lay_out, schema_keys
 from tests.e2e.edits.table import EDITS
 

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from gkenap.install.objects import selects
 from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.preflight import preflight
 from gkenap.jobs.spec import Job
+from gkenap.kube.scheduling import selects
 from tests.objects import obj, own_queues
 from tests.stacks import bundle, inline, limits, plan, planned_bundle, refusal
 

@@ -6,7 +6,7 @@ import random
 import pytest
 import yaml
 
-from gkenap.install.bundle import is_kept, redacted
+from gkenap.install.bundle import is_kept, without_secrets
 from gkenap.install.graph import Graph
 from tests.objects import deployment, obj, operator, own_queues, user_jobset, widget_crd
 from tests.stacks import bundle, inline, limits, planned_bundle, refusal
@@ -280,7 +280,7 @@ def test_entry_settings(tmp_path):
         "gkenap-raw-",
     ]
     assert body(made, "Deployment.apps/shop/web")["metadata"]["annotations"]["pulumi.com/skipAwait"] == "true"
-    assert "hunter2" not in json.dumps([redacted(item) for item in made.in_order()])
+    assert "hunter2" not in json.dumps([without_secrets(item) for item in made.in_order()])
 
 
 def test_fields_that_the_cluster_writes_are_left_out_and_crds_are_awaited_and_kept(tmp_path):

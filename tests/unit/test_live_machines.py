@@ -6,7 +6,7 @@ from gkenap.install.queues import queue_objects
 from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.preflight import preflight
 from gkenap.jobs.spec import Job
-from gkenap.plan.context import LiveCluster
+from gkenap.plan.context import LiveCluster, LivePool
 from tests.stacks import limits, plan, refusal
 
 GPU = "nvidia.com/gpu"
@@ -85,7 +85,7 @@ def test_the_cost_is_that_of_the_dearest_size():
 
 
 def test_a_pool_that_holds_part_of_the_limit_leaves_the_rest_to_smaller_machines():
-    planned = adopted(ROOMY | {"nvidia-l4": 8}, pools=[("theirs", "g2-standard-4", 2)])
+    planned = adopted(ROOMY | {"nvidia-l4": 8}, pools=[LivePool("theirs", "g2-standard-4", 2)])
     assert guarantees(planned, "g2-standard-48") == [6]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from gkenap.plan import gke
-from gkenap.plan.context import LiveCluster
+from gkenap.components import gke_args
+from gkenap.plan.context import LiveCluster, LivePool
 from gkenap.plan.teams import apportion
 from tests.stacks import limits, plan, refusal
 
@@ -67,7 +67,7 @@ def test_quotas_follow_a_cap(cap, machines, cpu_only):
 
 def test_switching_nap_off_sends_nothing_else_and_leaves_the_pools():
     planned = plan(cluster_autoscaling=limits(("g2-standard-4", 4), enabled=False), **pool(nodes=2))
-    assert gke.cluster_args(planned, "account")["cluster_autoscaling"] == {"enabled": False}
+    assert gke_args.cluster_args(planned, "account")["cluster_autoscaling"] == {"enabled": False}
     assert (planned.profile.limits, list(planned.profile.flavors)) == ({}, ["p"])
 
 
@@ -133,7 +133,7 @@ def test_an_existing_clusters_live_limits_decide():
         True,
         {"cpu": 500, "memory": 9000, "nvidia-h100-80gb": 32, "odd": 1},
         "1.35.1-gke.1",
-        [("theirs", "n2-standard-16", 2)],
+        [LivePool("theirs", "n2-standard-16", 2)],
     )
     planned = plan(live, cluster={"existing": True}, cluster_autoscaling={})
     assert planned.profile.limits == live.limits
@@ -178,8 +178,11 @@ L4 = {"machine_type": "g2-standard-4"}
         ({"teams": {"a": {"members": ["group:a@example.com", "group:b@example.org"]}}}, "security_group: is required"),
         ({"project": None}, "gcp:project: is required"),
         ({"kueue": {"version": "0.10.0"}}, "generated queues need Kueue 0.15 or later"),
-        ({"nccl_gib_plugin": {"install": True}}, "no machine that gIB serves"),
-        ({"asapd_lite": {"install": True}}, "no a4x-maxgpu machine"),
+        (
+            {"nccl_gib_plugin": {"install": True}},
+            "no machine that it serves (a3-ultragpu-8g, a4-highgpu-8g, a4x-highgpu-4g)",
+        ),
+        ({"asapd_lite": {"install": True}}, "no machine that it serves (a4x-maxgpu-4g-metal)"),
         (
             {"nvidia_gpu_operator": {"install": True, "values": {"driver": {"enabled": True}}}},
             "GKE installs the driver",
@@ -209,7 +212,7 @@ L4 = {"machine_type": "g2-standard-4"}
         (one_class(L4, {"machine_type": "n2-standard-4"}), "mixes GPU, TPU and CPU-only"),
         (one_class(L4 | {"machine_family": "g2"}), "exactly one of"),
         (one_class(L4, max_count=None), "max_count: is required"),
-        (one_class(L4, rdma=True), "RDMA needs a3-ultragpu"),
+        (one_class(L4, rdma=True), "only a3-ultragpu-8g, a4-highgpu-8g, a4x-highgpu-4g have any"),
         (one_class(A4, rdma=True) | {"cluster": {"zones": []}}, "exactly one zone"),
         (one_class({"node_pool": "gone"}), "not among the node_pools"),
         (one_class({"machine_type": "ct6e-standard-4t"}, topology="4x4"), "use 16"),

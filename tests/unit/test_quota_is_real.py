@@ -17,7 +17,7 @@ from gkenap.install.queues import queue_objects
 from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.preflight import preflight
 from gkenap.jobs.spec import Job
-from gkenap.plan.context import LiveCluster
+from gkenap.plan.context import LiveCluster, LivePool
 from sandbox import machines
 from tests.stacks import limits, plan
 
@@ -78,7 +78,7 @@ def random_adoption(rng):
     live = {"cpu": rng.randint(100, 1500), "memory": rng.randint(500, 9000)}
     live |= {name: rng.randint(1, 24) for name in accelerators}
     return plan(
-        LiveCluster(True, live, pools=[("theirs", "e2-standard-4", 3)]),
+        LiveCluster(True, live, pools=[LivePool("theirs", "e2-standard-4", 3)]),
         cluster={"existing": True},
         cluster_autoscaling={},
         teams={f"t{n}": {"share": rng.randint(0, 4)} for n in range(rng.randint(0, 3))},
@@ -146,7 +146,7 @@ def pack(rng, planned, pods):
     """First fit, largest first. In a class, Google has stock for the priorities in a random order."""
     choices = {}
     for each in planned.classes:
-        rules = compute_class(each, gke_runs_gpus=True)["spec"]["priorities"]
+        rules = compute_class(each, planned.config)["spec"]["priorities"]
         found = [
             m
             for rule in rules

@@ -14,7 +14,7 @@ from gkenap.config.load import load_stack
 from gkenap.config.reference import with_tables
 from gkenap.config.schema import stack_schema
 from gkenap.errors import Refused
-from gkenap.plan.build import plan_stack
+from gkenap.install.planning import plan_stack
 from gkenap.sources import limits
 from gkenap.sources.settings_yaml import load_settings
 

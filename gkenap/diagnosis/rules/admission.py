@@ -2,13 +2,10 @@
 
 import re
 
-from gkenap import labels
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.fields import (
-    Json,
     condition,
     created,
-    each,
     event_subject,
     event_time,
     in_order,
@@ -16,10 +13,10 @@ from gkenap.diagnosis.fields import (
     name_of,
     namespace_of,
     quote,
-    text,
-    when,
 )
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mappings_at, text, when
 
 # JobSet holds back a slice's other Pods in this way until the first has a node.
 _ROUTINE = re.compile("leader pod")
@@ -36,7 +33,7 @@ _FIXES = {
 
 def job_names(jobset: Json) -> re.Pattern[str]:
     """Matches the names of a JobSet's Jobs."""
-    groups = "|".join(re.escape(text(group, "name")) for group in each(jobset, "spec", "replicatedJobs"))
+    groups = "|".join(re.escape(text(group, "name")) for group in mappings_at(jobset, "spec", "replicatedJobs"))
     return re.compile(rf"{re.escape(text(jobset, 'metadata', 'name'))}-({groups})-\d+")
 
 

@@ -3,29 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU, TPU
 from gkenap.cluster.kubeconfig import AUTH_PLUGIN
 from gkenap.diagnosis import pods as pod_facts
 from gkenap.diagnosis.autoscaler import groups_in_backoff, published_status
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import (
-    Json,
-    amounts,
-    condition,
-    created,
-    dig,
-    label,
-    name_of,
-    namespace_of,
-    number,
-    owner,
-    quote,
-    some,
-    strings,
-    text,
-    when,
-)
+from gkenap.diagnosis.fields import amounts, condition, created, label, name_of, namespace_of, owner, quote, some
 from gkenap.diagnosis.nodes import SETUP_TIME, lacks_driver, unready
 from gkenap.diagnosis.rules.classes import health_fix, health_problems
 from gkenap.diagnosis.rules.compute import running_operations
@@ -33,6 +15,9 @@ from gkenap.diagnosis.rules.drift import RESTORE
 from gkenap.diagnosis.rules.kueue import holds_quota, inactive_fix, job_of
 from gkenap.diagnosis.rules.startup import driver_fix
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, number, strings, text, when
+from gkenap.kube.resources import GPU, TPU
 
 TOOLS = {
     AUTH_PLUGIN: "to log in to a GKE cluster",

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU
-from gkenap.catalog.offers import is_older
+from gkenap.catalog.versions import is_older
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import Json, condition, dig, each, mapping, name_of, quote, some, strings, text
+from gkenap.diagnosis.fields import condition, name_of, quote, some
 from gkenap.diagnosis.pods import selector
 from gkenap.diagnosis.sizing import machines_for_rule
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mapping, mappings_at, strings, text
+from gkenap.kube.resources import GPU
 
 FIRST_WITH_CLASSES = "1.30.3-gke.1451000"
 _FIRST_WITHOUT_NAP = "1.33.3-gke.1136000"
@@ -29,13 +30,13 @@ _FIXES = {
 
 
 def priorities(compute_class: Json) -> list[Json]:
-    return each(compute_class, "spec", "priorities")
+    return mappings_at(compute_class, "spec", "priorities")
 
 
 def priority_conditions(compute_class: Json) -> Iterator[tuple[str, Json]]:
     """Each condition that holds, with its priority's index."""
-    for status in each(compute_class, "status", "priorityStatuses"):
-        for one in each(status, "conditions"):
+    for status in mappings_at(compute_class, "status", "priorityStatuses"):
+        for one in mappings_at(status, "conditions"):
             if text(one, "status") == "True":
                 yield text(status, "identifier"), one
 
@@ -62,7 +63,7 @@ def _creates_pools(s: Snapshot) -> bool:
 
 
 def _own_pools(s: Snapshot) -> list[Json]:
-    pools = each(s.evidence.cluster, "nodePools")
+    pools = mappings_at(s.evidence.cluster, "nodePools")
     return [pool for pool in pools if text(pool, "config", "labels", labels.COMPUTE_CLASS) == s.class_name]
 
 
@@ -70,9 +71,9 @@ def unselected_class(pod: Json) -> str:
     """A class that the Pod tolerates, prefers or is labelled with, but does not select."""
     if not pod or labels.COMPUTE_CLASS in selector(pod):
         return ""
-    preferred = each(pod, "spec", "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution")
-    hints = each(pod, "spec", "tolerations") + [
-        r for one in preferred for r in each(one, "preference", "matchExpressions")
+    preferred = mappings_at(pod, "spec", "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution")
+    hints = mappings_at(pod, "spec", "tolerations") + [
+        r for one in preferred for r in mappings_at(one, "preference", "matchExpressions")
     ]
     names = [
         text(hint, "value") or some(strings(hint, "values"))
@@ -108,7 +109,7 @@ def class_pool_unmarked(s: Snapshot) -> Found | None:
     named = [name for rule in priorities(s.compute_class) for name in strings(rule, "nodepools")] if s.stuck else []
     for pool in filter(None, map(s.evidence.pool, named)):
         config, mark = mapping(pool, "config"), f"{labels.COMPUTE_CLASS}={s.class_name}"
-        taints = [(one.get("key"), one.get("value"), one.get("effect")) for one in each(config, "taints")]
+        taints = [(one.get("key"), one.get("value"), one.get("effect")) for one in mappings_at(config, "taints")]
         missing = {
             **({} if pool in _own_pools(s) else {"label": f"--node-labels={mark}"}),
             **(

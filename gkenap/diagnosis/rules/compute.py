@@ -2,14 +2,15 @@
 
 import re
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU
 from gkenap.diagnosis import sizing
 from gkenap.diagnosis.autoscaler import groups_in_backoff
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import Json, quote, text
+from gkenap.diagnosis.fields import quote
 from gkenap.diagnosis.rules.classes import priority_conditions
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, text
+from gkenap.kube.resources import GPU
 
 # Events, the log, class conditions and the status ConfigMap each spell a failure their own way.
 _SIGNS = {

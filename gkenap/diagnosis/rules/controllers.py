@@ -4,10 +4,11 @@ import re
 
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.evidence import CONTROLLERS, controller_home
-from gkenap.diagnosis.fields import dig, mapping, message, name_of, namespace_of, number, text
+from gkenap.diagnosis.fields import message, name_of, namespace_of
 from gkenap.diagnosis.pods import statuses
 from gkenap.diagnosis.rules.admission import creation_errors
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube.fields import dig, mapping, number, text
 
 
 def _matters(s: Snapshot, addon: str) -> bool:

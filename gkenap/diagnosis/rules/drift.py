@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU, TPU
+from gkenap.catalog.footprint import requestable
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import Json, name_of, some, text
+from gkenap.diagnosis.fields import name_of, some
 from gkenap.diagnosis.quotas import LiveQuota, accelerator_of, cohort_of, ours_and_others, planned_queues, quotas_of
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.plan.limits import requestable
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, text
+from gkenap.kube.resources import GPU, TPU, describe_amount
 from gkenap.profile import Profile, Queue
-from gkenap.quantities import describe_amount
 
 RESTORE = "Run `pulumi up --refresh`."
 _Amounts = Mapping[tuple[str, str], int]

@@ -1,11 +1,12 @@
 """Jobs that have ended, and containers that have."""
 
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import amounts, condition, each, message, name_of, quote, some, strings, text
+from gkenap.diagnosis.fields import amounts, condition, message, name_of, quote, some
 from gkenap.diagnosis.pods import Exit, node_of, rank
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.diagnosis.stops import first_stop
-from gkenap.quantities import describe_amount
+from gkenap.kube.fields import mappings_at, strings, text
+from gkenap.kube.resources import describe_amount
 
 _LAST_LINES = 5
 
@@ -24,7 +25,9 @@ def time_limit(s: Snapshot) -> Found | None:
     reasons = ("DeadlineExceeded", "DeactivatedDueToMaximumExecutionTimeExceeded")
     found = [quote(sign) for sign in signs if isinstance(sign, dict) and text(sign, "reason") in reasons]
     # The JobSet does not say which of its rules ended it, so this counts only if no other rule could have.
-    fatal = [rule for rule in each(s.jobset, "spec", "failurePolicy", "rules") if rule.get("action") == "FailJobSet"]
+    fatal = [
+        rule for rule in mappings_at(s.jobset, "spec", "failurePolicy", "rules") if rule.get("action") == "FailJobSet"
+    ]
     by_rule = {tuple(strings(rule, "onJobFailureReasons")) for rule in fatal} == {("DeadlineExceeded",)}
     if not found and not (by_rule and failure.get("reason") == "FailJobSetFailurePolicyAction"):
         return None
@@ -62,7 +65,7 @@ def node_lost(s: Snapshot) -> Found | None:
 def out_of_memory(s: Snapshot) -> Found | None:
     if not s.exits or (first := s.exits[0]).reason != "OOMKilled":
         return None
-    containers = each(first.pod, "spec", "containers") + each(first.pod, "spec", "initContainers")
+    containers = mappings_at(first.pod, "spec", "containers") + mappings_at(first.pod, "spec", "initContainers")
     limits = [
         amounts(one, "resources", "limits").get("memory") for one in containers if one.get("name") == first.container
     ]

@@ -3,26 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from gkenap import labels
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import (
-    Json,
-    condition,
-    created,
-    dig,
-    each,
-    label,
-    mapping,
-    message,
-    name_of,
-    namespace_of,
-    number,
-    owner,
-    quote,
-    some,
-    text,
-)
+from gkenap.diagnosis.fields import condition, created, label, message, name_of, namespace_of, owner, quote, some
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mapping, mappings_at, number, text
 
 _TOO_BIG = re.compile(r"insufficient quota for (\S+) in flavor ([\w.-]*\w)")
 _BUSY = re.compile(r"insufficient unused quota for (\S+) in flavor ([\w.-]*\w)")
@@ -37,7 +22,7 @@ def holds_quota(workload: Json) -> bool:
 
 
 def flavors_held(workload: Json) -> set[str]:
-    assignments = each(workload, "status", "admission", "podSetAssignments")
+    assignments = mappings_at(workload, "status", "admission", "podSetAssignments")
     return {str(flavor) for assignment in assignments for flavor in mapping(assignment, "flavors").values()}
 
 
@@ -52,7 +37,7 @@ def _busy(s: Snapshot) -> list[tuple[str, str]]:
 
 
 def _checks(s: Snapshot, *states: str) -> list[str]:
-    checks = [check for check in each(s.workload, "status", "admissionChecks") if check.get("state") in states]
+    checks = [check for check in mappings_at(s.workload, "status", "admissionChecks") if check.get("state") in states]
     lines = [f"Check {text(check, 'name')} is {text(check, 'state')}: {message(check)}" for check in checks]
     for request in s.evidence.all("ProvisioningRequest") if checks else ():
         if text(owner(request), "name") == name_of(s.workload):
@@ -94,7 +79,7 @@ def on_hold(s: Snapshot) -> Found | None:
 
 @cause("Kueue", "fault", "platform admin", "Kueue has made no Workload for it.")
 def no_workload(s: Snapshot) -> Found | None:
-    groups, priority = len(each(s.jobset, "spec", "replicatedJobs")), label(s.subject, labels.PRIORITY)
+    groups, priority = len(mappings_at(s.jobset, "spec", "replicatedJobs")), label(s.subject, labels.PRIORITY)
     if s.state != "Queued" or s.workload or not (s.evidence.covers("Workload", s.namespace) or groups > _MOST_POD_SETS):
         return None
     evidence = [f"It was created {s.ago(created(s.subject))} ago, for queue {s.queue}; Kueue takes seconds at most"]
@@ -253,16 +238,16 @@ def _queue_facts(s: Snapshot) -> Iterator[str]:
     # Kueue also lists each flavor that the job never asked for.
     yield from re.findall(r"insufficient unused quota for [^,]*(?:, \S+ more needed)?", s.kueue_says)
     for summary in s.evidence.all("PendingWorkloadsSummary"):
-        for item in each(summary, "items"):
+        for item in mappings_at(summary, "items"):
             if name_of(item) == name_of(s.workload):
                 waiting = number(s.cluster_queue, "status", "pendingWorkloads")
                 position = number(item, "positionInClusterQueue") + 1
                 yield f"Position in the queue: {position}" + (f" of {waiting}" if waiting >= position else "")
     for queue in cohort_of(s.cluster_queue, s.evidence.all("ClusterQueue")):
-        for flavor in each(queue, "status", "flavorsReservation"):
+        for flavor in mappings_at(queue, "status", "flavorsReservation"):
             held = [
                 f"{text(one, 'total')} {text(one, 'name')}"
-                for one in each(flavor, "resources")
+                for one in mappings_at(flavor, "resources")
                 if (one.get("name"), flavor.get("name")) in busy and text(one, "total") not in ("", "0")
             ]
             if held:

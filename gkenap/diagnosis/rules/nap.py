@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU
 from gkenap.diagnosis import pools, sizing
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import dig, each, label, some, text
+from gkenap.diagnosis.fields import label, some
 from gkenap.diagnosis.pods import tolerates
 from gkenap.diagnosis.rules.classes import priorities
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import dig, mappings_at, text
+from gkenap.kube.resources import GPU
 
 # Other rules explain these, or they have several meanings.
 _VAGUE = (
@@ -28,7 +29,7 @@ _CLUSTER_FIXES = {
 @cause("NAP", "fault", "job owner", "The node pool that it selects does not exist.")
 def pool_missing(s: Snapshot) -> Found | None:
     name = s.selector.get(labels.NODE_POOL) if s.untried else None
-    known = [text(pool, "name") for pool in each(s.evidence.cluster, "nodePools")]
+    known = [text(pool, "name") for pool in mappings_at(s.evidence.cluster, "nodePools")]
     # A pool that NAP has only just made may be known by its nodes alone.
     if not name or not known or name in [*known, *(label(node, labels.NODE_POOL) for node in s.evidence.all("Node"))]:
         return None
@@ -55,20 +56,20 @@ def _untolerated(s: Snapshot) -> Iterator[pools.Taint]:
     arm = machines and all(one.arch == "arm64" for one in machines) and not s.class_name and labels.ARCH not in selector
     if arm and s.story.declined and not tolerates(pod, labels.ARCH, "arm64"):
         yield labels.ARCH, "arm64", "NoSchedule"
-    shared = each(s.compute_class, "spec", "nodePoolConfig", "taints")
-    by_rule = [each(rule, "taints") for rule in priorities(s.compute_class)]
+    shared = mappings_at(s.compute_class, "spec", "nodePoolConfig", "taints")
+    by_rule = [mappings_at(rule, "taints") for rule in priorities(s.compute_class)]
     shared = shared + [one for one in next(iter(by_rule), []) if all(one in rule for rule in by_rule)]
     yield from pools.repelling(s, shared)
-    by_pool = [pools.repelling(s, each(s.evidence.pool(name), "config", "taints")) for name in pools.confined(s)]
+    by_pool = [pools.repelling(s, mappings_at(s.evidence.pool(name), "config", "taints")) for name in pools.confined(s)]
     if by_pool and all(by_pool):
         yield from by_pool[0]
     # Pools that already have a label may do without its taint; those that NAP makes do not.
     if s.class_name or by_pool or not s.evidence.nap:
         return
     known = [dig(node, "metadata", "labels") for node in s.evidence.all("Node")]
-    known += [dig(pool, "config", "labels") for pool in each(s.evidence.cluster, "nodePools")]
+    known += [dig(pool, "config", "labels") for pool in mappings_at(s.evidence.cluster, "nodePools")]
     for key, value in selector.items():
-        named = any(one.get("key") == key for one in each(pod, "spec", "tolerations"))
+        named = any(one.get("key") == key for one in mappings_at(pod, "spec", "tolerations"))
         if not pools.SYSTEM_LABEL.match(key) and not named and not any(text(one, key) == value for one in known):
             yield key, value, "NoSchedule"
     spot = selector.get(labels.SPOT) == "true" or selector.get(labels.PROVISIONING) == "spot"
@@ -84,7 +85,9 @@ def pool_full(s: Snapshot) -> Found | None:
     sizes = [why for name in names if (why := pools.why_full(s.evidence, name))]
     # The event names no pool, and counts those that the Pod cannot use.
     others = [
-        text(pool, "name") for pool in each(s.evidence.cluster, "nodePools") if dig(pool, "autoscaling", "enabled")
+        text(pool, "name")
+        for pool in mappings_at(s.evidence.cluster, "nodePools")
+        if dig(pool, "autoscaling", "enabled")
     ]
     unread = "Node" not in s.evidence.searched
     ambiguous = any(unread or pools.why_full(s.evidence, name) for name in others if name not in names)
@@ -101,7 +104,7 @@ def nap_off(s: Snapshot) -> Found | None:
         return None
     said = [] if s.evidence.cluster and s.evidence.nap else s.story.said(r"nap\.disabled")
     fixed = s.evidence.cluster and not any(
-        dig(p, "autoscaling", "enabled") for p in each(s.evidence.cluster, "nodePools")
+        dig(p, "autoscaling", "enabled") for p in mappings_at(s.evidence.cluster, "nodePools")
     )
     if not said and not (s.evidence.nap is False and (fixed or s.story.unexplained)):
         return None

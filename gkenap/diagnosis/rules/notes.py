@@ -1,14 +1,15 @@
 """What is worth knowing about a job, whatever its verdict."""
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU, TPU
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import Json, dig, each, name_of, number, some, strings, text
+from gkenap.diagnosis.fields import name_of, some
 from gkenap.diagnosis.pods import phase, rank, tolerates
 from gkenap.diagnosis.rules.classes import priorities, priority_conditions, unselected_class
 from gkenap.diagnosis.rules.compute import suspended_priorities
 from gkenap.diagnosis.sizing import scales_up_anyway
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, dig, mappings_at, number, strings, text
+from gkenap.kube.resources import GPU, TPU
 
 PRIORITY_INDEX = "ccc_priority_index"
 """GKE's annotation on a class's node: a position in `spec.priorities`."""
@@ -105,7 +106,7 @@ def class_no_migration(s: Snapshot) -> Found | None:
 
 @cause("ComputeClass", "note", "platform admin", "The class's Spot settings are not what the Pod needs.")
 def class_spot(s: Snapshot) -> Found | None:
-    spot = [rule.get("spot") is True for rule in each(s.compute_class, "spec", "priorities")]
+    spot = [rule.get("spot") is True for rule in mappings_at(s.compute_class, "spec", "priorities")]
     if spot and all(spot) and s.stuck and s.story.failures:
         fix = "Add an on-demand priority last. List machine types cheapest first, as GKE compares us-central1 prices."
         return Found(f"Every priority of {s.class_name} is Spot, so it has nothing to fall back on.", fix=fix)

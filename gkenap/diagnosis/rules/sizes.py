@@ -7,9 +7,9 @@ from gkenap.catalog.allocatable import allocatable_disk
 from gkenap.catalog.machines import Machine
 from gkenap.diagnosis import pools, sizing
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import number
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.quantities import Resources, describe_amount
+from gkenap.kube.fields import number
+from gkenap.kube.resources import Resources, describe_amount
 
 # The second form names a quota, though it has nothing to do with Compute Engine's.
 _LIMIT_REACHED = r'max cluster [\w, .-]*limit reached|exceeded quota: \\?"cluster-wide'

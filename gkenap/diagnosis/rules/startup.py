@@ -2,24 +2,14 @@
 
 from collections.abc import Iterator
 
-from gkenap import labels
-from gkenap.catalog.machines import GPU
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import (
-    Json,
-    condition,
-    created,
-    each,
-    label,
-    mapping,
-    message,
-    name_of,
-    quote,
-    text,
-)
+from gkenap.diagnosis.fields import condition, created, label, message, name_of, quote
 from gkenap.diagnosis.nodes import SETUP_TIME, lacks_driver
 from gkenap.diagnosis.pods import PULL_ERRORS, node_of, phase, rank, statuses
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mapping, mappings_at, text
+from gkenap.kube.resources import GPU
 
 _MOUNT_ERRORS = ("FailedMount", "FailedAttachVolume")
 _SETUP_ERROR = "FailedCreatePodSandBox"
@@ -137,7 +127,7 @@ def driver_pending(s: Snapshot) -> Found | None:
 
 @cause("Pod", "wait", "job owner", "A scheduling gate keeps the Pod from the scheduler.")
 def gated(s: Snapshot) -> Found | None:
-    gates = sorted({text(gate, "name") for pod in s.pods for gate in each(pod, "spec", "schedulingGates")})
+    gates = sorted({text(gate, "name") for pod in s.pods for gate in mappings_at(pod, "spec", "schedulingGates")})
     if s.state != "Pending" or not gates:
         return None
     fix = "The controller that set the gate has to remove it."

@@ -8,7 +8,7 @@ import random
 
 from gkenap.config.load import Stack, parse_config
 from gkenap.errors import Refused
-from gkenap.plan.build import plan_stack
+from gkenap.install.planning import plan_stack
 from sandbox.program import Project
 from tests.e2e.edits.edit import STACK, base, edited, lay_out
 from tests.e2e.edits.kube import Kube

@@ -14,10 +14,11 @@ from gkenap.change.judge import judge
 from gkenap.change.live import Live
 from gkenap.change.proposal import amended, propose
 from gkenap.change.record import Place, Record, Unsettled
+from gkenap.components import gke_args
 from gkenap.config.load import Stack, parse_config
-from gkenap.install.bundle import plan_and_bundle
-from gkenap.install.objects import Key, key_of, merged
-from gkenap.plan import gke
+from gkenap.install.planning import plan_and_bundle
+from gkenap.kube.fields import merged
+from gkenap.kube.objects import Key, KubeObject, key_of
 from gkenap.plan.context import LiveCluster
 from gkenap.profile import Connection
 from gkenap.sources.download import Downloads
@@ -110,7 +111,10 @@ class World:
     def site(self):
         stamp = self.objects.get(Key("", "ConfigMap", "gkenap-system", "gkenap-profile"), {})
         uid = self.objects[Key("", "Namespace", "", "kube-system")]["metadata"]["uid"]
-        return Site(Seen(uid, stamp, self.gke), Live(dict(self.objects), self.unserved, self.version))
+        return Site(
+            Seen(uid, KubeObject(stamp), self.gke),
+            Live({key: KubeObject(body) for key, body in self.objects.items()}, self.unserved, self.version),
+        )
 
     def judge(self, edit=None, *, confirmed=False, relation="same", target=None):
         here = self.site()
@@ -147,10 +151,10 @@ def _up_once(edit):
 
 def _described(plan):
     account = plan.config.cluster_autoscaling.service_account_email or MADE_ACCOUNT
-    pools = [gke.static_pool_args(plan, pool, account) for pool in plan.pools]
+    pools = [gke_args.static_pool_args(plan, pool, account) for pool in plan.pools]
     if plan.config.cluster.context or plan.config.cluster.kubeconfig:
         return {}
-    pools += [] if plan.config.cluster.existing else [gke.system_pool_args(plan, account)]
+    pools += [] if plan.config.cluster.existing else [gke_args.system_pool_args(plan, account)]
     network = {"network": "projects/acme/global/networks/gkenap-ml"}
     return {"status": "RUNNING", "networkConfig": network, "nodePools": [described_pool(args) for args in pools]}
 

@@ -10,7 +10,7 @@ from gkenap.change.former_kubeconfig import lay_placeholder
 from gkenap.change.record import FirstLook, Place, Steps, Unsettled
 from gkenap.cluster.api import Api
 from gkenap.errors import Failed
-from gkenap.install.objects import Key
+from gkenap.kube.objects import Key
 from gkenap.profile import ClusterInfo
 from tests.objects import obj
 from tests.stacks import inline, refusal

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pytest
 
 from gkenap.change.actions import delete_jobs
-from gkenap.change.record import Declared, holder_lines
+from gkenap.change.record import Declared, scope_lines
 from gkenap.cluster.api import Api
 from gkenap.components.checks import GuardProvider
 from gkenap.errors import Failed
@@ -36,7 +36,7 @@ def inputs(cluster, without="no team", **changed):
         "cluster_uid": "first-cluster",
         "stack_id": "our-id",
         "owner": "test",
-        "holders": [line for line in holder_lines(cluster.world.record.objects) if without not in line],
+        "holders": [line for line in scope_lines(cluster.world.record.objects) if without not in line],
         "released": [],
         "moves": 0,
         "whole_cluster": False,

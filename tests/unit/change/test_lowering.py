@@ -3,7 +3,8 @@
 import pytest
 
 from gkenap.change.record import dumps
-from gkenap.install.objects import key_of, merged
+from gkenap.kube.fields import merged
+from gkenap.kube.objects import key_of
 from tests.unit.change.builders import World, job, l4s
 
 pytestmark = pytest.mark.usefixtures("small_mirror")

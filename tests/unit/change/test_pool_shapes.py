@@ -3,8 +3,8 @@
 import pytest
 
 from gkenap.change.pools import live_shape, planned_shape
+from gkenap.components import gke_args
 from gkenap.config.load import parse_config
-from gkenap.plan import gke
 from gkenap.plan.build import make_plan
 from tests.stacks import EVERYTHING, plan
 from tests.unit.change.builders import described_pool
@@ -14,8 +14,9 @@ ACCOUNT = "nodes@acme.iam.gserviceaccount.com"
 
 def test_every_kind_of_pool_has_its_own_shape_in_both_forms():
     planned = make_plan(parse_config(EVERYTHING))
-    pools = [*(gke.static_pool_args(planned, pool, ACCOUNT) for pool in planned.pools), gke.system_pool_args(planned, ACCOUNT)]  # fmt: skip
-    shapes = [planned_shape(args) for args in pools]
+    pools = [*(gke_args.static_pool_args(planned, pool, ACCOUNT) for pool in planned.pools), gke_args.system_pool_args(planned, ACCOUNT)]  # fmt: skip
+    nodes = [*(pool.nodes for pool in planned.pools), planned.system_nodes]
+    shapes = [planned_shape(each, ACCOUNT, planned.node_scopes) for each in nodes]
     assert [live_shape(described_pool(args)) for args in pools] == shapes
     assert len({str(shape) for shape in shapes}) == 6
 
@@ -39,7 +40,7 @@ def test_every_kind_of_pool_has_its_own_shape_in_both_forms():
 )
 def test_only_what_makes_nodes_anew_is_a_difference(config, differs):
     planned = plan(node_pools={"gpus": {"machine_type": "g2-standard-4", "nodes": 1}})
-    wanted = planned_shape(gke.static_pool_args(planned, planned.pools[0], ACCOUNT))
+    wanted = planned_shape(planned.pools[0].nodes, ACCOUNT, planned.node_scopes)
     as_gke_has_it = {
         "machineType": "g2-standard-4",
         "accelerators": [{"acceleratorCount": "1", "acceleratorType": "nvidia-l4"}],

@@ -9,7 +9,7 @@ from gkenap.change.facts import Site
 from gkenap.change.names import lasting_names
 from gkenap.change.record import Declared, Steps, Unsettled
 from gkenap.errors import Blocked
-from gkenap.install.objects import Key, key_of
+from gkenap.kube.objects import Key, key_of
 from tests.objects import obj
 from tests.stacks import inline, refusal
 from tests.unit.change.builders import BY_KUBECONFIG, EXISTING, KUEUE, B, World, claim, job, l4s, node

@@ -65,8 +65,8 @@ def test_the_cluster_and_team_can_be_remembered(submit, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ('"vcpus": 4,', '"vcpus": NaN,', "vcpus of a Machine cannot be 'NaN'"),
-        ('"guaranteed": {"cpu": 16000', '"guaranteed": {"cpu": null', "guaranteed of a Quota"),
+        ('"vcpus": 4,', '"vcpus": "many",', "Expected `int`, got `str` - at `$.machines[...].vcpus`"),
+        ('"guaranteed": {"cpu": 16000', '"guaranteed": {"cpu": null', "Expected `int`, got `null`"),
         ('"format": 1', '"format": 2', "has format 2, which is newer than this gkenap"),
         ('"limits"', '"limitz"', "is not a gkenap Profile"),
     ],

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from gkenap.errors import Refused
+from gkenap.flavors import TooLarge
 from gkenap.jobs.preflight import preflight
-from gkenap.jobs.sizing import TooLarge
 from gkenap.jobs.spec import Job, spec_problems
 from tests.unit.cli.jobsets import job_spec
 from tests.unit.cli.profiles import MIXED

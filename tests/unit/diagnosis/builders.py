@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import yaml
 
-from gkenap import labels
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.judge import check_cluster, diagnose
 from gkenap.diagnosis.saved import find_subject
-from gkenap.profile import ClusterInfo, Flavor, Profile, Queue, Team
+from gkenap.kube import labels
+from gkenap.profile import ClusterInfo, Profile, Queue, StoredFlavor, Team
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 GPU = "nvidia.com/gpu"
@@ -19,7 +19,7 @@ PROFILE = Profile(
     cluster=ClusterInfo("ml", "us-central1", "acme"),
     limits={"cpu": 100, "memory": 400, "nvidia-l4": 4},
     machines={},
-    flavors={"l4": Flavor("l4", "machine", "default", ["g2-standard-4"], 4, {GPU: 4})},
+    flavors={"l4": StoredFlavor("l4", "machine", "default", ["g2-standard-4"], 4, {GPU: 4})},
     teams={"vision": Team("vision", "ns", [Queue("default", "vision", {})], members=["group:vision@example.com"])},
     priorities={},
     queueing="generated",

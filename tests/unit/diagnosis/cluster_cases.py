@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from gkenap import labels
-from gkenap.profile import Queue, Quota, Team
+from gkenap.kube import labels
+from gkenap.kube.queues import Quota
+from gkenap.profile import Queue, Team
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import GPU, L4, PROFILE, ago, cond, gke, thing, world
 

@@ -1,6 +1,6 @@
 """For each cause in the job, Kueue and Pod layers: words that it must say, evidence that shows it, and near misses."""
 
-from gkenap import labels
+from gkenap.kube import labels
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import GPU, L4, PROFILE, cond, jobset, queued, waiting, world
 

@@ -1,6 +1,6 @@
 """For each cause in the class, NAP and Compute Engine layers: words, evidence that shows it, and near misses."""
 
-from gkenap import labels
+from gkenap.kube import labels
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import IN_CLASS, PROFILE, cond, gke, waiting, world
 from tests.unit.diagnosis.job_cases import BACKOFF, STOCKOUT

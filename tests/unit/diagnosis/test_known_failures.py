@@ -2,7 +2,7 @@
 
 import pytest
 
-from gkenap import labels
+from gkenap.kube import labels
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import IN_CLASS, L4, cond, gke, jobset, queued, world
 from tests.unit.diagnosis.cluster_cases import DELETED, queue, resident

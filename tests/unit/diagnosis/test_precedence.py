@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from gkenap import labels
+from gkenap.kube import labels
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import PROFILE, gke, waiting, world
 from tests.unit.diagnosis.job_cases import BACKOFF, BUSY, CRASHED, DISRUPTED, STOCKOUT

@@ -3,7 +3,9 @@ from collections import defaultdict
 import pytest
 
 from gkenap.diagnosis.reasons import event_key, short_reason
-from gkenap.jobs.status import job_status
+from gkenap.kube.jobsets import JobSet
+from gkenap.kube.pods import Pod
+from gkenap.kube.workloads import Workload
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import jobset, queued, waiting
 from tests.unit.diagnosis.job_cases import BUSY, BY_RULE, CRASHED, PREEMPTED, STOCKOUT, TOO_BIG, fatal
@@ -38,5 +40,5 @@ def test_short_reason(objects, reason, monkeypatch):
     for event in evidence.all("Event"):
         events[event_key(event)].append(event)
     workload, pods = next(iter(evidence.all("Workload")), None), evidence.all("Pod")
-    state = job_status(objects[0], workload, pods, "").state
+    state = JobSet(objects[0]).state(Workload(workload or {}), map(Pod, pods))
     assert short_reason(state, objects[0], workload, pods, events) == reason

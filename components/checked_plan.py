@@ -1,0 +1,17 @@
+"""What the change check hands to the components that make Google Cloud resources."""
+
+from dataclasses import dataclass, field
+
+from gkenap.components.config_outputs import ConfigOutputs
+from gkenap.plan.build import Plan
+from gkenap.profile import Connection
+
+
+@dataclass(frozen=True)
+class CheckedPlan:
+    """A plan that may be applied, with the names and limits that running jobs still need."""
+
+    plan: Plan
+    outputs: ConfigOutputs = field(default_factory=ConfigOutputs)
+    connection: Connection = field(default_factory=Connection)
+    """The way to a cluster that the stack does not create."""

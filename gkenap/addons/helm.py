@@ -1,0 +1,42 @@
+"""The base of add-ons that are installed from a Helm chart."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from gkenap.addons.base import Addon, Finding, InstallContext, PlannedHardware
+from gkenap.errors import Problem
+from gkenap.kube.fields import Json, merged
+from gkenap.kube.kinds import HELM_RELEASE
+from gkenap.kube.objects import new_object
+from gkenap.sources.kube_yaml import Document
+
+if TYPE_CHECKING:
+    from gkenap.config.model import ChartSettings  # noqa: F401 (named in quotes below)
+
+
+class HelmAddon(Addon["ChartSettings"]):
+    """A chart, released under its own name in the add-on's namespace. The pin's `url` is the chart's repository."""
+
+    chart: ClassVar[str]
+
+    def values(self) -> Json:
+        """Our values for the chart. The user's are merged over them."""
+        return {}
+
+    def check(self, hardware: PlannedHardware) -> Iterator[Finding]:
+        for part, section in self.settings.values.items() if self.is_installed else ():
+            if isinstance(section, dict) and isinstance(section.get("enabled"), str):
+                rule = "is text, which a Helm chart takes as true whatever it says"
+                yield Problem(f"{self.name}.values.{part}.enabled", rule, "write true or false, without quotes")
+
+    def objects(self, context: InstallContext) -> Iterator[Document]:
+        spec: Json = {"values": merged(self.values(), self.settings.values)}
+        if not (own_chart := self.settings.chart):
+            spec |= {"chart": self.chart, "repository": self.url, "version": self.version}
+        elif "://" in own_chart:
+            spec |= {"chart": own_chart, "version": self.version}
+        else:
+            spec["chart"] = str(context.folder / own_chart)
+        group, kind = HELM_RELEASE
+        yield Document(new_object("v1", "Namespace", self.namespace), self.name)
+        yield Document(new_object(f"{group}/v3", kind, self.chart, self.namespace, spec=spec), self.name)

@@ -1,0 +1,127 @@
+"""Kueue, which holds jobs until their team has quota for them."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from gkenap.addons.base import Finding, InstallContext, Note, PlannedHardware, pins
+from gkenap.addons.release import ReleaseAddon
+from gkenap.catalog.versions import first_with, has_feature
+from gkenap.errors import Problem
+from gkenap.kube import labels
+from gkenap.kube.durations import parse_duration
+from gkenap.kube.fields import Json, dig, mappings_at, merged, strings
+from gkenap.kube.kinds import KUEUE_GROUP, LOCAL_QUEUE
+from gkenap.kube.objects import Key, key_of
+from gkenap.kube.queues import QuotaHolder
+from gkenap.profile import Profile
+
+if TYPE_CHECKING:
+    from gkenap.config.model import KueueSettings  # noqa: F401 (named in quotes below)
+
+_CONFIG_FILE = "controller_manager_config.yaml"
+_CORE_WORKLOADS = {"pods", "deployments", "statefulsets", "jobs"}
+
+
+class Kueue(ReleaseAddon["KueueSettings"]):
+    """Kueue's release, configured for gangs on nodes that come on demand."""
+
+    name, title, namespace = "kueue", "Kueue", "kueue-system"
+    provides = (KUEUE_GROUP,)
+
+    def check(self, hardware: PlannedHardware) -> Iterator[Finding]:
+        yield from super().check(hardware)
+        settings = self.settings
+        if self.is_installed and not has_feature(self.name, "v1beta2", self.version) and not settings.config_path:
+            yield Problem(
+                "kueue.version",
+                f"is {self.version}, but generated queues need Kueue {first_with(self.name, 'v1beta2')} or later",
+                f"use {pins()[self.name]['version']}, or give your own queues in kueue.config_path",
+            )
+        if settings.config_template_vars and not settings.config_path:
+            yield Problem(
+                "kueue.config_template_vars", "is set without kueue.config_path", "add the path, or remove it"
+            )
+        if not (self.is_installed or self.is_existing) and any(flavor.queued for flavor in hardware.flavors):
+            yield Problem("kueue.install", "is false, but queued provisioning works through Kueue", "install Kueue")
+        if self.is_existing and any(flavor.rdma_nics for flavor in hardware.flavors):
+            yield Note(
+                f"From 0.18, Kueue admits RDMA jobs only if its resources.deviceClassMappings maps "
+                f"{labels.RDMA_DEVICE_CLASS} to {labels.RDMA_RESOURCE}; add that to the existing Kueue's configuration."
+            )
+
+    def adjust(self, bodies: Sequence[Json], context: InstallContext) -> None:
+        # An older release is installed as it is.
+        if has_feature(self.name, "v1beta2", self.version):
+            data = self.only(bodies, "ConfigMap")["data"]
+            released = yaml.safe_load(data[_CONFIG_FILE])
+            ours = self._configuration(released["apiVersion"], context.profile)
+            data[_CONFIG_FILE] = yaml.safe_dump(merged(released, ours), sort_keys=False)
+            _confine_webhooks(bodies, context)
+            super().adjust(bodies, context)
+
+    def _configuration(self, api_version: str, profile: Profile) -> Json:
+        timeout = f"{parse_duration(self.settings.gang_timeout)}s"
+        ours: Json = {
+            # A gang that gets only some of its nodes would hold them for ever.
+            "waitForPodsReady": {
+                **({"enable": True} if api_version.endswith("/v1beta1") else {}),
+                "timeout": timeout,
+                "recoveryTimeout": timeout,
+                # Otherwise one job waiting for NAP holds up every other.
+                "blockAdmission": False,
+                "requeuingStrategy": {"backoffLimitCount": self.settings.gang_retries},
+            }
+        }
+        if profile.queueing == "generated":
+            # No queue covers these, and Kueue never admits a job that asks for an uncovered resource.
+            ours["resources"] = {"excludeResourcePrefixes": ["ephemeral-storage", "hugepages-"]}
+        if any(flavor.rdma_nics for flavor in profile.flavors.values()):
+            mapping = {"name": labels.RDMA_RESOURCE, "deviceClassNames": [labels.RDMA_DEVICE_CLASS]}
+            ours = merged(ours, {"resources": {"deviceClassMappings": [mapping]}})
+        return ours
+
+    @classmethod
+    def references(cls, key: Key, body: Json, *, has_pods: bool) -> Iterator[Key]:
+        def named(kind: str, name: Any) -> Key:
+            return Key(KUEUE_GROUP, kind, "", str(name))
+
+        if has_pods:
+            queue = dig(body, "metadata", "labels", labels.QUEUE) or labels.DEFAULT_QUEUE
+            yield Key(*LOCAL_QUEUE, key.namespace, queue)
+            yield named("WorkloadPriorityClass", dig(body, "metadata", "labels", labels.PRIORITY))
+        if key.group == KUEUE_GROUP:
+            # Kueue holds each of these with a finalizer while it is in use, so they must be deleted in this order too.
+            spec, holder = body.get("spec"), QuotaHolder(body)
+            checks = [check.get("name") for check in mappings_at(spec, "admissionChecksStrategy", "admissionChecks")]
+            yield from (named("ResourceFlavor", flavor) for flavor in holder.flavors)
+            yield from (named("AdmissionCheck", name) for name in [*checks, *strings(spec, "admissionChecks")])
+            yield named("ClusterQueue", dig(spec, "clusterQueue"))
+            yield named("Cohort", "" if key.kind == "Cohort" else holder.cohort)
+            yield named("Topology", dig(spec, "topologyName"))
+            yield named(str(dig(spec, "parameters", "kind")), dig(spec, "parameters", "name"))
+
+
+def _confine_webhooks(bodies: Sequence[Json], context: InstallContext) -> None:
+    """Keeps Kueue's webhooks for Pods to the namespaces with queues.
+
+    They fail closed, so as released, a starting or dead Kueue refuses every Pod in the cluster.
+    """
+    with_queues = {key.namespace or "default" for key in map(key_of, context.stack_objects) if key.type == LOCAL_QUEUE}
+    existing = context.existing_namespaces
+    covered = sorted(with_queues.difference(existing))
+    for webhook in (webhook for body in bodies for webhook in mappings_at(body, "webhooks")):
+        if not any(_CORE_WORKLOADS.intersection(rule["resources"]) for rule in webhook["rules"]):
+            continue
+        if with_queues:
+            # `In` takes no empty list. Every namespace has this label, so `DoesNotExist` selects none.
+            only: Json = {"operator": "In", "values": list(covered)} if covered else {"operator": "DoesNotExist"}
+            webhook["namespaceSelector"] = {"matchExpressions": [{"key": labels.NAMESPACE_NAME, **only}]}
+        elif existing:
+            # The queues are made outside the stack, and may be in any other namespace.
+            others = {"key": labels.NAMESPACE_NAME, "operator": "NotIn", "values": list(existing)}
+            webhook.setdefault("namespaceSelector", {}).setdefault("matchExpressions", []).append(others)
+
+
+ADDON = Kueue

@@ -1,0 +1,23 @@
+"""`gkenap job`, with a module for each of its commands."""
+
+import click
+
+from gkenap.cli.lazy_group import LazyGroup
+
+
+@click.group(
+    "job",
+    cls=LazyGroup,
+    package=__name__,
+    summaries={
+        "cancel": "Stop and delete one of your team's jobs.",
+        "config": "Remember the cluster and team, so that later commands need no flags.",
+        "inspect": "Say why a job is not running, who can act, and how.",
+        "list": "List your team's jobs, and why any of them waits.",
+        "logs": "Print a job's output.",
+        "submit": "Check a job against the limits and your team's quota, and queue it.",
+        "wait": "Wait for a job to end, and exit with its result.",
+    },
+)
+def command() -> None:
+    """Submit, watch and explain jobs."""

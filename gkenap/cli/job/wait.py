@@ -1,0 +1,34 @@
+"""`gkenap job wait`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from gkenap.cli.options import required, with_job_name, with_target, with_timeout
+from gkenap.cli.terminal import err
+from gkenap.cluster.target import Target
+from gkenap.errors import Failed
+from gkenap.jobs.client import Jobs
+from gkenap.jobs.status import JobStatus
+
+if TYPE_CHECKING:
+    from gkenap.jobs.handle import JobHandle
+
+
+@click.command("wait")
+@with_job_name
+@with_timeout
+@with_target
+def command(target: Target, name: str | None, timeout: int | None) -> None:
+    """Wait for a job to end, and exit with its result."""
+    report_result(Jobs(target).get(required(name)), timeout)
+
+
+def report_result(job: "JobHandle", timeout: int | None) -> None:
+    """Prints each state that the job passes through, and raises `Failed` if it fails."""
+
+    def show(status: JobStatus) -> None:
+        err(f"{job.name}: {status.state}" + (f", {status.reason}" if status.reason else ""))
+
+    if job.wait(timeout, show).state == "Failed":
+        raise Failed(f"{job.name} failed: see `gkenap job inspect {job.name}` and `gkenap job logs {job.name}`")

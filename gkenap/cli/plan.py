@@ -1,0 +1,39 @@
+"""`gkenap plan`, which needs no credentials and no cluster."""
+
+import json
+
+import click
+
+from gkenap.cli.plan_report import print_plan, print_stages
+from gkenap.cli.terminal import err
+from gkenap.config.load import HIDDEN, load_stack
+from gkenap.install.bundle import without_secrets
+from gkenap.install.planning import downloads_for, plan_and_bundle, plan_stack
+from gkenap.sources.kube_yaml import dump_manifests
+
+
+@click.command("plan")
+@click.argument("stack")
+@click.option("--json", "as_json", is_flag=True, help="Print the Profile, less the connection.")
+@click.option("--manifests", is_flag=True, help="Print every Kubernetes object, in install order. Secrets are hidden.")
+def command(stack: str, as_json: bool, manifests: bool) -> None:
+    """Show the limits, quotas, install stages and worst-case cost of STACK, a name or a stack file."""
+    if as_json and manifests:
+        raise click.UsageError("give --json or --manifests, not both")
+    loaded = load_stack(stack)
+    downloads = downloads_for(loaded)
+    if loaded.secret_keys:
+        err(
+            f"Secrets in {', '.join(sorted(loaded.secret_keys))} are not decrypted here: each reads as {HIDDEN}, and "
+            "an entry that is one is left out. If that leads to a refusal, use `pulumi preview`."
+        )
+    if as_json:
+        click.echo(json.dumps(plan_stack(loaded, downloads=downloads).profile.to_dict(), indent=2))
+    else:
+        planned, bundle = plan_and_bundle(loaded, downloads)
+        if manifests:
+            click.echo(dump_manifests(map(without_secrets, bundle.in_order())), nl=False)
+        else:
+            print_plan(planned)
+            print_stages(bundle)
+    downloads.save()

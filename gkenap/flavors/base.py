@@ -1,0 +1,261 @@
+"""What every flavor answers, and the answers that most kinds share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from gkenap.catalog.allocatable import usable
+from gkenap.catalog.machines import HARDWARE_LABELS, Machine
+from gkenap.catalog.offers import Reservation
+from gkenap.errors import Problem, Refused
+from gkenap.kube import labels
+from gkenap.kube.fields import Json
+from gkenap.kube.pods import Pod, PodSet
+from gkenap.kube.resources import GPU, TPU, Resources, describe_amount
+from gkenap.kube.scheduling import Requirement, Taint, required_affinity
+from gkenap.profile import Profile, StoredFlavor
+
+SPOT_LABELS = {labels.PROVISIONING: "spot", labels.SPOT: "true"}
+_SMALLEST_SHARE = 64
+
+
+class TooLarge(Problem):
+    """A problem that a smaller request may not have. The fix given here is the other way out."""
+
+
+@dataclass(frozen=True)
+class NodeRequest:
+    """What a job asks of the nodes of a flavor."""
+
+    machine: Machine
+    """For a class, the machine type that the job names, or else the class's smallest."""
+    names_machine: bool = True
+    part: Resources = field(default_factory=Resources)
+    """The CPU and memory of each Pod, where the job wants less than the machine."""
+    capacity: str | None = None
+    reservation: Reservation | None = None
+    placement_policy: str | None = None
+    topology: str = ""
+    lease_seconds: int | None = None
+    """How long flex-start nodes are needed, if the job has a time limit."""
+
+
+@dataclass(frozen=True)
+class PodSize:
+    """What each of a job's Pods requests, and the machine that it is sized for."""
+
+    machine: Machine
+    request: Resources
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flavor(StoredFlavor, ABC):
+    """A flavor of a Profile. The defaults here are for whole machines of a type that the job names."""
+
+    profile: Profile = field(repr=False, compare=False)
+
+    section: ClassVar[str]
+    """The key of the stack file under which flavors of this kind get their names."""
+
+    @property
+    def machine_types(self) -> list[Machine]:
+        return [self.profile.all_machines[name] for name in self.machines]
+
+    # Kueue's side
+
+    @abstractmethod
+    def kueue_spec(self) -> Json:
+        """The spec of its ResourceFlavor."""
+
+    # The Pod's side
+
+    @abstractmethod
+    def node_selector(self, nodes: NodeRequest) -> dict[str, str]:
+        """The selector that gets a Pod those nodes, and has Kueue charge this flavor."""
+
+    def own_taints(self) -> dict[str, str]:
+        """The taints, by key, that keep other flavors' jobs off its nodes or out of its quota."""
+        return {}
+
+    def tolerations(self, nodes: NodeRequest) -> list[dict[str, str]]:
+        """The tolerations that go with `node_selector`."""
+        machine = nodes.machine
+        taints = {machine.device: "present"} if machine.device else {}
+        if machine.arch != "amd64":
+            taints[labels.ARCH] = machine.arch
+        taints |= self.own_taints()
+        if nodes.capacity == "spot":
+            # NAP considers Spot only for a Pod that tolerates `gke-spot`.
+            taints |= SPOT_LABELS
+        elif nodes.capacity == "flex-start":
+            taints |= {labels.FLEX_START: "true", **({labels.QUEUED: "true"} if self.queued else {})}
+        elif nodes.reservation:
+            taints[labels.RESERVATION] = nodes.reservation.name
+        return [Taint(key, value).toleration() for key, value in taints.items()]
+
+    def affinity(self, nodes: NodeRequest) -> Json:
+        """The affinity that keeps a CPU-only Pod off the system pool, which may have its machine type."""
+        if nodes.machine.device:
+            return {}
+        return required_affinity(Requirement(labels.NODE_POOL, "NotIn", [labels.SYSTEM_POOL]))
+
+    def pod_size(self, nodes: NodeRequest) -> PodSize:
+        """Each Pod's request. Kueue counts requests and NAP counts machines, so a request stands for its machine."""
+        machine = nodes.machine
+        room = usable(machine, self.profile.daemonset_reserve)
+        if not nodes.part.fits_in(room):
+            raise too_large(nodes.part, room, machine.describe())
+        if machine.accelerator or not nodes.part:
+            # Its accelerators count the machine, so the rest can be exact.
+            return PodSize(machine, room.replaced(nodes.part))
+        return self._part_of_machine(nodes, room)
+
+    def _part_of_machine(self, nodes: NodeRequest, room: Resources) -> PodSize:
+        """A half, a quarter and so on of a CPU-only machine, since those leave no gaps."""
+        parts = 1
+        while self._shares_machines(nodes) and parts < _SMALLEST_SHARE and nodes.part.fits_in(room.divided(2 * parts)):
+            parts *= 2
+        note = f"The request is rounded up to {'the whole' if parts == 1 else f'1/{parts}'} of {nodes.machine.name}."
+        return PodSize(nodes.machine, room.divided(parts), [note])
+
+    def _shares_machines(self, nodes: NodeRequest) -> bool:
+        # Each capacity type has machines of its own, so only one of them can be divided without gaps.
+        return nodes.capacity in (None, "on-demand")
+
+    def impossible_labels(self, nodes: NodeRequest, pod: Pod, added: Mapping[str, str]) -> list[str]:
+        """Those of the labels that Kueue adds to a Pod's selector which leave the Pod with no node."""
+        machine = nodes.machine
+        may_be_spot = (
+            nodes.capacity in (None, "spot")
+            and "spot" in machine.sold_as
+            and pod.tolerates(Taint(labels.SPOT, "true"), by_name=True)
+        )
+        impossible = []
+        for key, value in added.items():
+            if key in pod.selector:
+                possible = pod.selector[key] == value
+            elif key in HARDWARE_LABELS:
+                possible = self._has_label(machine, key, value)
+            else:
+                possible = key != labels.COMPUTE_CLASS and (may_be_spot or SPOT_LABELS.get(key) != value)
+            impossible += [] if possible else [f"{key}={value}"]
+        return impossible
+
+    def _has_label(self, machine: Machine, key: str, value: str) -> bool:
+        return machine.node_labels.get(key) == value
+
+    def can_host(self, pods: PodSet) -> bool:
+        """Whether its machines can run these Pods, whoever wrote them."""
+        pod = pods.template
+        fits_slice = not self.topology or pod.selector.get(labels.TPU_TOPOLOGY, self.topology) == self.topology
+        return self._is_named_by(pod) and fits_slice and self._has_machine_for(pods)
+
+    def _is_named_by(self, pod: Pod) -> bool:
+        """Whether the Pod's selector leads to this flavor, and not to a class or a pool of another."""
+        return not pod.selector.keys() & {labels.COMPUTE_CLASS, labels.NODE_POOL}
+
+    def _has_machine_for(self, pods: PodSet) -> bool:
+        request = pods.request.only(("cpu", "memory", GPU, TPU))
+        return any(
+            pods.template.may_run_on(machine.node_labels, HARDWARE_LABELS)
+            and request.fits_in(usable(machine, self.profile.daemonset_reserve))
+            for machine in self.machine_types
+        )
+
+    # Choosing it for a job
+
+    @property
+    @abstractmethod
+    def how_to_ask(self) -> str:
+        """The flag that gets a job this flavor."""
+
+    def offers(self, machine: Machine) -> bool:
+        """Whether a job gets it by naming that machine type alone."""
+        return machine.name in self.machines
+
+    @property
+    def default_capacity(self) -> str | None:
+        """The capacity type of a job that names none."""
+        return self.capacities[0] if self.capacities else None
+
+    def possible_machines(self, nodes: NodeRequest) -> list[Machine]:
+        """The machine types on which the job's Pods may end up."""
+        return [nodes.machine]
+
+    def request_problems(self, nodes: NodeRequest) -> Iterator[Problem]:
+        """What the job asks for that this flavor cannot give."""
+        if problem := self._capacity_problem(nodes):
+            yield problem
+        zone, zones = nodes.reservation.zone if nodes.reservation else "", self.profile.cluster.zones
+        if zone and zones and zone not in zones:
+            rule = f"is in {zone}, and NAP creates nodes only in {', '.join(zones)}"
+            yield Problem("--gke-nap-reservation", rule, f"have {zone} added to cluster.zones")
+
+    def _capacity_problem(self, nodes: NodeRequest) -> Problem | None:
+        flag, machine = "--gke-nap-provisioning", nodes.machine
+        if self.capacities and nodes.capacity not in (None, *self.capacities):
+            rule = f"is {nodes.capacity}, but this cluster has {machine.name} only as {self.capacities[0]}"
+            return Problem(flag, rule, "leave it out")
+        if not self.capacities and (capacity := nodes.capacity or "on-demand") not in machine.sold_as:
+            return Problem(flag, f"{machine.name} is not sold as {capacity}", f"use {' or '.join(machine.sold_as)}")
+        return None
+
+    def cautions(self, nodes: NodeRequest, hosts: int) -> Iterator[str]:
+        """What an accepted job's owner should know. `hosts` is the number of machines in each slice."""
+        return iter(())
+
+    def price(self, nodes: NodeRequest, pods: int) -> float | None:
+        """USD an hour for the whole machines that the job takes, if that is known."""
+        one = nodes.machine.price(nodes.capacity)
+        return one * pods if one else None
+
+    # In words
+
+    def hardware_name(self, nodes: NodeRequest) -> str:
+        """What `job list` calls the job's hardware."""
+        return nodes.machine.name
+
+    def describe(self, nodes: NodeRequest, request: Resources) -> str:
+        """One of the job's machines, for the line that `submit` prints."""
+        return f"{nodes.machine.describe()}, {nodes.capacity or 'on-demand'}"
+
+    def describe_price(self, usd_hour: float) -> str:
+        return f"about {usd_hour:.2f} USD an hour"
+
+    def describe_limit(self, resource: str, machine: Machine) -> tuple[str, str]:
+        """How much of a resource the cluster has in this flavor, and which setting would give more."""
+        limits = self.profile.limits
+        maximums = ", ".join(f"{name} {limits[name]}" for name in machine.footprint if name in limits)
+        amount = describe_amount(resource, self.quota[resource])
+        has = f"the cluster can have {amount} of {self.name}, in {self._describe_slots()}"
+        return has + (f" (NAP limits: {maximums})" if maximums else ""), f"the limit for {self.name} raised"
+
+    def _describe_slots(self) -> str:
+        return f"{self.slots} machines"
+
+
+def machine_selector(nodes: NodeRequest) -> dict[str, str]:
+    """The part of a selector that names the machine type."""
+    machine = nodes.machine
+    # NAP checks a type without its family against the default family, and fails.
+    selector = {labels.INSTANCE_TYPE: machine.instance_type, labels.MACHINE_FAMILY: machine.family}
+    return (
+        selector | machine.accelerator_label | ({labels.TPU_TOPOLOGY: nodes.topology} if machine.device == TPU else {})
+    )
+
+
+def too_large(request: Resources, room: Resources, what: str) -> Refused:
+    """The refusal of a Pod that is larger than the room that it would have."""
+    return Refused(
+        *(
+            TooLarge(
+                f"--{name}",
+                f"{describe_amount(name, request[name])} is more than the {describe_amount(name, room[name])} "
+                f"that GKE and the DaemonSets leave of {what}",
+                "choose a larger machine",
+            )
+            for name in request.lacking_in(room)
+        )
+    )

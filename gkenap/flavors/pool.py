@@ -1,0 +1,53 @@
+"""The flavor of a static node pool that belongs to no compute class."""
+
+from collections.abc import Iterator
+
+from gkenap.errors import Problem
+from gkenap.flavors.base import Flavor, NodeRequest, machine_selector
+from gkenap.kube import labels
+from gkenap.kube.fields import Json
+from gkenap.kube.pods import Pod
+from gkenap.kube.resources import Resources
+
+
+class PoolFlavor(Flavor):
+    """A static pool. Its slots are its nodes."""
+
+    section = "node_pools"
+
+    @staticmethod
+    def node_mark(name: str) -> dict[str, str]:
+        """The label, and taint, that the nodes of the pool of that name are made with."""
+        return {labels.POOL: name}
+
+    def kueue_spec(self) -> Json:
+        return {"nodeLabels": {labels.NODE_POOL: self.name}}
+
+    def node_selector(self, nodes: NodeRequest) -> dict[str, str]:
+        return machine_selector(nodes) | {labels.NODE_POOL: self.name}
+
+    def own_taints(self) -> dict[str, str]:
+        return self.node_mark(self.name)
+
+    def _shares_machines(self, nodes: NodeRequest) -> bool:
+        return True
+
+    def _is_named_by(self, pod: Pod) -> bool:
+        return pod.selector.get(labels.NODE_POOL) == self.name
+
+    @property
+    def how_to_ask(self) -> str:
+        return f"--node-pool {self.name}"
+
+    def _capacity_problem(self, nodes: NodeRequest) -> Problem | None:
+        if (problem := super()._capacity_problem(nodes)) or not nodes.reservation:
+            return problem
+        rule = f"is for NAP, and {self.name} is a static pool"
+        return Problem("--gke-nap-reservation", rule, f"use --node-pool {self.name} alone")
+
+    def cautions(self, nodes: NodeRequest, hosts: int) -> Iterator[str]:
+        if nodes.placement_policy:
+            yield f"--placement-policy has no effect here: the pool {self.name} has its own placement."
+
+    def describe(self, nodes: NodeRequest, request: Resources) -> str:
+        return f"{super().describe(nodes, request)}, pool {self.name}"

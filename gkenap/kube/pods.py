@@ -1,0 +1,118 @@
+"""A Pod, or the template of one: what it asks for, where it may run, and how far it has come."""
+
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from gkenap.kube.fields import Json, mapping, mappings_at, text
+from gkenap.kube.kinds import CRD
+from gkenap.kube.objects import KubeObject, key_of
+from gkenap.kube.resources import Resources
+from gkenap.kube.scheduling import Requirement, Taint, all_pass, equal_to, expressions
+
+_REQUIRED_AFFINITY = ("spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class Pod(KubeObject):
+    """The view of a Pod or of a Pod template."""
+
+    @cached_property
+    def requests(self) -> Resources:
+        """What the scheduler counts: sidecars add to the containers, and other init containers only set a floor."""
+        running, peak = Resources(), Resources()
+        for container in mappings_at(self, "spec", "initContainers"):
+            if container.get("restartPolicy") == "Always":
+                running += _requests_of(container)
+            else:
+                peak = Resources.most([peak, running + _requests_of(container)])
+        for container in mappings_at(self, "spec", "containers"):
+            running += _requests_of(container)
+        whole_pod = Resources.read(mapping(self, "spec", "resources", "requests"))
+        total = Resources.most([running, peak]).replaced(whole_pod) + Resources.read(mapping(self, "spec", "overhead"))
+        return Resources({name: amount for name, amount in total.items() if amount})
+
+    @property
+    def affinity_terms(self) -> list[list[Requirement]]:
+        """The alternatives of its required node affinity; empty if it has none."""
+        return [expressions(term) for term in mappings_at(self, *_REQUIRED_AFFINITY, "nodeSelectorTerms")]
+
+    @cached_property
+    def node_terms(self) -> list[list[Requirement]]:
+        """The alternatives that its selector and affinity leave. A node must pass all the tests of one of them."""
+        selector = equal_to(mapping(self, "spec", "nodeSelector"))
+        return [[*term, *selector] for term in self.affinity_terms or [[]]]
+
+    @cached_property
+    def selector(self) -> dict[str, str]:
+        """The labels that its node must have, from its selector and from affinity that leaves no choice."""
+        only_term = self.node_terms[0] if len(self.node_terms) == 1 else equal_to(mapping(self, "spec", "nodeSelector"))
+        return {test.key: test.values[0] for test in only_term if test.operator == "In" and len(test.values) == 1}
+
+    def may_run_on(self, labels: Mapping[str, str], known: Container[str] | None = None) -> bool:
+        """Whether its selector and affinity allow a node with these labels. Given `known` keys, only those count."""
+        return any(all_pass(term, labels, known) for term in self.node_terms)
+
+    @property
+    def tolerations(self) -> list[Json]:
+        return mappings_at(self, "spec", "tolerations")
+
+    def tolerates(self, taint: Taint, *, by_name: bool = False) -> bool:
+        """Whether it tolerates the taint. NAP takes a toleration as a wish only if it names the key: `by_name`."""
+        return taint.is_tolerated(self.tolerations, by_name=by_name)
+
+    @property
+    def phase(self) -> str:
+        return text(self, "status", "phase") or "Pending"
+
+    @property
+    def node_name(self) -> str:
+        return text(self, "spec", "nodeName")
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it has yet to end."""
+        return self.phase not in ("Succeeded", "Failed")
+
+    @property
+    def scheduling_gates(self) -> list[str]:
+        return [text(gate, "name") for gate in mappings_at(self, "spec", "schedulingGates")]
+
+    @property
+    def awaits_node(self) -> bool:
+        """Whether it is the scheduler's turn to find it a node."""
+        return self.is_live and not self.node_name and not self.scheduling_gates
+
+    @property
+    def container_statuses(self) -> list[Json]:
+        """The statuses of its init containers, and then of the others."""
+        return mappings_at(self, "status", "initContainerStatuses") + mappings_at(self, "status", "containerStatuses")
+
+
+def _requests_of(container: Json) -> Resources:
+    """A container's requests, each of which is its limit unless it is given."""
+    return Resources.read(mapping(container, "resources", "limits") | mapping(container, "resources", "requests"))
+
+
+@dataclass(frozen=True)
+class PodSet:
+    """Several Pods that are alike, as Kueue sees a job's Pods."""
+
+    count: int
+    template: Pod
+
+    @cached_property
+    def request(self) -> Resources:
+        """One Pod's request, without the disk and huge pages that neither the quotas nor the catalog count."""
+        asked = self.template.requests
+        return asked.only([name for name in asked if not name.startswith(("ephemeral-storage", "hugepages-"))])
+
+
+def pod_templates(body: Json) -> Iterator[Pod]:
+    """Whatever has `spec.containers`, at any depth: a Pod, or the templates of any kind of workload."""
+    pending = [] if key_of(body).type == CRD else [body]
+    while pending:
+        value = pending.pop()
+        if mappings_at(value, "spec", "containers"):
+            yield Pod(value)
+        elif isinstance(value, dict | list):
+            pending.extend(value.values() if isinstance(value, dict) else value)

@@ -1,0 +1,148 @@
+"""Kueue's quotas: what ClusterQueues and Cohorts hold, and the most that a queue can have by borrowing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mapping, mappings_at, text
+from gkenap.kube.objects import KubeObject
+from gkenap.kube.resources import Resources
+
+
+@dataclass(frozen=True)
+class Quota:
+    """What one ClusterQueue has of one flavor. Its resources are those of the flavor's resource group."""
+
+    guaranteed: Resources
+    maximum: Resources
+    """With everything borrowed that may be."""
+    node_labels: dict[str, str] = field(default_factory=dict)
+    node_taints: list[dict[str, str]] = field(default_factory=list)
+    tolerations: list[Json] = field(default_factory=list)
+    """These three are the ResourceFlavor's. The Profile stores them only for the user's own flavors."""
+
+    def of_flavor(self, spec: Json) -> "Quota":
+        """The same amounts, with the labels, taints and tolerations of a ResourceFlavor's spec."""
+        node_labels = {key: str(value) for key, value in mapping(spec, "nodeLabels").items()}
+        taints = [{key: text(taint, key) for key in taint} for taint in mappings_at(spec, "nodeTaints")]
+        return Quota(self.guaranteed, self.maximum, node_labels, taints, mappings_at(spec, "tolerations"))
+
+
+@dataclass(frozen=True)
+class QuotaEntry:
+    """One resource of one flavor, in one ClusterQueue or Cohort."""
+
+    flavor: str
+    resource: str
+    nominal: int
+    borrowing_limit: int | None
+    lending_limit: int | None
+
+
+class QuotaHolder(KubeObject):
+    """The view of a ClusterQueue or a Cohort, in any of Kueue's API versions."""
+
+    @property
+    def cohort(self) -> str:
+        """The cohort that it belongs to; for a Cohort, its parent. Empty if there is none."""
+        return text(self, "spec", "cohortName") or text(self, "spec", "cohort") or text(self, "spec", "parentName")
+
+    @property
+    def avoids_borrowing(self) -> bool:
+        """Whether it passes over a flavor that it would have to borrow, for a later one that it need not."""
+        return text(self, "spec", "flavorFungibility", "whenCanBorrow") == "TryNextFlavor"
+
+    @property
+    def flavors(self) -> list[str]:
+        groups = mappings_at(self, "spec", "resourceGroups")
+        return [text(flavor, "name") for group in groups for flavor in mappings_at(group, "flavors")]
+
+    def raw_entries(self) -> Iterator[tuple[str, Json]]:
+        """Each flavor's name, with each of its resources' entries as written."""
+        for group in mappings_at(self, "spec", "resourceGroups"):
+            for flavor in mappings_at(group, "flavors"):
+                yield from ((text(flavor, "name"), entry) for entry in mappings_at(flavor, "resources"))
+
+    @cached_property
+    def entries(self) -> dict[tuple[str, str], QuotaEntry]:
+        """Its quotas, by flavor and resource. An amount that is malformed reads as absent."""
+        found = {}
+        for flavor, entry in self.raw_entries():
+            resource = text(entry, "name")
+            nominal, borrowing, lending = (
+                Resources.read({resource: entry.get(name)}).get(resource)
+                for name in ("nominalQuota", "borrowingLimit", "lendingLimit")
+            )
+            found[flavor, resource] = QuotaEntry(flavor, resource, nominal or 0, borrowing, lending)
+        return found
+
+
+class QueueTree:
+    """A cluster's ClusterQueues, Cohorts and ResourceFlavors, with Kueue's arithmetic of lending and borrowing."""
+
+    def __init__(self, objects: Iterable[Json]) -> None:
+        self.cluster_queues: dict[str, QuotaHolder] = {}
+        self.cohorts: dict[str, QuotaHolder] = {}
+        self.flavor_specs: dict[str, Json] = {}
+        for body in map(QuotaHolder, objects):
+            if body.kind == "ResourceFlavor":
+                self.flavor_specs[body.name] = mapping(body, "spec")
+            elif body.kind in ("ClusterQueue", "Cohort"):
+                (self.cohorts if body.kind == "Cohort" else self.cluster_queues)[body.name] = body
+        self._members: dict[str, list[QuotaHolder]] = defaultdict(list)
+        for holder in [*self.cluster_queues.values(), *self.cohorts.values()]:
+            self._members[self._parent_name(holder)].append(holder)
+        self._pooled: dict[tuple[str, tuple[str, str]], int] = {}
+        self._quotas: dict[str, dict[str, Quota]] = {}
+
+    def quotas(self, cluster_queue: str) -> dict[str, Quota]:
+        """A ClusterQueue's quota by flavor, in the order in which Kueue tries them. Empty if there is no such queue."""
+        if cluster_queue not in self._quotas:
+            queue = self.cluster_queues.get(cluster_queue, QuotaHolder())
+            found = self._quotas[cluster_queue] = {}
+            for (flavor, resource), entry in queue.entries.items():
+                if flavor not in found:
+                    found[flavor] = Quota(Resources(), Resources()).of_flavor(self.flavor_specs.get(flavor, {}))
+                found[flavor].guaranteed[resource] = entry.nominal
+                found[flavor].maximum[resource] = self._most(queue, (flavor, resource))
+        return self._quotas[cluster_queue]
+
+    def accelerator_of(self, flavor: str) -> str:
+        """The accelerator that a ResourceFlavor's labels name, if any."""
+        nodes = mapping(self.flavor_specs.get(flavor), "nodeLabels")
+        return text(nodes, labels.ACCELERATOR) or text(nodes, labels.TPU_ACCELERATOR)
+
+    def _parent_name(self, holder: QuotaHolder) -> str:
+        """The holder's cohort, unless the cohorts above it form a ring, in which Kueue lends nothing."""
+        above = holder.cohort
+        for _ in range(len(self.cohorts) + 1):
+            above = self.cohorts[above].cohort if above in self.cohorts else ""
+            if not above:
+                return holder.cohort
+        return ""
+
+    def _most(self, holder: QuotaHolder, entry: tuple[str, str]) -> int:
+        """What the holder can use of a flavor's resource when nothing else runs."""
+        own = self._subtree(holder, entry)
+        if not (parent := self._parent_name(holder)):
+            return own
+        cohort = self.cohorts.get(parent) or QuotaHolder(kind="Cohort", metadata={"name": parent})
+        most = own - self._lent(holder, entry) + self._most(cohort, entry)
+        limit = holder.entries[entry].borrowing_limit if entry in holder.entries else None
+        return most if limit is None else min(most, own + limit)
+
+    def _subtree(self, holder: QuotaHolder, entry: tuple[str, str]) -> int:
+        """The holder's own quota, and for a cohort all that its members lend it."""
+        own = holder.entries[entry].nominal if entry in holder.entries else 0
+        if holder.kind != "Cohort":
+            return own
+        if (holder.name, entry) not in self._pooled:
+            self._pooled[holder.name, entry] = sum(self._lent(member, entry) for member in self._members[holder.name])
+        return own + self._pooled[holder.name, entry]
+
+    def _lent(self, holder: QuotaHolder, entry: tuple[str, str]) -> int:
+        amount = self._subtree(holder, entry)
+        limit = holder.entries[entry].lending_limit if entry in holder.entries else None
+        return amount if limit is None else min(amount, limit)

@@ -18,7 +18,7 @@ nat = gcp.compute.RouterNat(
 )
 
 cluster = {"name": "ml", "location": "us-central1-a", "network": {"name": vpc.id, "subnetwork": nodes.id}}
-config = {"project": gcp.config.project, "cluster": cluster, "cluster_autoscaling": {"limits": []}}
+config: dict[str, object] = {"project": gcp.config.project, "cluster": cluster, "cluster_autoscaling": {"limits": []}}
 platform = Platform("ml", PlatformArgs(config), pulumi.ResourceOptions(depends_on=[nat]))
 
 kubernetes.core.v1.Namespace("web", opts=pulumi.ResourceOptions(provider=platform.provider, depends_on=[platform]))

@@ -12,6 +12,7 @@ from gkenap.diagnosis.pods import selector
 from gkenap.errors import Refused
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mapping, mappings_at, strings, text, when
+from gkenap.sources.documents import read_documents
 
 Step = Literal["triggered", "failed", "declined"]
 
@@ -156,11 +157,8 @@ def published_status(evidence: Evidence) -> Json:
     content = text(evidence.find("ConfigMap", AUTOSCALER_STATUS, "kube-system"), "data", "status")
     if not content:
         return {}
-    from gkenap.sources.scalars import KUBECTL
-    from gkenap.sources.yaml_reader import read_yaml
-
     try:
-        return next((mapping(parsed.value) for parsed in read_yaml(content, AUTOSCALER_STATUS, KUBECTL)), {})
+        return next(map(mapping, read_documents(content.encode(errors="replace"), AUTOSCALER_STATUS)), {})
     except Refused:
         return {}
 

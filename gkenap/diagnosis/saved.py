@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.fields import created, event_time, label, name_of, namespace_of, some
@@ -15,9 +14,7 @@ from gkenap.kube import labels
 from gkenap.kube.fields import Json, mapping, mappings_at, number, strings, text, when
 from gkenap.profile import parse_profile
 from gkenap.sources import files
-from gkenap.sources.json_reader import read_json
-from gkenap.sources.scalars import KUBECTL
-from gkenap.sources.yaml_reader import read_yaml, too_deep
+from gkenap.sources.documents import read_documents
 
 FORMAT = 1
 _MARK = "gkenapEvidence"
@@ -40,7 +37,8 @@ def load_evidence(paths: Sequence[str | Path]) -> Evidence:
     """The present is taken to be the latest time in the files."""
     evidence = Evidence()
     for file in paths:
-        understood = [_add(evidence, document, str(file)) for document in _documents(Path(file))]
+        documents = read_documents(files.read_bytes(Path(file), str(file)), str(file))
+        understood = [_add(evidence, document, str(file)) for document in documents]
         if not any(understood):
             raise Refused(Problem(str(file), "holds no evidence", _SOURCES))
     evidence.now = max([evidence.now, *_times(evidence)])
@@ -53,21 +51,6 @@ def load_evidence(paths: Sequence[str | Path]) -> Evidence:
         }
         evidence.skipped |= {source: "not in the files" for source, missing in absent.items() if missing}
     return evidence
-
-
-def _documents(file: Path) -> list[Any]:
-    content = files.decode(files.read_bytes(file, str(file)), str(file))
-    try:
-        return [json.loads(content)]
-    except RecursionError:
-        raise too_deep(str(file)) from None
-    except ValueError:
-        pass
-    try:
-        # Several commands' JSON, one after the other.
-        return [parsed.value for parsed in read_json(content, str(file))]
-    except ValueError:
-        return [parsed.value for parsed in read_yaml(content, str(file), KUBECTL)]
 
 
 def _add(evidence: Evidence, document: object, origin: str) -> bool:

@@ -1,7 +1,6 @@
 """`--from` and `--save`, through the command line."""
 
 import json
-import traceback
 from copy import deepcopy
 from pathlib import Path
 
@@ -231,4 +230,4 @@ def test_any_field_may_hold_anything(objects, odd):
             with refusing_odd_shapes():
                 b.judged(evidence)
         except Refused as refusal:
-            assert Path(traceback.extract_tb(refusal.__cause__.__traceback__)[-1].filename).name == "status.py"
+            assert "the JobSet has no spec" in str(refusal)

@@ -30,6 +30,8 @@ from gkenap.sources.settings_yaml import load_settings
 
 @dataclass(frozen=True)
 class Progress:
+    """One step of a run: what is done to which resource, and how far it is."""
+
     action: str
     """Pulumi's word: create, update, delete, replace, and so on."""
     type: str
@@ -92,21 +94,24 @@ class Environment:
         return preview
 
     def up(self, *, delete_jobs: bool = False) -> Profile:
-        """`delete_jobs` accepts the losses that the change check would refuse."""
+        """Applies the config, and returns the Profile. `delete_jobs` accepts the losses that would be refused."""
         with self._workspace(**{CONFIRM: delete_jobs}) as stack:
             return self._profile(stack.up(on_event=self._report, show_secrets=False).outputs)
 
     def refresh(self) -> dict[str, int]:
+        """Reads the live resources into Pulumi's state, and returns how many differed, by action."""
         with self._workspace() as stack:
             self._require_own(stack)
             return _changes(stack.refresh(on_event=self._report, show_secrets=False).summary.resource_changes or {})
 
     def profile(self) -> Profile:
+        """The Profile of the stack as it was last brought up."""
         with self._workspace() as stack:
             self._require_own(stack)
             return self._profile(stack.outputs())
 
     def destroy(self, *, delete_jobs: bool = False) -> None:
+        """Tears the stack down. `delete_jobs` accepts the losses that would be refused."""
         with self._workspace(**{CONFIRM: delete_jobs}) as stack:
             self._require_own(stack)
             stack.destroy(on_event=self._report, show_secrets=False)
@@ -130,7 +135,7 @@ class Environment:
 
     @contextmanager
     def _workspace(self, **switches: bool) -> Iterator[auto.Stack]:
-        """A scratch folder for each call: Pulumi rewrites the stack file that it is given."""
+        """The Pulumi stack, in a scratch folder for this one call, since Pulumi rewrites the stack file."""
         raised: list[GkenapError] = []
         self._errors: list[str] = []
         self._summary: list[str] = []

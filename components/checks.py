@@ -41,7 +41,7 @@ def _inputs(props: Props, *but: str) -> Props:
 
 @contextmanager
 def _message_only() -> Iterator[None]:
-    """Pulumi shows a provider's error with its traceback, and this process is the provider alone."""
+    """Hides an error's traceback, which Pulumi would show. This process runs nothing but the provider."""
     try:
         yield
     except GkenapError as error:
@@ -121,6 +121,8 @@ class SurveyProvider(_Provider):
 
 
 class ReadinessProvider(_Provider):
+    """Waits for the cluster, looks a new one over, and clears a Helm operation that was killed."""
+
     def has_changed(self, olds: Props, news: Props) -> bool:
         from gkenap.change.actions import interrupted_releases
 
@@ -142,6 +144,8 @@ class ReadinessProvider(_Provider):
 
 
 class LullProvider(_Provider):
+    """Waits, as it is deleted, until GKE runs no operation on the cluster."""
+
     def act(self, olds: Props, news: Props) -> None:
         """It does its work when it is deleted."""
 
@@ -156,6 +160,8 @@ class LullProvider(_Provider):
 
 
 class GateProvider(_Provider):
+    """Waits until a webhook answers."""
+
     def act(self, olds: Props, news: Props) -> None:
         from gkenap.cluster.webhook_probe import await_webhooks
 
@@ -163,8 +169,10 @@ class GateProvider(_Provider):
 
 
 class GuardProvider(_Provider):
+    """Has a last look before anything is deleted, and enforces deletion protection."""
+
     def act(self, olds: Props, news: Props) -> None:
-        """A job may have come since the check, which can be many minutes ago."""
+        """Checks the namespaces and queues that leave. A job may have come in the minutes since the change check."""
         from gkenap.change.actions import drain
         from gkenap.change.losses import Deletion
         from gkenap.change.record import scope_keys

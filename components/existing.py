@@ -47,7 +47,7 @@ def look_up_cluster(config: StackConfig, parent: pulumi.Resource | None = None) 
 
 
 def _first(blocks: Any) -> Any:
-    """A lookup gives each nested block as a list of none or one."""
+    """The one block of a nested field, which a lookup gives as a list of none or one."""
     return blocks[0] if blocks else {}
 
 

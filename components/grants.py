@@ -7,14 +7,20 @@ from gkenap.profile import ClusterInfo
 
 
 def grant_options(opts: pulumi.ResourceOptions) -> pulumi.ResourceOptions:
-    """A grant and its replacement can be one binding to Google, which deleting the old grant last would remove."""
+    """The options of a grant, which is deleted before its replacement is made.
+
+    The two can be one binding to Google, which deleting the old grant last would remove.
+    """
     return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(delete_before_replace=True))
 
 
 def grant_in_project(
     name: str, cluster: ClusterInfo, role: str, member: pulumi.Input[str], opts: pulumi.ResourceOptions
 ) -> pulumi.Resource:
-    """The condition always holds. It makes the binding this stack's own, so that destroy takes away no other."""
+    """Grants a role in the project, under a condition that always holds.
+
+    The condition makes the binding this stack's own, so that destroy takes away no other.
+    """
     return gcp.projects.IAMMember(
         name,
         project=cluster.project,

@@ -19,6 +19,7 @@ _EXIT_IN_SILENCE = 32
 
 
 def run() -> None:
+    """Runs gkenap's own program, and reports its errors without a traceback."""
     has_own_process = threading.current_thread() is threading.main_thread()
     if has_own_process:
         # Pulumi ends the program this way after a failure or Ctrl-C, and itself sees the running steps through.
@@ -36,6 +37,7 @@ def run() -> None:
 
 
 def configured_stack(folder: Path) -> Stack:
+    """The stack that Pulumi's config describes."""
     if (file := folder / f"Pulumi.{pulumi.get_stack()}.yaml").is_file():
         read_stack_file(file)  # for the keys that Pulumi has passed over
     # `pulumi.Config` cannot list its keys, and a misspelt one must not pass in silence. These functions of Pulumi's
@@ -48,6 +50,7 @@ def configured_stack(folder: Path) -> Stack:
 
 
 def build(stack: Stack) -> Platform:
+    """Declares the stack's Platform, and exports its outputs."""
     platform = Platform("gkenap", PlatformArgs(stack.config, stack.folder, stack.secret_keys, stack.name))
     for name, value in platform.outputs.items():
         pulumi.export(name, value)

@@ -16,7 +16,7 @@ _hooks: WeakKeyDictionary[pulumi.Resource, pulumi.ErrorHook] = WeakKeyDictionary
 
 
 def retry_while_gke_is_busy() -> pulumi.ResourceHookBinding:
-    """Unlike a delete hook, an error hook does not oblige `pulumi destroy` to run the program."""
+    """The hook that retries. Unlike a delete hook, an error hook does not oblige destroy to run the program."""
     stack = get_root_resource()
     assert stack, "a component is built inside a program"
     # A name can be registered once in a run, however many clusters the program has.

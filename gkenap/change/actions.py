@@ -21,7 +21,7 @@ _OPERATION_SECONDS = 1800
 
 
 def drain(api: Api, deletion: Deletion) -> None:
-    """Refuses if the deletion would lose something, unless the user has confirmed; then deletes the jobs."""
+    """Deletes the jobs that a deletion would end. It refuses if anything is lost, unless the user has confirmed."""
     live = collect(api)
     jobs = live_jobs(live, deletion.owner)
     if deletion.destroy:
@@ -37,7 +37,7 @@ def drain(api: Api, deletion: Deletion) -> None:
 
 
 def delete_jobs(api: Api, jobs: Collection[Declared]) -> None:
-    """Deletes them while Kueue is there to let go of their queues, and waits until it has."""
+    """Deletes the jobs, and waits until Kueue has let go of their queues."""
     discovery, deadline = Discovery(api), time.monotonic() + _DRAIN_SECONDS
     for job in jobs:
         if url := discovery.url(job.api_version, job.kind, job.namespace, job.name):
@@ -68,6 +68,7 @@ def _holding_quota(api: Api, jobs: Collection[Key]) -> list[Key]:
 
 
 def lower_quotas(api: Api, queues: Collection[Json]) -> None:
+    """Writes the queues' lowered quotas to the cluster, ahead of Pulumi."""
     discovery = Discovery(api)
     for queue in queues:
         url = discovery.url(queue["apiVersion"], queue["kind"], name=queue["metadata"]["name"])
@@ -92,6 +93,7 @@ def interrupted_releases(api: Api, releases: Sequence[str]) -> list[str]:
 
 
 def resize_pools(google: Google, sizes: Mapping[str, int]) -> None:
+    """Sets each pool's nodes in a zone, and waits until GKE is done."""
     for pool, nodes_per_zone in sizes.items():
         await_operations(google)
         google.resize_pool(pool, nodes_per_zone)

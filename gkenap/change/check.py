@@ -33,7 +33,7 @@ class Caller:
 
 
 def check_change(before: Record | None, unsettled: Unsettled, proposal: Proposal, caller: Caller) -> Verdict:
-    """Raises `Refused` if the run may not go on. It changes nothing."""
+    """The verdict on a proposal. It raises `Refused` if the run may not go on, and changes nothing."""
     login = choose_login(proposal.place, caller.impersonate)
     if before:
         before, relation, home, target = _locate(before, proposal, login)
@@ -87,6 +87,7 @@ def look_at_new_cluster(api: Api, wanted: FirstLook) -> None:
 
 
 def strangers_stack(record: Record, cluster: str) -> Problem:
+    """The refusal of a stack that has the same name as the caller's, but another cluster."""
     return Problem(
         f"stack {record.owner}",
         f"belongs to the cluster {record.place}, and was last brought up from another script or folder",

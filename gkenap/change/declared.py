@@ -23,6 +23,7 @@ _FIXED = {
 
 
 def declared(item: Item) -> Declared:
+    """What the record keeps of an object."""
     key, fixed = item.key, _fixed_fields(item)
     return Declared(
         item.body["apiVersion"],
@@ -36,6 +37,7 @@ def declared(item: Item) -> Declared:
 
 
 def spec_only(item: Item) -> Json:
+    """The object's identity, with the part of its spec that the check compares."""
     key, spec = item.key, _fixed_fields(item) or item.body.get("spec") or {}
     metadata = {"name": key.name, "namespace": key.namespace}
     return {"apiVersion": item.body["apiVersion"], "kind": key.kind, "metadata": metadata, "spec": spec}

@@ -14,7 +14,7 @@ from gkenap.kube.objects import Key
 
 
 def emptied_files(before: Record, proposal: Proposal, objects: Inventory, live: Live) -> Iterator[Loss]:
-    """A failed export leaves an empty file, which says nothing of what its author wants."""
+    """The objects that go because their file has become empty. That is more often a failed export than a wish."""
     for file, source in proposal.empty_files.items():
         for key in sorted(objects.leaving) if file not in before.empty_files else ():
             if live.find(key).label(labels.SOURCE) == source:
@@ -22,7 +22,7 @@ def emptied_files(before: Record, proposal: Proposal, objects: Inventory, live: 
 
 
 def shed_claims(objects: Inventory, live: Live) -> Iterator[Loss]:
-    """A StatefulSet's claims are named after their template and their Pod."""
+    """The claims that a StatefulSet deletes as it is scaled down. They are named after their template and Pod."""
     fix = "set its `persistentVolumeClaimRetentionPolicy.whenScaled` to Retain"
     for key, now in objects.planned.items():
         if not (now.sheds_claims and key in objects.had):
@@ -38,6 +38,7 @@ def shed_claims(objects: Inventory, live: Live) -> Iterator[Loss]:
 
 
 def lost_entries(objects: Inventory, jobs: Collection[LiveJob]) -> Iterator[Loss]:
+    """The jobs that need a key which the edit takes out of a Secret or ConfigMap."""
     gone: set[tuple[Key, str]] = {
         (key, entry)
         for key in objects.had.keys() & objects.planned.keys()

@@ -20,6 +20,8 @@ class Site:
 
 @dataclass(frozen=True)
 class Facts:
+    """The live facts of one run of the check."""
+
     relation: Relation
     home: Site
     """Where the stack is."""

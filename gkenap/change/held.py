@@ -50,6 +50,7 @@ def held_limits(
 
 
 def raised_limits(limits: Mapping[str, int], held: Mapping[str, Footprint]) -> dict[str, int]:
+    """NAP's limits, with room added for what running jobs hold."""
     extra = total((footprint, 1) for footprint in held.values())
     return {name: limits.get(name, 0) + ceil(extra.get(name, 0)) for name in {**limits, **extra}}
 

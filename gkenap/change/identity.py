@@ -60,6 +60,7 @@ def choose_login(place: Place, impersonate: str) -> Login:
 
 
 def connect(place: Place, connection: Connection, login: Login, retry_seconds: float = _RETRY_SECONDS) -> Api:
+    """A client for the cluster. A kubeconfig that cannot be used is refused by its config key."""
     try:
         return Api(place.cluster, connection, retry_seconds, [login])
     except Refused as refused:
@@ -68,6 +69,7 @@ def connect(place: Place, connection: Connection, login: Login, retry_seconds: f
 
 
 def cluster_uid(api: Api) -> str:
+    """The UID of `kube-system`, by which a cluster is known."""
     return str(api.get(path("v1", "namespaces", name="kube-system"))["metadata"]["uid"])
 
 

@@ -16,6 +16,8 @@ from gkenap.kube.objects import Key, key_of
 
 @dataclass(frozen=True)
 class Inventory:
+    """The stack's objects, sorted by what the edit does to them."""
+
     had: dict[Key, Declared]
     unsure: set[Key]
     """Those that may not be as Pulumi's state has them."""
@@ -40,6 +42,7 @@ class Inventory:
 def take_inventory(
     before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts, jobs: Collection[LiveJob]
 ) -> Inventory:
+    """Holds the objects of the last record against those of the proposal."""
     live = facts.target.live
     had = {each.key: each for each in [*unsettled.objects, *before.objects]}
     unsure = set(had) if facts.relation == "gone" else {each.key for each in unsettled.objects}

@@ -30,11 +30,12 @@ LIFT_PROTECTION = "run `pulumi config set --path cluster.deletion_protection fal
 
 
 def revision_of(proposal: Proposal) -> str:
+    """A digest of the proposal, by which a run with no edit is recognised."""
     return hashlib.sha256(dumps(proposal).encode()).hexdigest()[:16]
 
 
 def judge(before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts, *, confirmed: bool) -> Verdict:
-    """Raises `Blocked` with all that stands in the way. `confirmed` accepts the losses, and nothing else."""
+    """The verdict on an edit, or `Blocked` with all that stands in its way. `confirmed` accepts only losses."""
     profile = facts.home.seen.profile
     earlier = before.names if before.format > 1 or not profile else {t.namespace: n for n, t in profile.teams.items()}
     names = lasting_names(proposal.teams, earlier if facts.relation == "same" else {})
@@ -78,7 +79,7 @@ Weighed = tuple[Verdict, list[Problem], list[Loss]]
 def _departure(
     before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts, jobs: list[LiveJob], record: Record
 ) -> Weighed:
-    """The stack leaves its cluster: with the cluster if it made it, and else with all that it put there."""
+    """Weighs a stack's leaving its cluster: with the cluster if it made it, and else with all that it put there."""
     problems = list(_arrival_problems(proposal, facts.target.live, proposal.objects, before.stack_id))
     cause = _replacement(before, proposal) if facts.relation == "replaced" else f"leaving the cluster {before.place}"
     if before.protected:
@@ -112,7 +113,7 @@ def _replacement(before: Record, proposal: Proposal) -> str:
 def _edit(
     before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts, jobs: list[LiveJob], record: Record
 ) -> Weighed:
-    """The stack stays in its cluster, or starts afresh in one."""
+    """Weighs an edit by which the stack stays in its cluster, or starts afresh in one."""
     seen, live = facts.target.seen, facts.target.live
     objects = take_inventory(before, unsettled, proposal, facts, jobs)
     standing = live.of_type(*QUEUE_TYPES)

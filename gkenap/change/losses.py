@@ -31,6 +31,8 @@ class Effect(Enum):
 
 @dataclass(frozen=True)
 class Loss:
+    """One job, volume or other object that an edit would cost."""
+
     what: Key
     effect: Effect
     cause: str
@@ -39,10 +41,12 @@ class Loss:
 
 
 def is_set(variable: str) -> bool:
+    """Whether an environment variable is switched on."""
     return os.environ.get(variable, "").lower() in ("1", "true", "yes")
 
 
 def describe(key: Key) -> str:
+    """An object's kind and name, for people."""
     return ("volume" if key.type in VOLUME_TYPES else key.kind) + " " + "/".join(filter(None, key[2:]))
 
 

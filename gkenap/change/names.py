@@ -11,7 +11,7 @@ from gkenap.kube.objects import key_of
 
 
 def lasting_names(teams: Mapping[str, str], earlier: Mapping[str, str]) -> dict[str, str]:
-    """By namespace: the name that it had earlier; else its team's, with a number if another namespace has that."""
+    """The name of each namespace's queues: the earlier one; else its team's, numbered if that is taken."""
     names = {namespace: earlier[namespace] for namespace in teams if namespace in earlier}
     taken = set(names.values())
     for namespace, team in teams.items():
@@ -23,7 +23,7 @@ def lasting_names(teams: Mapping[str, str], earlier: Mapping[str, str]) -> dict[
 
 
 def renamed_queue(cluster_queue: str, names: Mapping[str, str]) -> str:
-    """A generated ClusterQueue is `TEAM` or `TEAM.QUEUE`. `names` are by team."""
+    """A generated ClusterQueue's name, `TEAM` or `TEAM.QUEUE`, with the team's lasting name from `names`."""
     team, dot, rest = cluster_queue.partition(".")
     return names.get(team, team) + dot + rest
 

@@ -21,12 +21,14 @@ _SHOWN = 8
 
 
 def version_problems(live: Live, needs: Sequence[str] | None) -> Iterator[Problem]:
+    """The problem if the cluster's GKE is older than a feature needs."""
     if needs and "-gke." in live.version and is_older(live.version, needs[0]):
         rule = f"{needs[1]} needs GKE {needs[0]} or later, and the cluster runs {live.version}"
         yield Problem("cluster.version", rule, "raise cluster.version, or upgrade the cluster")
 
 
 def unknown_kinds(live: Live, kinds: Iterable[VersionedKind]) -> Iterator[Problem]:
+    """A problem for each kind that the cluster does not serve."""
     for api_version, kind in (one for one in kinds if one in live.unserved):
         yield Problem(
             f"{kind} in {api_version}",
@@ -36,7 +38,7 @@ def unknown_kinds(live: Live, kinds: Iterable[VersionedKind]) -> Iterator[Proble
 
 
 def stranded_versions(live: Live, crds: Mapping[str, Sequence[str]]) -> Iterator[Problem]:
-    """The API server would refuse such a CRD in the middle of an upgrade, with the controller half replaced."""
+    """A problem for each CRD that drops a stored version. The API server would refuse it halfway through `up`."""
     for name, versions in crds.items():
         stored = strings(live.objects.get(Key(*CRD, "", name)), "status", "storedVersions")
         if dropped := [version for version in stored if version not in versions]:
@@ -49,7 +51,7 @@ def stranded_versions(live: Live, crds: Mapping[str, Sequence[str]]) -> Iterator
 
 
 def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id: str) -> Iterator[Problem]:
-    """Objects that are new to the stack and not to the cluster. Applying them would take them over."""
+    """The problems of objects that are new to the stack and not to the cluster, which it would take over."""
     foreign, of_a_stack = [], []
     for declared in added:
         if not (body := live.find(declared.key)) or (stack_id and body.label(labels.OWNER_ID) == stack_id):
@@ -84,6 +86,7 @@ def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id:
 
 
 def own_addons(proposal: Proposal, leaving: Collection[Key]) -> Iterator[Problem]:
+    """A problem for each add-on that is called existing, though this stack installed it."""
     for addon in proposal.existing_addons:
         if controller_types()[addon].deployment() in leaving:
             yield Problem(
@@ -94,6 +97,7 @@ def own_addons(proposal: Proposal, leaving: Collection[Key]) -> Iterator[Problem
 
 
 def missing_namespaces(live: Live, proposal: Proposal) -> Iterator[Problem]:
+    """A problem for each namespace that is called existing, and is not there."""
     declared = {each.key for each in proposal.objects}
     for name in proposal.existing_namespaces:
         if (key := Key(*NAMESPACE, "", name)) not in declared and live.is_missing(key):
@@ -102,7 +106,7 @@ def missing_namespaces(live: Live, proposal: Proposal) -> Iterator[Problem]:
 
 
 def captured_workloads(live: Live, added: Collection[Declared], owner: str) -> Iterator[Problem]:
-    """Kueue puts every workload in a queue named `default`, and then refuses edits to those that were there first."""
+    """The problem of a new queue named `default`. Kueue would put others' workloads in it, and refuse their edits."""
     queues = (each.key for each in added if each.key.type == LOCAL_QUEUE and each.name == labels.DEFAULT_QUEUE)
     namespaces = {key.namespace for key in queues if not live.find(key)}
     workloads = live.of_type(*(("apps", kind) for _, kind in SERVICES if kind != "DaemonSet"))
@@ -118,7 +122,7 @@ def captured_workloads(live: Live, added: Collection[Declared], owner: str) -> I
 
 
 def overcommitted(proposal: Proposal, ours: Collection[Key], old: Queues, new: Queues) -> Iterator[Problem]:
-    """Others' ClusterQueues draw on the same limits, so our quota may grow only into what they leave."""
+    """The problems of quota that grows into what others' ClusterQueues promise of the same limits."""
 
     def promised(queues: Queues, *, by_us: bool) -> Counter[tuple[str, str]]:
         amounts: Counter[tuple[str, str]] = Counter()

@@ -14,13 +14,14 @@ from gkenap.kube.fields import dig
 
 
 def lost_account(before: Record, proposal: Proposal, seen: Seen, jobs: Collection[LiveJob]) -> Iterator[Loss]:
-    """NAP's nodes keep the account that they were made with."""
+    """The running jobs whose nodes' account would be deleted. NAP's nodes keep the one that they were made with."""
     if proposal.account and _made_account(before, seen):
         cause = "deleting the account that their nodes run as"
         yield from (Loss(job.key, Effect.STRANDED, cause, WAIT) for job in jobs if job.nodes)
 
 
 def cloud_problems(before: Record, proposal: Proposal, seen: Seen) -> Iterator[Problem]:
+    """The problems of edits to the network, the node account and the zones of a cluster that the stack made."""
     if proposal.place.mode != "new" or not seen.gke:
         return
     fix = "remove it: the stack goes on using the one that it made"

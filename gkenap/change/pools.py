@@ -65,6 +65,8 @@ def is_made_account(email: str) -> bool:
 
 @dataclass
 class PoolChanges:
+    """What an edit does to the pools: its losses and problems, and what is left to do."""
+
     losses: list[Loss] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     unsettled: list[str] = field(default_factory=list)
@@ -74,7 +76,7 @@ class PoolChanges:
 def pool_changes(
     before: Record, unsettled: Collection[str], proposal: Proposal, gke: Json, live: Live, jobs: Collection[LiveJob]
 ) -> PoolChanges:
-    """Holds each pool whose plan has changed against what GKE says of it. Others are not touched by this run."""
+    """Holds each pool whose plan has changed against what GKE says of it. This run touches no other."""
     described = {pool["name"]: pool for pool in mappings_at(gke, "nodePools")}
     had = before.pools.keys() if before.format > 1 else _pools_of_format_1(before, proposal, described)
     changes = PoolChanges()
@@ -135,7 +137,7 @@ def _disturbance(name: str, planned: PoolPlan | None, pool: Json, nodes: int) ->
 
 
 def _pools_of_format_1(before: Record, proposal: Proposal, described: Mapping[str, Json]) -> Iterator[str]:
-    """Format 1 lists no pools, but each of the stack's has the label of a pool or of one of its classes."""
+    """The pools of a record of format 1, which lists none. Each has the label of a pool or of one of its classes."""
     classes = {each.name for each in before.objects if each.kind == "ComputeClass"}
     for name, pool in described.items():
         marks = dig(pool, "config", "labels") or {}

@@ -16,6 +16,7 @@ from gkenap.kube.resources import Resources
 
 
 def preempted(jobs: Collection[LiveJob], old: Offer, new: Offer) -> Iterator[Loss]:
+    """The running jobs that Kueue would preempt after the edit, and not before it."""
     yield from _reclaimed(jobs, old.queues, new.queues)
     yield from _outranked(jobs, old, new)
 

@@ -22,6 +22,7 @@ from gkenap.profile import ClusterInfo, Connection
 
 
 def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
+    """What the check is told of a plan and its objects."""
     config, info, mode = plan.config, plan.profile.cluster, mode_of(plan.config)
     items = [item for key, item in sorted(bundle.items.items()) if key.type != HELM_RELEASE]
     # What an entry depends on may bring a kind that nothing in the stack defines.

@@ -210,10 +210,12 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def dumps(value: object) -> str:
+    """One of this module's dataclasses as JSON, without the fields that have their default."""
     return _adapter(type(value)).dump_json(value, exclude_defaults=True).decode()
 
 
 def loads(kind: type[_T], text: str) -> _T:
+    """The dataclass that `dumps` wrote."""
     value: _T = _adapter(kind).validate_json(text)
     return value
 

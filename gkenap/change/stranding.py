@@ -41,7 +41,7 @@ class Offer:
 
 
 def stranded(live: Live, jobs: Collection[LiveJob], doomed: Collection[Key], old: Offer, new: Offer) -> Iterator[Loss]:
-    """A job that could not start before the edit either is not the edit's doing."""
+    """The jobs that could start before the edit, and could not after it."""
     for job in jobs:
         causes = [*_lost_objects(job, doomed), *_lost_room(live, job, old, new), *_lost_buckets(job, old, new)]
         if causes:
@@ -50,6 +50,7 @@ def stranded(live: Live, jobs: Collection[LiveJob], doomed: Collection[Key], old
 
 
 def account_of(job: LiveJob) -> Iterator[Key]:
+    """The service account of each of the job's sets of Pods."""
     for pods in job.pod_sets:
         yield Key("", "ServiceAccount", job.key.namespace, str(dig(pods.template, "spec", "serviceAccountName")))
 

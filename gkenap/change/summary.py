@@ -13,6 +13,7 @@ _TEAMS_SHOWN, _CHANGES_SHOWN = 8, 4
 def summary(
     old: Profile, new: Profile, costs: tuple[float | None, float | None], held: Mapping[str, Footprint]
 ) -> list[str]:
+    """The lines on the limits, teams and worst-case cost that differ between two Profiles."""
     limits = [
         f"{name} {old.limits.get(name, 0)} -> {new.limits.get(name, 0)}"
         for name in old.limits | new.limits
@@ -32,7 +33,7 @@ def summary(
 
 
 def _team_lines(old: Profile, new: Profile) -> Iterator[str]:
-    """A team is known by its namespace, so that a new name shows as just that."""
+    """A line for each team that changes. A team is known by its namespace, so that a new name shows as just that."""
     before, after = ({team.namespace: team for team in profile.teams.values()} for profile in (old, new))
     for namespace in before | after:
         was, now = before.get(namespace), after.get(namespace)
@@ -60,7 +61,7 @@ def _quota_changes(was: Team | None, now: Team) -> Iterator[str]:
 
 
 def _change(old: Resources, new: Resources) -> str:
-    """Of the resource that runs out first."""
+    """The old and the new amount of the resource that runs out first; empty if they are the same."""
     name = next((name for name in (GPU, TPU, "pods") if old.get(name) or new.get(name)), "cpu")
     before, after = (describe_amount(name, amounts.get(name, 0)) for amounts in (old, new))
     return f"{before.split()[0]} -> {after}" if before != after else ""

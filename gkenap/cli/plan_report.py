@@ -11,6 +11,7 @@ from gkenap.plan.build import Plan
 
 
 def print_plan(plan: Plan) -> None:
+    """Prints the limits, the quotas, the cost and the notes."""
     cluster = plan.profile.cluster
     place = ", ".join(filter(None, [cluster.project, cluster.location]))
     out(f"Cluster {cluster.name}" + (f" ({place})" if place else ""))
@@ -66,6 +67,7 @@ def _print_cost(plan: Plan) -> None:
 
 
 def print_stages(bundle: Bundle) -> None:
+    """Prints the objects in the stages in which they are installed."""
     out("\nInstall stages (each object waits only for those that it needs)")
     for number, stage in enumerate(bundle.order.stages, 1):
         kinds = Counter(key.kind for key in stage)

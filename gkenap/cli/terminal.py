@@ -10,19 +10,22 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def plain(text: str) -> str:
+    """The text with its control characters written out."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def out(text: str = "") -> None:
+    """Prints a result, on standard output."""
     click.echo(plain(text))
 
 
 def err(text: str) -> None:
-    """On standard error, so that standard output holds only the result."""
+    """Prints a message on standard error, so that standard output holds only the result."""
     click.echo(plain(text), err=True)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: int = 0) -> None:
+    """Prints a table on standard output."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

@@ -61,6 +61,7 @@ class NoLogin(Failed):
 
 
 def path(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
+    """The URL of an object, or of all those of a kind."""
     root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
     return (
         root
@@ -100,6 +101,7 @@ class Api:
         return self.call("GET", url, query=query, accept=accept)
 
     def find(self, url: str, **query: Any) -> Json | None:
+        """What is at a URL; None if there is no such thing."""
         try:
             return self.get(url, **query)
         except ApiError as error:
@@ -135,7 +137,7 @@ class Api:
         query: Mapping[str, Any] | None = None,
         accept: str = _WHOLE,
     ) -> Json:
-        """Repeats after a transient failure, so a POST must be safe to send twice."""
+        """Sends a request, and returns the reply. It repeats after a transient failure, so a POST must allow that."""
         data = self._with_retries(method, url, body, query or {}, stream=False, accept=accept).data
         try:
             reply: Json = json.loads(data)
@@ -256,11 +258,13 @@ def _usual_logins() -> list[Login]:
 
 
 def kubeconfig_files() -> str:
+    """The user's kubeconfig files, as KUBECONFIG lists them."""
     # The client reads KUBECONFIG once, when it is imported.
     return os.environ.get("KUBECONFIG") or "~/.kube/config"
 
 
 def kubeconfig_contexts() -> list[str]:
+    """The names of the user's contexts; none if the kubeconfig cannot be read."""
     try:
         return [context["name"] for context in config.list_kube_config_contexts(kubeconfig_files())[0]]
     except (config.ConfigException, yaml.YAMLError, OSError, TypeError):
@@ -293,7 +297,7 @@ def _plugin_failure(message: str) -> str:
 
 @contextmanager
 def _logged_errors() -> Iterator[list[logging.LogRecord]]:
-    """The client logs an auth plugin's failure and carries on anonymously; we want to stop and say so."""
+    """Collects logged errors. The client only logs an auth plugin's failure, and carries on anonymously."""
     handler = BufferingHandler(100)
     handler.setLevel(logging.ERROR)
     logging.getLogger().addHandler(handler)

@@ -5,12 +5,14 @@ from gkenap.kube.fields import Json
 
 
 class Discovery:
+    """The kinds that a cluster serves. Each API version is asked for once."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
         self._served: dict[str, dict[str, Json]] = {}
 
     def url(self, api_version: str, kind: str, namespace: str = "", name: str = "") -> str | None:
-        """None if the cluster does not serve the kind."""
+        """The URL of an object or of a kind; None if the cluster does not serve the kind."""
         if api_version not in self._served:
             listing = self._api.find(path(api_version, "").rstrip("/")) or {"resources": []}
             self._served[api_version] = {each["kind"]: each for each in listing["resources"] if "/" not in each["name"]}

@@ -23,11 +23,12 @@ def is_there(file: Path) -> bool:
 
 
 def context_name(cluster: ClusterInfo) -> str:
-    """As `gcloud container clusters get-credentials` names it."""
+    """The cluster's context, named as `gcloud container clusters get-credentials` names it."""
     return f"gke_{cluster.project}_{cluster.location}_{cluster.name}"
 
 
 def gke_kubeconfig(cluster: ClusterInfo, connection: Connection, login: Login = GCLOUD_LOGIN) -> dict[str, Any]:
+    """A kubeconfig with that one cluster."""
     name = context_name(cluster)
     # The DNS endpoint has a publicly trusted certificate, and no CA of its own.
     authority = connection.certificate_authority_data
@@ -60,7 +61,7 @@ def described_connection(described: dict[str, Any]) -> Connection | None:
 
 
 def gke_connection(dns_endpoint: str | None, ip_endpoint: str | None, authority: str | None) -> Connection:
-    """By the DNS endpoint if it is open to outside traffic, else by IP address."""
+    """The connection by the DNS endpoint if that is open to outside traffic, else by IP address."""
     if dns_endpoint:
         return Connection(server=f"https://{dns_endpoint}")
     return Connection(server=f"https://{ip_endpoint}", certificate_authority_data=authority or "")

@@ -56,7 +56,7 @@ class Session:
 
     @cached_property
     def google(self) -> "Google | None":
-        """None unless the cluster is reached as a GKE cluster: another cluster's token is not for Google to see."""
+        """Google's APIs; None unless the cluster is reached as a GKE cluster, whose token alone is for Google."""
         from gkenap.cluster.google import Google
 
         named = self.api.cluster
@@ -72,7 +72,7 @@ class Session:
         return other
 
     def preferred_version(self, group: str) -> str | None:
-        """As `group/version`; None if the cluster does not serve the group."""
+        """An API group's preferred version, as `group/version`; None if the cluster does not serve the group."""
         if group not in self._versions:
             found = self.api.find(f"/apis/{group}")
             self._versions[group] = found["preferredVersion"]["groupVersion"] if found else None
@@ -155,7 +155,7 @@ def _stack_output(stack: str) -> str:
 
 
 def _find_cluster(cluster: ClusterInfo) -> Connection:
-    """By gcloud's context for it if there is one, and else by asking GKE."""
+    """The connection to a named cluster: gcloud's context for it if there is one, and else from GKE."""
     from gkenap.cluster.api import kubeconfig_contexts
     from gkenap.cluster.google import Google, google_login
 

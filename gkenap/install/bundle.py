@@ -132,7 +132,7 @@ def _generated(plan: Plan) -> Iterator[Item]:
 
 
 def is_kept(item: Item) -> bool:
-    """Whether it stays when it leaves the stack. Deleting these would delete objects that are not ours."""
+    """Whether an object stays when it leaves the stack, since deleting it would delete objects that are not ours."""
     key = item.key
     return key.type == CRD or (key.type == NAMESPACE and (item.from_addon or key.name in BUILT_IN_NAMESPACES))
 

@@ -62,6 +62,7 @@ def _is_read(entry: Manifest) -> bool:
 
 
 def entry_name(entry: Manifest, documents: Sequence[Document]) -> str:
+    """The name that labels an entry's objects: its own, its source's, or one made from its first object."""
     if entry.name:
         return entry.name
     if basename := PurePosixPath(urlsplit(entry.source or "").path).name:

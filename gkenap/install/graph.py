@@ -7,11 +7,13 @@ from gkenap.kube.objects import Key
 
 
 class Graph:
+    """Which objects each object needs."""
+
     def __init__(self, keys: Iterable[Key]) -> None:
         self.needs: dict[Key, set[Key]] = {key: set() for key in keys}
 
     def add(self, key: Key, needed: Iterable[Key]) -> None:
-        """Objects that are not in the graph are taken to be in the cluster already."""
+        """Makes an object need others. One that is not in the graph is taken to be in the cluster already."""
         self.needs.setdefault(key, set()).update(each for each in needed if each in self.needs and each != key)
 
     def closure(self, keys: Iterable[Key]) -> set[Key]:
@@ -25,14 +27,14 @@ class Graph:
         return found
 
     def add_where_possible(self, keys: Iterable[Key], needed: Key) -> None:
-        """Put the keys after `needed`, except those that it needs itself."""
+        """Puts the keys after `needed`, except those that it needs itself."""
         earlier = self.closure([needed])
         for key in keys:
             if key not in earlier:
                 self.needs[key].add(needed)
 
     def stages(self) -> list[list[Key]]:
-        """Each stage needs only earlier ones. Raises graphlib.CycleError."""
+        """The objects in stages, each of which needs only earlier ones. Raises graphlib.CycleError."""
         sorter = TopologicalSorter({key: sorted(self.needs[key]) for key in sorted(self.needs)})
         sorter.prepare()
         stages = []

@@ -18,7 +18,7 @@ _PLACEHOLDER_BUNDLES = (None, "", "\n", "Cg==", "XG4=")
 
 
 def scoped(items: Sequence[Item]) -> list[Item]:
-    """Without a namespace where the kind has none, and in `default` where it needs one and has none."""
+    """The items without a namespace where their kind has none, and in `default` where they need one."""
     declared = {defined_type(item.body): dig(item.body, "spec", "scope") for item in items if item.key.type == CRD}
     result = []
     for item in items:
@@ -32,6 +32,7 @@ def scoped(items: Sequence[Item]) -> list[Item]:
 
 
 def by_identity(items: Sequence[Item]) -> dict[Key, Item]:
+    """The items by their keys. Two of the same key are refused."""
     found: dict[Key, Item] = {}
     problems: dict[tuple[str, str], Problem] = {}
     for item in items:
@@ -52,7 +53,7 @@ def by_identity(items: Sequence[Item]) -> dict[Key, Item]:
 
 
 def applied_form(item: Item, owner: str, *, serves_webhook: bool) -> Item:
-    """With our labels and the provider's instructions, and without the fields that the cluster writes."""
+    """The item with our labels and the provider's instructions, and without the fields that the cluster writes."""
     body = {name: value for name, value in item.body.items() if name != "status"}
     body = _without_nulls(body, everywhere=item.key.group in _WITHOUT_NULLS)
     metadata = {name: value for name, value in body["metadata"].items() if name not in _SERVER_FIELDS}
@@ -69,7 +70,10 @@ def applied_form(item: Item, owner: str, *, serves_webhook: bool) -> Item:
 
 
 def _without_nulls(value: Any, *, everywhere: bool) -> Any:
-    """The API server drops these, so each `up` would send them again. In another's kind, a null may mean something."""
+    """The value without the nulls that the API server drops, which each `up` would send again.
+
+    In a kind that we do not know a null may mean something, so only `creationTimestamp` goes, unless `everywhere`.
+    """
     if isinstance(value, list):
         return [_without_nulls(entry, everywhere=everywhere) for entry in value]
     if not isinstance(value, dict):

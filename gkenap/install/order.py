@@ -33,15 +33,18 @@ class Gate:
 
 @dataclass(frozen=True)
 class Order:
+    """What each object and gate needs, and the stages that follow from that."""
+
     needs: dict[Key, set[Key]]
     stages: list[list[Key]]
     gates: dict[Key, Gate]
 
 
 def install_order(items: Mapping[Key, Item], extra_probes: Sequence[Item] = (), absent: Iterable[str] = ()) -> Order:
-    """`extra_probes` are objects that are not installed, but must be acceptable once everything is.
+    """The order of the items, with a gate after each webhook's server.
 
-    `absent` are names that `depends_on` may use although no item has them.
+    `extra_probes` are objects that are not installed, but must be acceptable once everything is. `absent` are names
+    that `depends_on` may use although no item has them.
     """
     index, graph = Index(items), Graph(items)
     for key in items:
@@ -87,7 +90,7 @@ def _add_explicit(graph: Graph, items: Mapping[Key, Item], absent: Iterable[str]
 
 
 def _put_controllers_first(graph: Graph, index: Index) -> None:
-    """Custom resources, and the namespaces that hold them, can be deleted only while their controller runs."""
+    """Puts each controller before its custom resources and their namespaces, which cannot be deleted without it."""
     custom: dict[str, list[Key]] = defaultdict(list)
     for key in index.items:
         if key.type in index.crds:
@@ -100,7 +103,7 @@ def _put_controllers_first(graph: Graph, index: Index) -> None:
 
 
 def _put_large_crds_late(graph: Graph, items: Mapping[Key, Item]) -> None:
-    """For speed alone: Pulumi rewrites its whole state at each step, and the add-ons' CRDs are most of its size."""
+    """Puts the add-ons' CRDs late, for speed: they are most of the state, which Pulumi rewrites at each step."""
     own = [key for key, item in items.items() if item.from_addon]
     crds = [key for key in own if key.type == CRD]
     quick = [
@@ -159,7 +162,7 @@ def _stand_ins(index: Index, key: Key) -> Iterator[Item]:
 def _probes(
     graph: Graph, index: Index, server: WebhookServer, candidates: Sequence[Item], guarded: set[Key]
 ) -> list[Item]:
-    """One of each kind that the server sees, among those that can be tried before the gate opens."""
+    """One probe of each kind that the server sees, among those that can be tried before the gate opens."""
     by_kind: dict[tuple[str, str], Item] = {}
     for item in sorted(candidates, key=lambda item: item.secret):
         key = item.key

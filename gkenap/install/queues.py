@@ -70,7 +70,7 @@ def _group(nominal: Mapping[str, Resources], borrowing: Mapping[str, Resources])
 
 
 def _unclaimed_quota(profile: Profile) -> Iterator[Json]:
-    """What no team is guaranteed belongs to the cohort, so that all can borrow it."""
+    """The Cohort, with the quota that no team is guaranteed, so that all can borrow it."""
     left = {name: flavor.quota for name, flavor in profile.flavors.items()}
     for queue in (queue for team in profile.teams.values() for queue in team.queues):
         for name, quota in queue.quotas.items():

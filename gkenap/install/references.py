@@ -49,11 +49,12 @@ class Index:
                 self.bindings[Key("", str(subject.get("kind")), namespace, str(subject.get("name")))].append(key)
 
     def foundations(self, key: Key) -> list[Key]:
-        """Its namespace and its CRD."""
+        """The object's namespace and CRD, where the stack has them."""
         needed = [Key(*NAMESPACE, "", key.namespace), self.crds.get(key.type)]
         return [each for each in needed if each and each in self.items]
 
     def accounts(self, key: Key) -> list[Key]:
+        """The service account of each of the object's Pod templates."""
         names = [dig(template, "spec", "serviceAccountName") or "default" for template in self.templates[key]]
         return [Key("", "ServiceAccount", key.namespace, str(name)) for name in names]
 
@@ -82,6 +83,7 @@ class Index:
         ]
 
     def references(self, key: Key) -> Iterator[Key]:
+        """The objects that one needs, whether the stack has them or not."""
         body = self.items[key].body
         yield from self.foundations(key)
         yield from _named_by_kind(key, body)
@@ -111,6 +113,7 @@ class Index:
 
 
 def service_key(reference: Any) -> Key:
+    """The Service that a webhook or an APIService refers to."""
     return Key("", "Service", str(dig(reference, "namespace")), str(dig(reference, "name")))
 
 

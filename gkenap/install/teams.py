@@ -23,6 +23,7 @@ _MUST_BE_QUEUED = {
 
 
 def team_objects(plan: Plan) -> Iterator[Json]:
+    """Each team's namespace, job account and rights, and the policy that holds members to the queues."""
     teams = plan.own_namespaces.values()
     claims = sorted({flavor.rdma_nics for flavor in plan.profile.flavors.values()} - {0})
     existing = existing_namespaces(plan.config)
@@ -48,6 +49,7 @@ def team_objects(plan: Plan) -> Iterator[Json]:
 
 
 def profile_objects(profile: Profile) -> Iterator[Json]:
+    """The ConfigMap with the Profile, and its namespace."""
     yield new_object("v1", "Namespace", labels.SYSTEM_NAMESPACE)
     data = {"profile.json": json.dumps(profile.to_dict(), separators=(",", ":"))}
     yield new_object("v1", "ConfigMap", labels.PROFILE_CONFIG_MAP, labels.SYSTEM_NAMESPACE, data=data)

@@ -29,6 +29,7 @@ class WebhookServer:
 
 
 def webhook_servers(index: Index) -> list[WebhookServer]:
+    """The Services that the stack's webhooks are sent to."""
     servers: dict[Key, WebhookServer] = {}
 
     def server_of(holder: Any) -> WebhookServer:

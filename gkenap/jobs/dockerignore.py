@@ -19,7 +19,7 @@ class _Rule:
 
 
 class DockerIgnore:
-    """Paths are relative to the build context, with forward slashes."""
+    """The rules of one file. Paths are relative to the build context, with forward slashes."""
 
     def __init__(self, text: str, origin: str) -> None:
         self._rules: list[_Rule] = []
@@ -33,7 +33,7 @@ class DockerIgnore:
                 raise Refused(Problem(f"{origin}:{number}", f"{line!r} is not a valid pattern", fix)) from None
 
     def ignores(self, path: str) -> bool:
-        """The last rule that matches the path, or a folder above it, decides."""
+        """Whether a path is left out. The last rule that matches it, or a folder above it, decides."""
         return next((not rule.keeps for rule in reversed(self._rules) if rule.regex.match(path)), False)
 
     def may_keep_below(self, folder: str) -> bool:

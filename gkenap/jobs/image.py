@@ -23,6 +23,8 @@ _DENIED = re.compile(r"UNAUTHORIZED|DENIED|401 Unauthorized|403 Forbidden|error 
 
 @dataclass(frozen=True)
 class Published:
+    """An image that was pushed, and what went into its layer."""
+
     reference: str
     """`repository@sha256:...`"""
     left_out: tuple[str, ...]

@@ -18,6 +18,8 @@ _FLAG = "--build-context"
 
 @dataclass(frozen=True)
 class Layer:
+    """A packed build context."""
+
     path: Path
     """An uncompressed tar file."""
     files: int

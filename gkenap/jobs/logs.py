@@ -84,7 +84,7 @@ class _Reader:
             self.refresh()
 
     def follow(self, pods: list[Pod]) -> Iterator[LogLine]:
-        """One thread for each Pod, and a look for new Pods every second, until the job ends and they are drained."""
+        """The Pods' lines as they come, until the job has ended. Each Pod has a thread, and new Pods are looked for."""
         lines: Queue[LogLine | Exception | None] = Queue(10_000)
         stop, followed, reading, polls = Event(), set[str](), 0, 0
 
@@ -213,6 +213,7 @@ def _split(chunks: Iterable[bytes], *, keep_partial: bool) -> Iterator[bytes]:
 
 
 def logging_query(cluster: ClusterInfo, teams: list[Team], name: str, since: str | None) -> str:
+    """The query for a job's output in Cloud Logging."""
     namespaces = " OR ".join(quoted(team.namespace) for team in teams)
     terms = [
         'resource.type="k8s_container"',

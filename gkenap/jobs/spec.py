@@ -1,5 +1,6 @@
 """What a researcher asks for. Each field of a Job is declared once, for its flag, for job files and for Python."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
@@ -190,7 +191,7 @@ def _image_problems(job: Job) -> Iterator[Problem]:
         yield Problem("--image", "exactly one of --image and --base-image is required", "give one")
     elif bool(job.base_image) != bool(job.build_context):
         yield Problem("--build-context", "goes with --base-image, which requires it", "give both, or use --image")
-    if job.build_context and not Path(job.build_context).is_dir():
+    if job.build_context and not os.path.isdir(job.build_context):  # noqa: PTH112 (Path raises for odd names)
         yield Problem("--build-context", f"{job.build_context} is not a folder", "give the folder with your code")
 
 

@@ -35,7 +35,7 @@ class PlannedPriority:
 
     @property
     def max_run_seconds(self) -> int:
-        """0 if its nodes have no end."""
+        """How long its nodes last; 0 if they have no end."""
         if self.settings.max_run_duration:
             return parse_duration(self.settings.max_run_duration)
         return offers.FLEX_START_SECONDS[-1] if self.capacity == "flex-start" else 0
@@ -90,6 +90,7 @@ class PlannedClass:
         return Demand(f"class {self.name}", where, steps, worst, None if cost == inf else cost, dearest, nodes)
 
     def flavor(self, steps: int, reserve: Resources) -> StoredFlavor:
+        """The class's flavor, when the limits grant it that many steps."""
         pools = {rule.pool.name: rule.pool for rule in self.rules if rule.pool}.values()
         slots = steps * self.slots_per_step + sum(pool.max_nodes * self.slots_on(pool.machine) for pool in pools)
         size, first = self.slot_size, self.machines[0]
@@ -120,6 +121,7 @@ class PlannedClass:
 
 
 def planned_classes(context: Context, pools: Sequence[Pool]) -> list[PlannedClass]:
+    """The stack's compute classes, by name, without those that have a problem."""
     classes = [_class(context, name, each, pools) for name, each in sorted(context.config.compute_classes.items())]
     return [each for each in classes if each]
 

@@ -52,6 +52,7 @@ def check_cluster_settings(context: Context) -> None:
 
 
 def uses_queued_nap(config: StackConfig) -> bool:
+    """Whether any machine in the limits comes by queued provisioning."""
     return any(limit.queued_provisioning for limit in config.cluster_autoscaling.limits or [])
 
 
@@ -61,6 +62,7 @@ def _group_domains(config: StackConfig) -> list[str]:
 
 
 def security_group(config: StackConfig) -> str | None:
+    """The Google group through which GKE knows the teams' groups; None if no team has a group."""
     domains = _group_domains(config)
     return config.cluster.security_group or (f"gke-security-groups@{domains[0]}" if domains else None)
 

@@ -102,6 +102,7 @@ class Context:
         self.problems.append(Problem(where, rule, fix))
 
     def machine(self, name: str, where: str) -> Machine | None:
+        """The machine type of that name. If there is none, it records a problem."""
         if name in self.machines:
             return self.machines[name]
         meant = shorthands().get(name) or nearest_name(name, self.machines)

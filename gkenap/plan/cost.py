@@ -10,6 +10,8 @@ from gkenap.plan.limits import Limits
 
 @dataclass(frozen=True)
 class CostLine:
+    """One kind of machine in the worst case."""
+
     purpose: str
     machine: str
     machines: float
@@ -18,6 +20,7 @@ class CostLine:
 
 
 def worst_case(context: Context, limits: Limits) -> list[CostLine]:
+    """What the cluster costs when every limit is used up at the dearest price."""
     lines = [
         CostLine(
             grant.demand.name,
@@ -49,6 +52,7 @@ def _allowance_line(context: Context, limits: Limits) -> list[CostLine]:
 
 
 def check_budget(context: Context, lines: list[CostLine]) -> None:
+    """Records a problem if the worst case is above the budget, or is not known."""
     budget = context.config.budget_usd_hour
     if budget is None:
         return

@@ -14,7 +14,10 @@ from gkenap.plan.context import Context
 
 @dataclass(frozen=True)
 class Demand:
-    """Up to `steps` times `footprint`. A step is a machine, or for a class its largest machine or TPU slice."""
+    """A claim on the limits, of up to `steps` times `footprint`.
+
+    A step is a machine; or for a class, its largest machine or TPU slice.
+    """
 
     name: str
     where: str
@@ -57,10 +60,12 @@ class ListedMachine:
 
 
 def fixed_demand(name: str, where: str, machine: Machine, nodes: int, capacity: str = "on-demand") -> Demand:
+    """The claim of that many machines of one type."""
     return Demand(name, where, nodes, machine.footprint, machine.price(capacity), machine.name)
 
 
 def require_whole(context: Context, count: int, step: int, unit: str, where: str) -> bool:
+    """Records a problem unless the count is a multiple of the step, and returns whether it is."""
     if count % step:
         choices = [str(n) for n in (count // step * step, (count // step + 1) * step) if n]
         context.refuse(where, f"is {count}, which is not a whole number of {unit}", f"use {' or '.join(choices)}")
@@ -68,12 +73,13 @@ def require_whole(context: Context, count: int, step: int, unit: str, where: str
 
 
 def require_room_for_pods(context: Context, machine: Machine, where: str) -> None:
+    """Records a problem if the DaemonSets leave nothing of the machine."""
     if min(usable(machine, context.reserve).values()) <= 0:
         context.refuse(where, f"{machine.name} has no room left beside the DaemonSets", "choose a larger machine type")
 
 
 def listed_machines(context: Context) -> list[ListedMachine]:
-    """One for each machine type in `limits`. Entries for the same type add up."""
+    """The machine types in `limits`. Entries for the same type add up."""
     counts: Counter[tuple[Machine, bool]] = Counter()
     places: dict[tuple[Machine, bool], str] = {}
     for index, limit in enumerate(context.config.cluster_autoscaling.limits or []):

@@ -16,12 +16,16 @@ _DEFAULT_ALLOWANCE = {"cpu": 64, "memory": 256}
 
 @dataclass(frozen=True)
 class Grant:
+    """How many steps of a claim the limits hold."""
+
     demand: Demand
     steps: int
 
 
 @dataclass(frozen=True)
 class Limits:
+    """NAP's limits, and how they are divided."""
+
     maximums: dict[str, int]
     grants: list[Grant]
     """The fixed pools first."""
@@ -35,7 +39,7 @@ class Limits:
 
 
 def resolve_limits(context: Context, fixed: Sequence[Demand], wanted: Sequence[Demand]) -> Limits:
-    """`fixed` are the pools, which always count at their largest. `wanted` share what the caps leave."""
+    """The limits for these claims. The `fixed` pools count at their largest; the `wanted` share what is left."""
     grants = [Grant(demand, demand.steps) for demand in fixed]
     if not context.nap:
         return Limits({}, grants, Resources(), {})
@@ -61,6 +65,7 @@ def resolve_limits(context: Context, fixed: Sequence[Demand], wanted: Sequence[D
 
 
 def caps_of(context: Context, wanted: Sequence[Demand]) -> dict[str, int]:
+    """The limits that are given and not derived: the stack's own maximums, and an existing cluster's."""
     settings = context.config.cluster_autoscaling
     given = {"cpu": settings.autoprovisioning_cpu_max, "memory": settings.autoprovisioning_memory_max}
     caps = {resource: cap for resource, cap in given.items() if cap}
@@ -93,7 +98,7 @@ def _refuse_caps_that_hold_nothing(
 
 
 def _share_out(room: Mapping[str, float], wanted: Sequence[Demand]) -> list[int]:
-    """One step at a time, to whichever demand has the least of what it asked for, until nothing more fits."""
+    """Each claim's steps, dealt one at a time to whichever has the least of what it asked for, until none fits."""
     asked = total((demand.footprint, demand.steps) for demand in wanted)
     if all(asked.get(resource, 0) <= left for resource, left in room.items()):
         return [demand.steps for demand in wanted]

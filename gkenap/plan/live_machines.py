@@ -103,7 +103,7 @@ def _other_sizes(context: Context, largest: Machine) -> list[Machine]:
 
 
 def _sharing_with(listed: ListedMachine, other: Machine) -> ListedMachine:
-    """A step becomes the smallest machine's accelerators, with the most that they can take and cost on any machine."""
+    """The listed machine with another in its quota. A step becomes the smallest one's accelerators, at their worst."""
     wider = replace(listed, others=(*listed.others, other))
     parts = {machine: 1 / wider.steps_on(machine) for machine in wider.machines}
     prices = {machine: inf if machine.usd_hour is None else machine.usd_hour * part for machine, part in parts.items()}

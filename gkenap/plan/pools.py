@@ -52,7 +52,7 @@ class Pool:
 
     @property
     def names_its_zones(self) -> bool:
-        """If not, it is created in the cluster's first zone, and stays there when `cluster.zones` changes."""
+        """Whether the stack gives its zones. If not, it stays in the zone that was the cluster's first."""
         return bool(_named_zones(self.settings))
 
     @property
@@ -61,6 +61,7 @@ class Pool:
 
 
 def static_pools(context: Context) -> list[Pool]:
+    """The stack's static pools, by name, without those that have a problem."""
     pools = [_pool(context, name, settings) for name, settings in sorted(context.config.node_pools.items())]
     return [pool for pool in pools if pool]
 

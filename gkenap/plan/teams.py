@@ -16,10 +16,12 @@ from gkenap.profile import Queue, StoredFlavor, Team
 
 
 def team_settings(context: Context) -> dict[str, TeamSettings]:
+    """The stack's teams by name; or the one team `default`, if it names none."""
     return dict(sorted(context.config.teams.items())) or {"default": TeamSettings()}
 
 
 def team_namespace(name: str, settings: TeamSettings) -> str:
+    """The team's namespace."""
     return settings.namespace or f"team-{name}"
 
 
@@ -29,21 +31,23 @@ def existing_namespaces(config: StackConfig) -> list[str]:
 
 
 def units_per_slot(flavor: StoredFlavor) -> int:
-    """Accelerators in a slot; 1 where the unit is the machine or the CPU."""
+    """The accelerators in a slot; 1 where the unit is the machine or the CPU."""
     accelerators = flavor.quota.get(GPU) or flavor.quota.get(TPU)
     return accelerators // flavor.slots if accelerators else 1
 
 
 def _slots_per_step(flavor: StoredFlavor) -> int:
-    """Part of a TPU slice is of no use to a team."""
+    """The slots in which a flavor is divided: whole TPU slices, since part of one is of no use to a team."""
     return tpu.chips(flavor.topology) // units_per_slot(flavor) if flavor.topology and flavor.slots else 1
 
 
 def portion(flavor: StoredFlavor, slots: int) -> Resources:
+    """The part of a flavor's quota that goes with that many slots."""
     return flavor.quota.scaled(slots).divided(flavor.slots or 1)
 
 
 def planned_teams(context: Context, flavors: Sequence[StoredFlavor]) -> dict[str, Team]:
+    """The teams, each with its queues and its part of every flavor."""
     teams = team_settings(context)
     # With a flavor missing through an earlier problem, the teams' quotas for it would be reported as well.
     complete = not context.problems
@@ -77,13 +81,13 @@ def _queue(team: str, settings: TeamSettings, queue: str, quotas: dict[str, Quot
 
 
 def _job_account(context: Context) -> str:
-    """To Google, accounts of one name and namespace are one identity in all of a project's clusters."""
+    """The name of the jobs' account. It has the cluster's, since to Google one name is one identity in a project."""
     cluster = context.config.cluster
     return "jobs" if mode_of(context.config) == "kubeconfig" else f"jobs-{cluster.name}-{cluster.location}"
 
 
 def apportion(count: int, weights: Mapping[str, float]) -> dict[str, int]:
-    """By largest remainder; a tie goes to the larger weight, then by name."""
+    """Divides a count by the weights, by largest remainder. A tie goes to the larger weight, then by name."""
     whole = sum(Fraction(str(weight)) for weight in weights.values())
     exact = {name: count * Fraction(str(weight)) / whole if whole else Fraction(0) for name, weight in weights.items()}
     parts = {name: int(share) for name, share in exact.items()}
@@ -120,7 +124,7 @@ def _guarantees(context: Context, flavor: StoredFlavor, teams: Mapping[str, Team
 
 
 def _slots_per_share(context: Context, flavor: StoredFlavor) -> int:
-    """Where a machine type shares its quota with smaller ones, a team's share still holds it whole."""
+    """The slots in which shares are dealt. Where a machine type shares a quota with smaller ones, it stays whole."""
     if flavor.kind == "machine" and flavor.slots:
         return context.machines[flavor.machines[0]].accelerator_count // units_per_slot(flavor) or 1
     return _slots_per_step(flavor)

@@ -1,7 +1,6 @@
 """Every accelerator machine, in every way that it is sold, through real admission to a stand-in node."""
 
 from gkenap.catalog.machines import catalog
-from gkenap.catalog.offers import sold_as
 from gkenap.cluster.target import Target
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job
@@ -20,18 +19,17 @@ def test_each_gets_the_intended_machine_under_its_own_flavor(rig):
     limits = [
         {
             "autoprovisioning_machine_type": machine.name,
-            "autoprovisioning_max_count": machine.accelerator_count * (16 if machine.family == "ct3p" else 4),
+            "autoprovisioning_max_count": machine.accelerator_count
+            * (4 if machine.accelerator_facts.single_host else 16),
         }
         for machine in MACHINES
     ]
     jobs = Jobs(Target(profile=rig.stack(cluster_autoscaling={"limits": limits}).up()))
-    wanted = {
-        f"{machine.name}-{capacity}": (machine, capacity) for machine in MACHINES for capacity in sold_as(machine)
-    }
-    assert (len(MACHINES), len(wanted)) == (51, 181)
+    wanted = {f"{machine.name}-{capacity}": (machine, capacity) for machine in MACHINES for capacity in machine.sold_as}
+    assert {capacity for _, capacity in wanted.values()} == MARKS.keys()
     for name, (machine, capacity) in wanted.items():
         extra = {"gke_nap_reservation": "ours"} if capacity == "reservation" else {}
-        extra |= {"placement_policy": "domain"} if machine.family == "a4x" else {}
+        extra |= {"placement_policy": "domain"} if machine.family_facts.workload_policy == "always" else {}
         jobs.submit(
             Job(
                 name=name,

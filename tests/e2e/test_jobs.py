@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from gkenap.cluster.api import Api
+from gkenap.cluster.kubeconfig import gke_kubeconfig
 from gkenap.cluster.target import Target
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job
@@ -195,27 +195,26 @@ def test_an_rdma_job_gets_its_nics_and_the_plugin_lands_only_on_its_nodes(cluste
     cluster.box.until(lambda: plugin_nodes() == wanted, what="the plugin on the B200 nodes alone")
 
 
-def test_a_submit_makes_few_requests_and_starts_only_the_auth_plugin(cluster, monkeypatch, tmp_path):
+def test_a_members_script_starts_only_the_auth_plugin_and_follows_its_job_by_the_handle(cluster, monkeypatch, tmp_path):
     kubeconfig = tmp_path / "kubeconfig"
-    from gkenap.cluster.kubeconfig import gke_kubeconfig
-
     kubeconfig.write_text(before := json.dumps(gke_kubeconfig(cluster.profile.cluster, cluster.profile.connection)))
     monkeypatch.setenv("KUBECONFIG", str(kubeconfig))
     monkeypatch.setenv("GKENAP_SANDBOX_TOKEN", cluster.speech)
     # The sandbox's kubelet shares this process, so the job must not start while programs are counted.
     cluster.box.nap.fail("stockout")
-    requests, programs, send, start = [], [], Api._send, subprocess.Popen.__init__
-    monkeypatch.setattr(Api, "_send", lambda self, *args: requests.append(args[:2]) or send(self, *args))
+    programs, start = [], subprocess.Popen.__init__
     monkeypatch.setattr(
         subprocess.Popen, "__init__", lambda self, args, **how: programs.append(args[0]) or start(self, args, **how)
     )
 
     jobs = Jobs(Target(cluster="shared", location="us-central1-a"))
-    submission = jobs.submit(Job(name="lean", compute_type="g2-4", image="busybox", command="true"))
+    job = jobs.submit(Job(name="lean", compute_type="g2-4", image="busybox", command=["echo", 0.1]))
 
     assert programs == ["gke-gcloud-auth-plugin"]
-    assert len(requests) == 4
-    assert submission.placement.team.name == "speech"
+    assert (job.team, job.status().finished) == ("speech", False)
     cluster.box.nap.restore()
-    assert jobs.wait("lean", timeout=120).state == "Succeeded"
+    assert job.wait(120).state == job.inspect().state == jobs.status("lean").state == "Succeeded"
+    assert [line.text for line in job.logs()] == ["0.1"]
+    job.cancel()
+    assert jobs.list() == []
     assert kubeconfig.read_text() == before

@@ -27,7 +27,11 @@ class Recorded:
 
 
 class Google(pulumi.runtime.Mocks):
+    knows_nothing = False
+
     def new_resource(self, args):
+        if self.knows_nothing:
+            return "", args.inputs
         computed = {
             "gcp:serviceaccount/account:Account": {"email": "nodes@example.iam.gserviceaccount.com"},
             "gcp:container/cluster:Cluster": {
@@ -61,19 +65,39 @@ def as_keys(config):
     return {"gcp:project" if key == "project" else f"gkenap:{key}": value for key, value in config.items()}
 
 
-def run_program(keys, secret_keys=(), file="__main__.py"):
+def run(program, keys=None, secret_keys=(), *, preview=False):
+    """What a program registers. In a preview every resource is new, so what Google chooses is not known."""
     recorder = Recorder()
 
-    async def program():
+    async def in_stack():
         settings.reset_options()
-        pulumi.runtime.set_mocks(recorder.mocks, "gkenap", "test", preview=False, monitor=recorder)
-        text = {key: value if isinstance(value, str) else json.dumps(value) for key, value in keys.items()}
+        pulumi.runtime.set_mocks(recorder.mocks, "gkenap", "test", preview=preview, monitor=recorder)
+        text = {key: value if isinstance(value, str) else json.dumps(value) for key, value in (keys or {}).items()}
         pulumi.runtime.set_all_config(text, list(secret_keys))
         settings.ROOT.set(None)
-        await run_in_stack(lambda: runpy.run_path(str(ROOT / file)))
+        await run_in_stack(program)
 
-    contextvars.Context().run(asyncio.run, program())
+    recorder.mocks.knows_nothing = preview
+    contextvars.Context().run(asyncio.run, in_stack())
     return recorder.recorded
+
+
+def run_program(keys, secret_keys=(), file="__main__.py"):
+    return run(lambda: runpy.run_path(str(ROOT / file)), keys, secret_keys)
+
+
+def only(recorded, kind):
+    (found,) = [each for each in recorded if each.type.endswith(kind)]
+    return found
+
+
+def ancestors(recorded, resource):
+    by_urn, found, pending = {each.urn: each for each in recorded}, set(), [resource]
+    while pending:
+        fresh = set(pending.pop().request.dependencies) - found
+        found |= fresh
+        pending += [by_urn[urn] for urn in fresh]
+    return found
 
 
 @cache

@@ -6,24 +6,10 @@ import pulumi
 import pytest
 
 from tests.objects import obj
-from tests.program.mocked import as_keys, everything, run_program
+from tests.program.mocked import ancestors, as_keys, everything, only, run_program
 from tests.stacks import config, inline, plan
 
 pytestmark = pytest.mark.usefixtures("small_mirror")
-
-
-def only(recorded, kind):
-    (found,) = [each for each in recorded if each.type.endswith(kind)]
-    return found
-
-
-def ancestors(recorded, resource):
-    by_urn, found, pending = {each.urn: each for each in recorded}, set(), [resource]
-    while pending:
-        fresh = set(pending.pop().request.dependencies) - found
-        found |= fresh
-        pending += [by_urn[urn] for urn in fresh]
-    return found
 
 
 def test_the_cluster_is_private_protected_and_has_the_plans_limits():
@@ -165,12 +151,6 @@ def test_secrets_are_marked_wherever_they_go():
     holders = [value for each in recorded for value in each.inputs.values() if "hunter2" in str(value)]
     assert len(holders) >= 2
     assert all(pulumi.runtime.rpc.is_rpc_secret(value) for value in holders)
-
-
-def test_the_components_work_one_by_one_in_another_program():
-    recorded = run_program({"gcp:project": "acme"}, file="examples/own_program.py")
-    (own,) = [each for each in recorded if each.name == "web"]
-    assert {only(recorded, "cluster:Cluster").urn, only(recorded, ":Guard").urn} <= ancestors(recorded, own)
 
 
 def test_a_misspelt_key_stops_the_program_without_a_traceback():

@@ -1,7 +1,7 @@
 """What is kept in users' state and files.
 
-`stored/format-1` was written by commit 1569401 and is never edited: a change that fails its tests needs an alias or a
-migration. `stored/current` is what the program writes today. Before rewriting it for a new format, freeze a copy.
+`stored/format-1` was written by commit 1569401, and `format-2` by 93de548. They are never edited: a change that fails
+their tests needs an alias or a migration. `stored/current` is what the program writes today. Before rewriting it for a new format, freeze a copy.
 """
 
 import base64
@@ -24,7 +24,9 @@ from tests.program.mocked import everything, example, run_program
 from tests.stacks import refusal
 
 pytestmark = pytest.mark.usefixtures("small_mirror")
-FORMAT_1, CURRENT = (Path(__file__).with_name("stored") / name for name in ("format-1", "current"))
+FORMAT_1, FORMAT_2, CURRENT = (
+    Path(__file__).with_name("stored") / name for name in ("format-1", "format-2", "current")
+)
 
 
 @pytest.fixture(params=["new-cluster", "kubeconfig"])
@@ -54,6 +56,15 @@ def test_format_1_is_never_rewritten():
     }
 
 
+def test_format_2_is_never_rewritten_and_its_record_opens_whole():
+    assert {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in FORMAT_2.iterdir()} == {
+        "change-check.json": "674d52587b23e85ad22bc9716c2ccc12fabe42af23d52c5c4a3e88f941cbb119",
+        "urns.txt": "c59ade5842b90eb77cc72b388bd888a9572a8647b1bf39312d6a26881a75c7c1",
+    }
+    stored = json.loads((FORMAT_2 / "change-check.json").read_text())
+    assert dumps(stored_record(stored)) == stored["record"]
+
+
 def test_an_old_profile_opens_whole():
     def is_part(old, new):
         if isinstance(old, dict):
@@ -71,14 +82,15 @@ def test_an_old_lock_still_decides_what_a_url_gives():
     assert downloads.fetch("https://example.com/widgets.yaml", where="source") == b"kind: Widget\n"
 
 
-def test_every_old_resource_still_has_its_name_or_an_alias():
+@pytest.mark.parametrize("stored", [FORMAT_1, FORMAT_2])
+def test_every_old_resource_still_has_its_name_or_an_alias(stored):
     known = {each.urn for each in everything()}
     for each in everything():
         path = each.urn.split("::")[2].rpartition("$")[0]
         for alias in (alias.spec for alias in each.request.aliases):
             parent = alias.parentUrn.split("::")[2].rpartition("$")[2] if alias.parentUrn else path
             known.add(f"urn:pulumi:test::gkenap::{parent}${alias.type or each.type}::{alias.name or each.name}")
-    assert set((FORMAT_1 / "urns.txt").read_text().splitlines()) - known == set()
+    assert set((stored / "urns.txt").read_text().splitlines()) - known == set()
 
 
 def test_the_names_of_cloud_resources_are_stable():

@@ -10,13 +10,13 @@ import pytest
 from gkenap.cluster.api import Api
 from gkenap.cluster.target import Target
 from gkenap.cluster.webhook_probe import await_webhooks
-from gkenap.errors import Failed
+from gkenap.errors import Failed, Refused
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.logs import _pod_lines
 from gkenap.jobs.spec import Job
 from gkenap.kube.pods import Pod
 from gkenap.profile import ClusterInfo, Connection
-from tests.stacks import plan
+from tests.stacks import plan, refusal
 
 JOB = Job(name="job", compute_type="g2-4", image="image", command="true")
 
@@ -28,14 +28,14 @@ class Scripted(BaseHTTPRequestHandler):
         status, reply, *promised = (
             self.server.replies.pop(0) if len(self.server.replies) > 1 else self.server.replies[0]
         )
-        reply = reply() if callable(reply) else reply
+        reply = reply(self.path) if callable(reply) else reply
         data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(promised[0] if promised else len(data)))
         self.end_headers()
         self.wfile.write(data)
 
-    do_GET = do_POST = answer
+    do_GET = do_POST = do_DELETE = answer
 
     def log_message(self, *_):
         pass
@@ -55,6 +55,7 @@ def server(tmp_path, monkeypatch):
         }
         running.plugin.write_text(f"#!/bin/sh\nprintf '{json.dumps(credential)}' $$\n")
         running.plugin.chmod(0o755)
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
         monkeypatch.setenv("PATH", str(tmp_path))
         clock = [0.0]
         monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
@@ -127,7 +128,7 @@ def test_a_create_whose_answer_was_lost_is_not_a_name_clash(server):
         (200, {"kind": "LocalQueue"}),
         (504, {}),
         (409, {}),
-        (200, lambda: json.loads(server.requests[1][3])),
+        (200, lambda _: json.loads(server.requests[1][3])),
     ]
     assert jobs(server).submit(JOB).manifest["metadata"]["name"] == "job"
 
@@ -137,7 +138,7 @@ def test_a_create_whose_answer_was_lost_is_not_a_name_clash(server):
 )
 def test_nothing_is_submitted_to_a_queue_that_would_hold_it_for_ever(server, reply):
     server.replies = [reply]
-    with pytest.raises(Exception, match="queue: team-default/default"):
+    with pytest.raises(Refused, match="queue: team-default/default"):
         jobs(server).submit(JOB)
     assert [method for method, *_ in server.requests] == ["GET"]
 
@@ -184,3 +185,80 @@ def test_a_webhook_that_never_answers_is_explained(server, detail, cause):
     with pytest.raises(Failed, match=cause):
         await_webhooks(api(server), [{"apiVersion": "x/v1", "kind": "Widget", "metadata": {}}], "w.n.svc", timeout=2)
     assert server.requests[1][1] == "/apis/x/v1/widgets?dryRun=All"
+
+
+def listing(kind, *items):
+    return 200, {"apiVersion": "v1", "kind": f"{kind}List", "items": list(items), "metadata": {}}
+
+
+def live_job(uid, **status):
+    metadata = {"name": "job", "namespace": "team-default", "uid": uid, "creationTimestamp": "2026-01-01T00:00:00Z"}
+    return {"metadata": metadata, "spec": {"replicatedJobs": [{"name": "main"}]}, "status": status}
+
+
+def submitted(server):
+    server.replies = [(200, {"metadata": {}}), (201, live_job("first"))]
+    client = jobs(server)
+    return client, client.submit(JOB)
+
+
+def test_submit_returns_a_handle_that_waits_and_cancels(server):
+    client, job = submitted(server)
+    assert repr(job) == "SubmittedJob(name='job', team='default')"
+    done = live_job("first", conditions=[{"type": "Completed", "status": "True"}])
+    for wait in (lambda: job.wait("1m"), lambda: client.wait(job), job.status):
+        server.replies = [(200, done), listing("Pod")]
+        assert wait().state == "Succeeded"
+    job.cancel()
+    method, url, _, body = server.requests[-1]
+    assert (method, url.rpartition("namespaces/")[2]) == ("DELETE", "team-default/jobsets/job")
+    assert json.loads(body)["preconditions"] == {"uid": "first"}
+    assert "is not a length of time" in refusal(job.wait, [60])
+
+
+def test_a_handle_does_not_stand_for_a_later_job_of_its_name(server):
+    _, job = submitted(server)
+    server.replies = [(200, live_job("second"))]
+    for call in (job.status, job.wait, job.inspect):
+        with pytest.raises(Failed, match="job was cancelled, or expired"):
+            call()
+
+
+def test_only_the_call_that_watches_sits_out_a_long_outage(server):
+    client, job = submitted(server)
+    server.replies = [(503, {})]
+
+    def seconds_until_it_gives_up(call):
+        started = time.monotonic()
+        with pytest.raises(Failed, match="answered 503"):
+            call()
+        return time.monotonic() - started
+
+    assert seconds_until_it_gives_up(job.wait) > 590
+    assert seconds_until_it_gives_up(lambda: next(job.logs())) > 590
+    assert seconds_until_it_gives_up(lambda: client.status("job")) <= 20
+
+
+def test_list_and_status_agree_while_an_earlier_jobs_pod_lingers(server):
+    owned = {"jobset.sigs.k8s.io/jobset-name": "job", "jobset.sigs.k8s.io/jobset-uid": "first"}
+    lingering = {
+        "metadata": {"name": "p", "namespace": "team-default", "labels": owned},
+        "status": {"phase": "Running"},
+    }
+
+    def by_url(url):
+        kind = url.partition("?")[0].rpartition("/")[2]
+        lists = {"jobsets": [live_job("second")], "pods": [lingering]}
+        return live_job("second") if kind == "job" else listing("Any", *lists.get(kind, []))[1]
+
+    server.replies = [(200, by_url)]
+    client = jobs(server)
+    assert [(each.state, each.pods_running) for each in (*client.list(), client.status("job"))] == [("Pending", 0)] * 2
+
+
+def test_a_submit_makes_two_requests(server):
+    submitted(server)
+    assert [(method, url.rpartition("team-default/")[2]) for method, url, *_ in server.requests] == [
+        ("GET", "localqueues/default"),
+        ("POST", "jobsets"),
+    ]

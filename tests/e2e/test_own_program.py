@@ -1,0 +1,71 @@
+"""A user's own Pulumi program around the Platform, typed into the real engine."""
+
+import pytest
+
+from gkenap import Failed, Job, Jobs, Target
+from sandbox.program import ROOT, Project
+
+UP = ("up", "--yes", "--skip-preview")
+
+
+def test_the_example_lives_through_its_second_day(rig):
+    box, program = rig.box, rig.folder / "__main__.py"
+    project = Project(rig.folder, box.env, "own", {"project": "sandbox"})
+    source = (ROOT / "examples/own_program.py").read_text()
+
+    def write(*edits):
+        text = source
+        for old, new in edits:
+            assert old in text
+            text = text.replace(old, new)
+        program.write_text(text)
+
+    def cloud(kind):
+        return [each["inputs"] for each in box.cloud_resources() if each["type"].endswith(kind)]
+
+    write()
+    files = set(rig.folder.iterdir())
+    assert "ClusterQueue.kueue.x-k8s.io/default" in project.pulumi("preview").stdout
+    assert (set(rig.folder.iterdir()), box.cloud_resources()) == (files, [])
+
+    project.pulumi(*UP)
+    (vpc,), (cluster,) = cloud(":Network"), cloud(":Cluster")
+    assert cluster["network"].endswith(f"/networks/{vpc['name']}")
+    assert [each for each in box.get("namespaces")["items"] if each["metadata"]["name"].startswith("web-")]
+    project.pulumi("preview", "--expect-no-changes")
+
+    box.nap.idle_seconds = 0
+    job = Jobs(Target(profile=profile_file(project))).submit(
+        Job(name="done", compute_type="e2-standard-4", image="busybox", command="true")
+    )
+    assert job.wait("2m").state == "Succeeded"
+    box.until(
+        lambda: not box.get("nodes", "--selector=cloud.google.com/gke-nodepool!=system")["items"], 60, "its node to go"
+    )
+
+    # Another subnetwork would be another cluster. A preview does not know its name yet, and must stop all the same.
+    write(('Subnetwork("nodes"', 'Subnetwork("others"'))
+    for command in (("preview",), UP):
+        refused = project.pulumi(*command, check=False)
+        assert refused.returncode and "replacing the cluster (another network)" in refused.stdout
+    assert cloud(":Cluster") == [cluster]
+
+    # With its nodes gone, the job stands in the way of no edit, and keeps its result.
+    write(
+        ('"limits": []', '"limits": [], "cpu_allowance": {"cpu": 1}'),
+        ('"name": "ml", ', '"name": "ml", "deletion_protection": False, '),
+    )
+    project.pulumi(*UP)
+    assert job.status().state == "Succeeded"
+
+    job.cancel()
+    with pytest.raises(Failed, match="was cancelled"):
+        job.status()
+    project.pulumi("destroy", "--yes", "--skip-preview")
+    assert box.cloud_resources() == []
+
+
+def profile_file(project):
+    file = project.folder.parent / "profile.json"
+    file.write_text(project.pulumi("stack", "output", "profile", "--json").stdout)
+    return file

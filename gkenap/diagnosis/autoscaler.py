@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
-from gkenap.diagnosis.fields import created, event_time, in_order, name_of, namespace_of, owner, quote
-from gkenap.diagnosis.pods import selector
 from gkenap.errors import Refused
 from gkenap.kube import labels
+from gkenap.kube.events import in_order
 from gkenap.kube.fields import Json, dig, mapping, mappings_at, strings, text, when
+from gkenap.kube.pods import Pod
 from gkenap.sources.documents import read_documents
 
 Step = Literal["triggered", "failed", "declined"]
@@ -97,24 +97,22 @@ class Story:
         return self.remarks[attempts[-1] :] if attempts else self.remarks
 
 
-def story_of(evidence: Evidence, pod: Json, peers: list[Json]) -> Story:
+def story_of(evidence: Evidence, pod: Pod, peers: list[Pod]) -> Story:
     """The autoscaler writes its events on only some Pods of a gang, so those of all the `peers` count."""
     remarks = [
-        Remark(event_time(event), _STEPS[text(event, "reason")], quote(event))
+        Remark(event.time, _STEPS[event.reason], event.quote)
         for event in in_order(event for peer in peers for event in evidence.events_of(peer))
-        if text(event, "reason") in _STEPS
+        if event.reason in _STEPS
     ]
     # A restarted job's Pods have the same controller as those before them.
-    remarks = [remark for remark in _logged(evidence.logs, pod) if remark.time >= created(pod)] + remarks
-    unhelpable = text(pod, "metadata", "annotations", _UNHELPABLE_UNTIL) == "Inf"
-    rules = mappings_at(
-        evidence.find("ComputeClass", selector(pod).get(labels.COMPUTE_CLASS, "")), "spec", "priorities"
-    )
-    flex_start = selector(pod).get(labels.FLEX_START) == "true" or any(dig(r, "flexStart", "enabled") for r in rules)
+    remarks = [remark for remark in _logged(evidence.logs, pod) if remark.time >= pod.created] + remarks
+    unhelpable = pod.annotation(_UNHELPABLE_UNTIL) == "Inf"
+    rules = mappings_at(evidence.find("ComputeClass", pod.selector.get(labels.COMPUTE_CLASS, "")), "spec", "priorities")
+    flex_start = pod.selector.get(labels.FLEX_START) == "true" or any(dig(r, "flexStart", "enabled") for r in rules)
     return Story(sorted(remarks, key=lambda remark: remark.time), evidence.now, unhelpable, flex_start)
 
 
-def _logged(entries: list[Json], pod: Json) -> Iterator[Remark]:
+def _logged(entries: list[Json], pod: Pod) -> Iterator[Remark]:
     payloads = [mapping(entry, "jsonPayload") for entry in entries]
     # A failure names no Pod, only the decision that led to it.
     attempts = set()
@@ -139,12 +137,12 @@ def _logged(entries: list[Json], pod: Json) -> Iterator[Remark]:
                     yield Remark(when(payload, "noDecisionStatus", "measureTime"), "declined", _line(reason))
 
 
-def _stands_for(sample: Json, pod: Json) -> bool:
+def _stands_for(sample: Json, pod: Pod) -> bool:
     """The log names one Pod for all those of a controller."""
-    if text(sample, "namespace") != namespace_of(pod):
+    if text(sample, "namespace") != pod.namespace:
         return False
     controller = text(sample, "controller", "name")
-    return text(sample, "name") == name_of(pod) or (bool(controller) and controller == text(owner(pod), "name"))
+    return text(sample, "name") == pod.name or (bool(controller) and controller == text(pod.owner, "name"))
 
 
 def _line(reason: Json) -> str:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from gkenap.diagnosis.fields import condition, created, event_time, label, message
-from gkenap.diagnosis.pods import node_of, rank, statuses
-from gkenap.diagnosis.rules.kueue import flavors_held
+from gkenap.diagnosis.pods import rank
 from gkenap.diagnosis.rules.notes import PRIORITY_INDEX
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
-from gkenap.kube.fields import NEVER, Json, text, when
+from gkenap.kube.fields import NEVER, when
+from gkenap.kube.nodes import Node
+from gkenap.kube.objects import KubeObject
+from gkenap.kube.pods import Pod
 
 _MOST_MOMENTS = 30
 _RESTARTS = ("RestartJobSetFailurePolicyAction", "RestartJobSetAndIgnoreMaxRestartsFailurePolicyAction")
@@ -41,18 +42,18 @@ def timeline_of(s: Snapshot) -> list[Moment]:
 
 
 def _moments(s: Snapshot) -> Iterator[tuple[datetime, str]]:
-    yield created(s.subject), "created"
-    yield created(s.workload), f"queued in {s.queue}"
-    flavors = ", ".join(sorted(flavors_held(s.workload)))
+    yield s.subject.created, "created"
+    yield s.workload.created, f"queued in {s.queue}"
+    flavors = ", ".join(sorted(s.workload.flavors))
     yield _since(s.workload, "QuotaReserved"), "got its quota" + (f" of {flavors}" if flavors else "")
-    yield _since(s.workload, "Evicted"), f"evicted: {text(s.eviction, 'reason')}"
+    yield _since(s.workload, "Evicted"), f"evicted: {s.eviction.reason}"
     for event in s.events(s.workload, "Preempted"):
-        yield event_time(event), "preempted"
+        yield event.time, "preempted"
     for event in s.events(s.jobset, *_RESTARTS):
-        yield event_time(event), "restarted after a crash" if event["reason"] == _RESTARTS[0] else "restarted, for free"
+        yield event.time, "restarted after a crash" if event.reason == _RESTARTS[0] else "restarted, for free"
     for event in (one for pod in s.pods for one in s.events(pod, "TriggeredScaleUp", "FailedScaleUp")):
-        failure = message(event).partition("failed: ")[2].partition(". Pod")[0]
-        yield event_time(event), f"scale-up failed: {failure}" if failure else "a node was requested"
+        failure = event.message.partition("failed: ")[2].partition(". Pod")[0]
+        yield event.time, f"scale-up failed: {failure}" if failure else "a node was requested"
     scheduled = [time for pod in s.pods if (time := _since(pod, "PodScheduled")) != NEVER]
     yield max(scheduled, default=NEVER), f"{len(scheduled)} of {s.expected} Pods had a node"
     started = [time for pod in s.pods if (time := _started(pod)) != NEVER]
@@ -63,31 +64,33 @@ def _moments(s: Snapshot) -> Iterator[tuple[datetime, str]]:
     yield _since(s.jobset, "Failed"), "failed"
 
 
-def _since(body: Json, kind: str) -> datetime:
-    return when(condition(body, kind), "lastTransitionTime")
+def _since(body: KubeObject, kind: str) -> datetime:
+    return body.condition(kind, "True").since
 
 
-def _started(pod: Json) -> datetime:
+def _started(pod: Pod) -> datetime:
     times = (
-        when(status, "state", state, "startedAt") for status in statuses(pod) for state in ("running", "terminated")
+        when(status, "state", state, "startedAt")
+        for status in pod.container_statuses
+        for state in ("running", "terminated")
     )
     return max(times, default=NEVER)
 
 
 def capacity_of(s: Snapshot) -> list[Capacity]:
-    names = dict.fromkeys(filter(None, map(node_of, s.pods)))
-    kinds = Counter(_kind(s.evidence.find("Node", name)) for name in names)
+    names = dict.fromkeys(pod.node_name for pod in s.pods if pod.node_name)
+    kinds = Counter(_kind(s.evidence.node(name)) for name in names)
     return [Capacity(count, *kind) for kind, count in kinds.items()]
 
 
-def _kind(node: Json) -> tuple[str, str, str, str]:
-    if label(node, labels.SPOT) == "true" or label(node, labels.PROVISIONING) in ("spot", "preemptible"):
+def _kind(node: Node) -> tuple[str, str, str, str]:
+    if node.label(labels.SPOT) == "true" or node.label(labels.PROVISIONING) in ("spot", "preemptible"):
         capacity = "spot"
-    elif label(node, labels.FLEX_START) == "true":
+    elif node.label(labels.FLEX_START) == "true":
         capacity = "flex-start"
-    elif reservation := label(node, labels.RESERVATION):
+    elif reservation := node.label(labels.RESERVATION):
         capacity = f"reservation {reservation}"
     else:
-        capacity = "on-demand" if label(node, labels.NODE_POOL) else ""
-    priority = text(node, "metadata", "annotations", PRIORITY_INDEX)
-    return label(node, labels.INSTANCE_TYPE), capacity, label(node, "topology.kubernetes.io/zone"), priority
+        capacity = "on-demand" if node.pool else ""
+    priority = node.annotation(PRIORITY_INDEX)
+    return node.label(labels.INSTANCE_TYPE), capacity, node.label(labels.ZONE), priority

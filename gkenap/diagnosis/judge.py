@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from gkenap.diagnosis.cause import Cause, Finding
-from gkenap.diagnosis.evidence import Evidence
+from gkenap.diagnosis.evidence import Evidence, Subject
 from gkenap.diagnosis.history import Capacity, Moment, capacity_of, timeline_of
 from gkenap.diagnosis.registry import CHECKS, NOTES, VERDICTS
 from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, snapshot_of
-from gkenap.kube.fields import Json, mapping, text
-from gkenap.kube.jobsets import JobSet, State
-from gkenap.kube.workloads import Workload
+from gkenap.kube.fields import Json, mapping
+from gkenap.kube.jobsets import State
+from gkenap.kube.objects import KubeObject
 
 # An area of a checkup passes only if these sources were read.
 _AREAS = {
@@ -76,27 +76,26 @@ def findings(snapshot: Snapshot, causes: Iterable[Cause]) -> Iterator[Finding]:
             yield found
 
 
-def diagnose(evidence: Evidence, subject: Json) -> Diagnosis:
+def diagnose(evidence: Evidence, subject: KubeObject) -> Diagnosis:
     s = snapshot_of(evidence, subject)
-    jobset = JobSet(s.jobset)
     return Diagnosis(
-        kind=text(subject, "kind"),
+        kind=subject.kind,
         name=s.name,
         namespace=s.namespace,
         state=s.state or "Pending",
         verdict=next(findings(s, VERDICTS)),
         notes=list(findings(s, NOTES)),
-        restarts=jobset.crashes,
-        preemptions=jobset.preemptions(Workload(s.workload)) if jobset else 0,
+        restarts=s.jobset.crashes,
+        preemptions=s.jobset.preemptions(s.workload) if s.jobset else 0,
         timeline=timeline_of(s),
         capacity=capacity_of(s),
         skipped=evidence.skipped,
         manifest=_manifest(subject),
-        evidence=replace(evidence, subject={"kind": subject["kind"], "namespace": s.namespace, "name": s.name}),
+        evidence=replace(evidence, subject=Subject(subject.kind, s.namespace, s.name)),
     )
 
 
-def _manifest(subject: Json) -> Json:
+def _manifest(subject: KubeObject) -> Json:
     metadata = {key: value for key, value in mapping(subject, "metadata").items() if key != "managedFields"}
     return {key: value for key, value in subject.items() if key != "status"} | {"metadata": metadata}
 
@@ -104,7 +103,9 @@ def _manifest(subject: Json) -> Json:
 def check_cluster(evidence: Evidence) -> Checkup:
     found = list(findings(Snapshot(evidence), CHECKS))
     faulty = {finding.layer for finding in found if finding.kind == "fault"}
-    read = {*evidence.searched, *evidence.probes, *(["live limits"] if evidence.cluster and evidence.profile else [])}
+    read = {*evidence.searched, *evidence.probes.tried()}
+    if evidence.cluster and evidence.profile:
+        read.add("live limits")
     return Checkup(
         {
             area: "fault" if area in faulty else "ok" if read >= set(needs) else "skipped"

@@ -1,40 +1,43 @@
 """Reads what `doctor` judges. It changes nothing: its one write is a dry run."""
 
 import shutil
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from gkenap.cluster.api import ApiError, path
 from gkenap.cluster.jobsets import jobset_path
 from gkenap.cluster.session import Session
-from gkenap.diagnosis.evidence import Evidence
+from gkenap.diagnosis.evidence import Evidence, Probes
 from gkenap.diagnosis.reader import Reader, Task
 from gkenap.diagnosis.rules.checkup import TOOLS
 from gkenap.diagnosis.rules.drift import access_objects
 from gkenap.errors import Failed, Refused
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, dig
-from gkenap.kube.kinds import COMPUTE_CLASS_API, JOBSET_API, RBAC_GROUP
+from gkenap.kube.kinds import COMPUTE_CLASS_API, RBAC_GROUP
+from gkenap.kube.names import plural_of
+from gkenap.kube.webhooks import probe_jobset, probe_pod_spec
 
-_PATIENCE_AT_LOGIN = 3
+_LOGIN_RETRY_SECONDS = 3
 _ACCESS_APIS = {"ServiceAccount": "v1", "RoleBinding": f"{RBAC_GROUP}/v1", "ClusterRoleBinding": f"{RBAC_GROUP}/v1"}
 
 
 def collect_cluster(session: Session) -> Evidence:
-    probes: Json = {"missing_tools": [tool for tool in TOOLS if not shutil.which(tool)], "login": ""}
+    missing_tools = [tool for tool in TOOLS if not shutil.which(tool)]
     try:
-        session = session.retrying_for(_PATIENCE_AT_LOGIN)
+        session = session.retrying_for(_LOGIN_RETRY_SECONDS)
         session.api.get("/api")
         reader = Reader(session)
     except (Failed, Refused) as error:
         if isinstance(error, Refused) and error.problems[0].where != "kubeconfig":
             raise
-        return Evidence(datetime.now(UTC), probes=probes | {"login": " ".join(str(error).split())})
+        return Evidence(datetime.now(UTC), probes=Probes(missing_tools, login=" ".join(str(error).split())))
+    reader.probes = Probes(missing_tools, login="")
     namespaces = [team.namespace for team in session.teams()] if reader.profile else []
     tasks: list[Task] = [
         reader.controllers,
         reader.autoscaler_status,
-        partial(_try_webhooks, reader, next(iter(namespaces), "default"), probes),
+        partial(_try_webhooks, reader, next(iter(namespaces), "default")),
         partial(_cluster_queues, reader),
         partial(reader.items, "Cohort", reader.kueue),
         partial(reader.items, "ResourceFlavor", reader.kueue),
@@ -46,11 +49,11 @@ def collect_cluster(session: Session) -> Evidence:
         *reader.from_google(),
     ]
     reader.together(tasks)
-    return reader.evidence(probes=probes)
+    return reader.evidence()
 
 
 def _cluster_queues(reader: Reader) -> None:
-    if any(dig(queue, "metadata", "deletionTimestamp") for queue in reader.items("ClusterQueue", reader.kueue)):
+    if any(queue.is_terminating for queue in reader.items("ClusterQueue", reader.kueue)):
         reader.items("Workload", reader.kueue)
 
 
@@ -63,7 +66,7 @@ def _access_names(reader: Reader) -> dict[str, set[str]]:
 
 def _named(reader: Reader, kind: str, names: set[str]) -> None:
     """Those of these names in all namespaces, so that the number of calls does not grow with the teams."""
-    url = path(_ACCESS_APIS[kind], f"{kind.lower()}s")
+    url = path(_ACCESS_APIS[kind], plural_of(kind))
     found = reader.attempt(
         f"{kind} objects",
         lambda: [body for name in names for body in reader.api.items(url, fieldSelector=f"metadata.name={name}")],
@@ -81,22 +84,16 @@ def _live_pods(reader: Reader) -> None:
         reader.searched("Pod")
 
 
-def _try_webhooks(reader: Reader, namespace: str, probes: Json) -> None:
+def _try_webhooks(reader: Reader, namespace: str) -> None:
     """A ready Deployment does not prove that its webhook answers. A JobSet passes through both controllers'."""
-    container = {"name": "probe", "image": "probe", "resources": {"requests": {"cpu": "1"}}}
-    job = {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}}
-    probe = {
-        "apiVersion": JOBSET_API,
-        "kind": "JobSet",
-        "metadata": {"name": "gkenap-doctor-probe", "labels": {labels.QUEUE: labels.DEFAULT_QUEUE}},
-        "spec": {"replicatedJobs": [{"name": "probe", "template": job}]},
-    }
+    pod_spec = probe_pod_spec(resources={"requests": {"cpu": "1"}})
+    probe = probe_jobset("gkenap-doctor-probe", "", pod_spec, {labels.QUEUE: labels.DEFAULT_QUEUE})
     try:
         reader.api.call("POST", jobset_path(namespace), probe, {"dryRun": "All"})
-        probes["webhooks"] = ""
+        reader.probes = replace(reader.probes, webhooks="")
     except Failed as error:
         if "failed calling webhook" in str(error):
-            probes["webhooks"] = str(error)
+            reader.probes = replace(reader.probes, webhooks=str(error))
         else:
             absent = isinstance(error, ApiError) and error.status == 404
             reader.skip("the webhooks", f"no JobSet can be tried in {namespace}" if absent else str(error))

@@ -10,16 +10,17 @@ from gkenap.cluster.api import ApiError, path
 from gkenap.cluster.google import Google, quoted
 from gkenap.cluster.jobsets import jobset_path, require_job
 from gkenap.cluster.session import Session
-from gkenap.diagnosis.fields import created, event_subject, label, name_of, namespace_of, uid_of
 from gkenap.diagnosis.judge import Diagnosis, diagnose
-from gkenap.diagnosis.pods import awaits_node, node_of, phase
 from gkenap.diagnosis.reader import Reader, Task
 from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, owner_uids, representatives, snapshot_of
 from gkenap.errors import Problem, Refused
 from gkenap.kube import labels
+from gkenap.kube.events import Event
 from gkenap.kube.fields import Json, mappings_at, text
+from gkenap.kube.jobsets import JobSet
 from gkenap.kube.kinds import COMPUTE_CLASS_API
 from gkenap.kube.names import DNS_NAME
+from gkenap.kube.pods import Pod
 
 _NAME = re.compile(DNS_NAME)
 _JOB_UID = "batch.kubernetes.io/controller-uid"
@@ -37,7 +38,7 @@ def inspect_job(session: Session, name: str, namespace: str | None = None) -> Di
     _check_names({"NAME": name, "--namespace": namespace})
     if not (jobset := session.api.find(jobset_path(namespace, name))):
         raise Refused(Problem("NAME", f"namespace {namespace} has no job {name}", "see `gkenap job list`"))
-    return _inspect(Reader(session), jobset)
+    return _inspect(Reader(session), JobSet(jobset))
 
 
 def inspect_pod(session: Session, name: str, namespace: str | None = None) -> Diagnosis:
@@ -49,7 +50,7 @@ def inspect_pod(session: Session, name: str, namespace: str | None = None) -> Di
     for place in places:
         try:
             if pod := session.api.find(path("v1", "pods", place, name)):
-                return _inspect(reader, pod)
+                return _inspect(reader, Pod(pod))
         except ApiError as error:
             if namespace or error.status != 403:
                 raise
@@ -64,12 +65,12 @@ def _check_names(names: dict[str, str]) -> None:
             raise Refused(Problem(flag, f"{name!r} is not a Kubernetes name", "use lower-case letters, digits and -"))
 
 
-def _inspect(reader: Reader, subject: Json) -> Diagnosis:
+def _inspect(reader: Reader, subject: JobSet | Pod) -> Diagnosis:
     reader.keep(subject)
-    namespace, uids = namespace_of(subject), f"{labels.JOB_UID} in ({','.join(owner_uids(subject))})"
+    namespace, uids = subject.namespace, f"{labels.JOB_UID} in ({','.join(owner_uids(subject))})"
     first: list[Task] = [partial(reader.items, "Workload", reader.kueue, namespace, labelSelector=uids)]
-    if subject["kind"] == "JobSet":
-        own = f"{labels.JOBSET}={name_of(subject)}"
+    if isinstance(subject, JobSet):
+        own = f"{labels.JOBSET}={subject.name}"
         first.append(partial(reader.items, "Pod", "v1", namespace, labelSelector=own))
         first.append(partial(reader.items, "Job", "batch/v1", namespace, labelSelector=own))
     reader.together(first)
@@ -80,22 +81,22 @@ def _inspect(reader: Reader, subject: Json) -> Diagnosis:
 
 def _events(reader: Reader, s: Snapshot) -> Iterator[Task]:
     pods = representatives(s.pods)
-    queries = [f"involvedObject.uid={uid_of(body)}" for body in (s.subject, s.workload, *pods) if body]
+    queries = [f"involvedObject.uid={body.uid}" for body in (s.subject, s.workload, *pods) if body]
     if s.state == "Pending" and len(s.pods) < s.expected:
         queries.append("involvedObject.kind=Job,reason=FailedCreate")
     for query in dict.fromkeys(queries):
         yield partial(reader.items, "Event", "v1", s.namespace, fieldSelector=query)
-    unread = [pod for pod in s.pods if s.state == "Pending" and phase(pod) == "Pending" and pod not in pods]
+    unread = [pod for pod in s.pods if s.state == "Pending" and pod.phase == "Pending" and pod not in pods]
     if unread:
         yield partial(_events_of_many, reader, s.namespace, unread)
 
 
-def _events_of_many(reader: Reader, namespace: str, pods: list[Json]) -> None:
+def _events_of_many(reader: Reader, namespace: str, pods: list[Pod]) -> None:
     """Any Pod of a gang may have the event that matters. A selector names only one, so the rest are sifted here."""
-    query = "involvedObject.kind=Pod," + (_FROM_AUTOSCALER if all(map(awaits_node, pods)) else _ON_STARTUP)
+    query = "involvedObject.kind=Pod," + (_FROM_AUTOSCALER if all(pod.awaits_node for pod in pods) else _ON_STARTUP)
     read = partial(reader.api.items, path("v1", "events", namespace), fieldSelector=query)
-    events, uids = reader.attempt(f"Event objects in {namespace}", read) or [], set(map(uid_of, pods))
-    reader.keep(*(event for event in events if text(event_subject(event), "uid") in uids))
+    events, uids = reader.attempt(f"Event objects in {namespace}", read) or [], {pod.uid for pod in pods}
+    reader.keep(*(event for event in map(Event, events) if text(event.about, "uid") in uids))
 
 
 def _queue(reader: Reader, s: Snapshot) -> Iterator[Task]:
@@ -115,7 +116,7 @@ def _queue(reader: Reader, s: Snapshot) -> Iterator[Task]:
 def _position(reader: Reader, s: Snapshot) -> None:
     url = path(f"visibility.{reader.kueue}", "localqueues", s.namespace, s.queue) + "/pendingworkloads"
     summary = reader.attempt("the position in the queue", lambda: reader.api.find(url, limit=100_000))
-    own = [item for item in mappings_at(summary, "items") if name_of(item) == name_of(s.workload)]
+    own = [item for item in mappings_at(summary, "items") if text(item, "metadata", "name") == s.workload.name]
     reader.keep({"kind": "PendingWorkloadsSummary", "metadata": {"name": s.queue}, "items": own})
 
 
@@ -126,14 +127,14 @@ def _holders(reader: Reader, s: Snapshot) -> None:
     if pods is None:
         scope = s.namespace
         pods = reader.attempt("Pod objects", lambda: reader.api.items(path("v1", "pods", scope), **live))
-    uids = sorted({label(pod, labels.JOBSET_UID) or label(pod, _JOB_UID) for pod in pods or []})
+    uids = sorted({pod.label(labels.JOBSET_UID) or pod.label(_JOB_UID) for pod in map(Pod, pods or [])})
     for start in range(0, len(uids), _UIDS_IN_A_SELECTOR):
         selector = f"{labels.JOB_UID} in ({','.join(uids[start : start + _UIDS_IN_A_SELECTOR])})"
         reader.items("Workload", reader.kueue, scope, source="the jobs that hold the quota", labelSelector=selector)
 
 
 def _hardware(reader: Reader, s: Snapshot) -> Iterator[Task]:
-    waiting, nodes = distinct_waiting(s.pods), set(filter(None, map(node_of, s.pods)))
+    waiting, nodes = distinct_waiting(s.pods), {pod.node_name for pod in s.pods if pod.node_name}
     if s.state == "Pending" and not s.pods:
         yield reader.controllers
     if waiting or s.class_name:
@@ -144,7 +145,7 @@ def _hardware(reader: Reader, s: Snapshot) -> Iterator[Task]:
         yield from (partial(reader.one, "Node objects", path("v1", "nodes", name=node)) for node in nodes)
     if waiting:
         yield reader.autoscaler_status
-        yield from reader.from_google(partial(_autoscaler_log, min(map(created, waiting))))
+        yield from reader.from_google(partial(_autoscaler_log, min(pod.created for pod in waiting)))
 
 
 def _autoscaler_log(since: datetime, google: Google) -> list[Json]:

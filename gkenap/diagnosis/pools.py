@@ -2,19 +2,17 @@
 
 import re
 
+from gkenap.catalog.machines import HARDWARE_LABELS
 from gkenap.diagnosis import sizing
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import amounts, label
-from gkenap.diagnosis.pods import tolerates
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, mapping, mappings_at, number, strings, text
+from gkenap.kube.scheduling import Taint, all_pass, equal_to, repelling
 
 SYSTEM_LABEL = re.compile(r"([\w.-]+\.)?(kubernetes\.io|k8s\.io|gke\.io|google\.com)/|gke-")
-# As GKE's API and as Kubernetes spell them.
-_REPELLING = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute"}
-
-Taint = tuple[str, str, str]
+# Kubernetes' spelling of the effects in GKE's API.
+_EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute"}
 
 
 def confined(s: Snapshot) -> list[str]:
@@ -25,14 +23,15 @@ def confined(s: Snapshot) -> list[str]:
     return [name for names in named for name in names] if all(named) else []
 
 
-def repelling(s: Snapshot, taints: list[Json]) -> list[Taint]:
-    found = [
-        (text(one, "key"), text(one, "value"), effect)
-        for one in taints
-        if (effect := _REPELLING.get(text(one, "effect"), text(one, "effect"))) in _REPELLING.values()
-    ]
-    # GKE adds the toleration for the class that a Pod selects.
-    return [one for one in found if one[:2] != (labels.COMPUTE_CLASS, s.class_name) and not tolerates(s.sample, *one)]
+def read_taints(taints: list[Json]) -> list[Taint]:
+    """The taints of a node, a class or a node pool, all in Kubernetes' spelling."""
+    return [taint._replace(effect=_EFFECTS.get(taint.effect, taint.effect)) for taint in map(Taint.read, taints)]
+
+
+def untolerated(s: Snapshot, taints: list[Json]) -> list[Taint]:
+    """Those of the taints that keep the Pod away. GKE itself adds the toleration for the class that a Pod selects."""
+    found = repelling(read_taints(taints), s.sample.tolerations)
+    return [taint for taint in found if (taint.key, taint.value) != (labels.COMPUTE_CLASS, s.class_name)]
 
 
 def suitable(s: Snapshot) -> list[str]:
@@ -45,36 +44,35 @@ def _suits(s: Snapshot, pool: Json) -> bool:
         return False
     machine, config = machines[0], mapping(pool, "config")
     known = {
+        **dict.fromkeys(HARDWARE_LABELS, ""),
+        **machine.node_labels,
         labels.NODE_POOL: text(pool, "name"),
-        labels.INSTANCE_TYPE: machine.instance_type,
-        labels.MACHINE_FAMILY: machine.family,
-        labels.ARCH: machine.arch,
-        labels.ACCELERATOR: machine.accelerator,
-        labels.TPU_ACCELERATOR: machine.accelerator,
         labels.SPOT: text(config, "spot").lower(),
         labels.COMPUTE_CLASS: "",
     } | mapping(config, "labels")
     return (
-        all(known[key] == value if key in known else SYSTEM_LABEL.match(key) for key, value in s.selector.items())
-        and not repelling(s, mappings_at(config, "taints"))
-        and (not machine.device or tolerates(s.sample, machine.device, "present"))
-        and not sizing.shortfalls(s.requests, sizing.allocatable(machine))
+        all_pass(equal_to(s.selector), known, known)
+        # GKE may add labels of its own, but no others.
+        and all(key in known or SYSTEM_LABEL.match(key) for key in s.selector)
+        and not untolerated(s, mappings_at(config, "taints"))
+        and (not machine.device or s.sample.tolerates(Taint(machine.device, "present")))
+        and s.machine_requests.fits_in(sizing.empty_node(machine))
     )
 
 
 def fits_a_node(s: Snapshot) -> bool:
     """Were it empty. This tells of pools whose settings were not read."""
     return any(
-        all(label(node, key) == value for key, value in s.selector.items())
-        and not repelling(s, mappings_at(node, "spec", "taints"))
-        and not sizing.shortfalls(s.requests, amounts(node, "status", "allocatable"))
-        for node in s.evidence.all("Node")
+        s.selects(node)
+        and not untolerated(s, mappings_at(node, "spec", "taints"))
+        and s.machine_requests.fits_in(node.allocatable)
+        for node in s.evidence.nodes
     )
 
 
 def why_full(evidence: Evidence, name: str) -> str:
     """Empty if it has room to grow, or if that is not known."""
-    pool, count = evidence.pool(name), sum(label(node, labels.NODE_POOL) == name for node in evidence.all("Node"))
+    pool, count = evidence.pool(name), sum(node.pool == name for node in evidence.nodes)
     zones = max(len(strings(pool, "locations")), 1)
     most = number(pool, "autoscaling", "totalMaxNodeCount") or number(pool, "autoscaling", "maxNodeCount") * zones
     if not pool or "Node" not in evidence.searched or count < most:

@@ -6,13 +6,18 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
+from gkenap.addons import controller_types
 from gkenap.cluster.api import ApiError, Forbidden, path
 from gkenap.cluster.google import Google
 from gkenap.cluster.jobsets import kueue_api
 from gkenap.cluster.session import Session
-from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, CONTROLLERS, Evidence, controller_home
+from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence, Probes
 from gkenap.errors import Failed, Refused
 from gkenap.kube.fields import Json, mapping, number
+from gkenap.kube.kinds import KUEUE_GROUP
+from gkenap.kube.names import plural_of
+from gkenap.kube.objects import KubeObject
+from gkenap.kube.views import view_of
 from gkenap.profile import Profile
 
 Task = Callable[[], object]
@@ -20,13 +25,14 @@ _T = TypeVar("_T")
 
 LIVE_SETTINGS = "GKE's cluster settings"
 # Some sources are served by the very controller that may be down, so an outage is not sat out.
-_PATIENCE = 1
+_RETRY_SECONDS = 1
 
 
 class Reader:
     def __init__(self, session: Session) -> None:
-        self.session, self.api = session, session.api.retrying_for(_PATIENCE)
+        self.session, self.api = session, session.api.retrying_for(_RETRY_SECONDS)
         self._read = Evidence()
+        self.probes = Probes()
         try:
             self.profile: Profile | None = session.profile
         except (Refused, ApiError) as error:
@@ -34,9 +40,9 @@ class Reader:
                 raise
             self.profile = None
             self.skip("the Profile", str(error).partition("\n")[0].removeprefix("cluster: "))
-        self.kueue = kueue_api(session) if self.profile else session.preferred_version("kueue.x-k8s.io") or ""
+        self.kueue = kueue_api(session) if self.profile else session.preferred_version(KUEUE_GROUP) or ""
 
-    def evidence(self, probes: Json | None = None) -> Evidence:
+    def evidence(self) -> Evidence:
         """What has been read so far."""
         read = self._read
         return Evidence(
@@ -48,7 +54,7 @@ class Reader:
             cluster=read.cluster,
             operations=read.operations,
             logs=read.logs,
-            probes=probes or {},
+            probes=self.probes,
         )
 
     def together(self, tasks: Iterable[Task]) -> None:
@@ -56,7 +62,7 @@ class Reader:
             list(pool.map(lambda task: task(), tasks))
 
     def keep(self, *objects: Json) -> None:
-        self._read.objects.extend(objects)
+        self._read.objects.extend([view_of(body) for body in objects])
 
     def searched(self, kind: str) -> None:
         self._read.searched.add(kind)
@@ -72,18 +78,23 @@ class Reader:
             self.skip(source, "you may not read them" if denied else str(error))
             return None
 
-    def items(self, kind: str, api_version: str, namespace: str = "", *, source: str = "", **query: str) -> list[Json]:
-        """With a `source`, it is a part of the kind that proves nothing about the rest."""
-        plural = kind.lower() + ("es" if kind.endswith("s") else "s")
-        url = path(api_version, plural, namespace)
+    def items(
+        self, kind: str, api_version: str, namespace: str = "", *, source: str = "", **query: str
+    ) -> list[KubeObject]:
+        """Lists a kind and keeps it as evidence.
+
+        Pass `source` for a filtered list, so that an object missing from it is not taken to be absent.
+        """
+        url = path(api_version, plural_of(kind), namespace)
         found = self.attempt(
-            source or f"{kind} objects" + (namespace and f" in {namespace}"),
+            source or f"{kind} objects" + (f" in {namespace}" if namespace else ""),
             lambda: self.api.items(url, **query) if api_version else [],
         )
         if found is not None and not source:
             self.searched(f"{kind}/{namespace}" if namespace else kind)
-        self.keep(*found or [])
-        return found or []
+        views = [view_of(body) for body in found or []]
+        self.keep(*views)
+        return views
 
     def one(self, source: str, url: str) -> Json | None:
         """Empty if it does not exist, and None if it could not be read."""
@@ -93,7 +104,8 @@ class Reader:
 
     def controllers(self) -> None:
         found = []
-        for namespace, name in map(controller_home, CONTROLLERS):
+        for addon in controller_types().values():
+            _, _, namespace, name = addon.deployment()
             found.append(deployment := self.one("the controllers", path("apps/v1", "deployments", namespace, name)))
             if deployment and not number(deployment, "status", "availableReplicas"):
                 own = mapping(deployment, "spec", "selector", "matchLabels")

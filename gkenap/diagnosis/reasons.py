@@ -4,38 +4,40 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import name_of, namespace_of, uid_of
 from gkenap.diagnosis.judge import findings
-from gkenap.diagnosis.pods import phase
 from gkenap.diagnosis.registry import VERDICTS
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.kube.fields import Json
+from gkenap.kube.events import Event
+from gkenap.kube.fields import number, text
 from gkenap.kube.jobsets import JobSet, State
 from gkenap.kube.pods import Pod
+from gkenap.kube.workloads import Workload
 
 
-def event_key(event: Json) -> str:
-    """The UID of what it is about. Jobs are not read for a list, so theirs go by name."""
-    about = event["involvedObject"]
-    return f"{about['namespace']}/{about['name']}" if about.get("kind") == "Job" else str(about.get("uid", ""))
+def event_key(event: Event) -> str:
+    """The UID of the object that an event is about. Jobs are not read for a list, so a Job's key is its name."""
+    about = event.about
+    if about.get("kind") == "Job":
+        return f"{text(about, 'namespace')}/{text(about, 'name')}"
+    return text(about, "uid")
 
 
 def short_reason(
-    state: State, jobset: Json, workload: Json | None, pods: Sequence[Json], events: Mapping[str, Sequence[Json]]
+    state: State, jobset: JobSet, workload: Workload, pods: Sequence[Pod], events: Mapping[str, Sequence[Event]]
 ) -> str:
-    """By the rules of `inspect`, on less evidence. `events` are grouped by `event_key`."""
+    """The short form of the verdict that `inspect` gives on this much evidence. `events` are grouped by `event_key`."""
     if state in ("Running", "Succeeded"):
         return ""
-    own = [{"kind": "Pod", **pod} for pod in JobSet(jobset).current_pods(map(Pod, pods))]
-    subject = {"kind": "JobSet", **jobset}
-    keys = [uid_of(subject), *(uid_of(pod) for pod in own if phase(pod) == "Pending")]
-    if state == "Pending" and len(own) < JobSet(jobset).expected_pods:
-        prefix = f"{namespace_of(subject)}/{name_of(subject)}"
-        groups = jobset["spec"].get("replicatedJobs", [])
-        keys += [f"{prefix}-{group['name']}-{index}" for group in groups for index in range(group.get("replicas", 1))]
-    related = [event for key in keys for event in events.get(key, ())]
-    evidence = Evidence(_now(), [{"kind": "Event", **event} for event in related], {"Workload"})
-    return next(findings(Snapshot(evidence, state, subject, dict(workload or {}), own), VERDICTS)).short
+    own = jobset.current_pods(pods)
+    keys = [jobset.uid, *(pod.uid for pod in own if pod.phase == "Pending")]
+    if state == "Pending" and len(own) < jobset.expected_pods:
+        keys += [
+            f"{jobset.namespace}/{jobset.name}-{text(group, 'name')}-{index}"
+            for group in jobset.replicated_jobs
+            for index in range(number(group, "replicas", default=1))
+        ]
+    evidence = Evidence(_now(), [event for key in keys for event in events.get(key, ())], {"Workload"})
+    return next(findings(Snapshot(evidence, state, jobset, workload, own), VERDICTS)).short
 
 
 def _now() -> datetime:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from gkenap.diagnosis.evidence import AUTOSCALER_STATUS, Evidence
-from gkenap.diagnosis.fields import event_subject, name_of, quote
-from gkenap.diagnosis.pods import PULL_ERRORS, statuses
+from gkenap.diagnosis.pods import PULL_ERRORS
 from gkenap.kube import labels
+from gkenap.kube.events import Event
 from gkenap.kube.fields import Json, mapping, mappings_at, strings, text
+from gkenap.kube.objects import KubeObject
+from gkenap.kube.pods import Pod
 
 # A mapping names the keys that are kept, and applies to each item of a list. True keeps all that is below.
 Shape = bool | dict[str, "Shape"]
@@ -110,7 +112,7 @@ _REFUSALS = ("FailedCreate", "JobCreationFailed")
 
 def redacted(evidence: Evidence) -> Json:
     # A value that is also an object's name, as JOB_NAME's is, hides nothing.
-    names = " ".join(map(name_of, evidence.objects))
+    names = " ".join(body.name for body in evidence.objects)
     values = {form for value in _private(evidence.objects) if value not in names for form in _forms(value)}
     ordered = sorted(values, key=len, reverse=True)
     long = [re.escape(value) for value in ordered if len(value) >= _SHORTEST_SCRUBBED]
@@ -119,7 +121,7 @@ def redacted(evidence: Evidence) -> Json:
     objects = [
         _redacted_object(body, strict if text(body, "reason") in _REFUSALS else secrets)
         for body in evidence.objects
-        if body["kind"] in _KINDS and (body["kind"] != "ConfigMap" or name_of(body) == AUTOSCALER_STATUS)
+        if body.kind in _KINDS and (body.kind != "ConfigMap" or body.name == AUTOSCALER_STATUS)
     ]
     profile = evidence.profile
     if profile:
@@ -129,10 +131,10 @@ def redacted(evidence: Evidence) -> Json:
         profile = replace(profile, connection=None, teams=teams)
     return {
         "now": evidence.now.isoformat(),
-        "subject": evidence.subject,
+        "subject": evidence.subject._asdict() if evidence.subject else {},
         "searched": sorted(evidence.searched),
         "skipped": _scrubbed(evidence.skipped, secrets),
-        "probes": _scrubbed(evidence.probes, secrets),
+        "probes": _scrubbed(evidence.probes.tried(), secrets),
         "profile": profile.to_dict() if profile else None,
         "cluster": _kept(evidence.cluster, _CLUSTER),
         "operations": _kept(evidence.operations, _OPERATION),
@@ -141,12 +143,14 @@ def redacted(evidence: Evidence) -> Json:
     }
 
 
-def _redacted_object(body: Json, secrets: re.Pattern[str]) -> Json:
-    shape = _keys("apiVersion", "kind", metadata=_METADATA) | _KINDS[body["kind"]]
+def _redacted_object(body: KubeObject, secrets: re.Pattern[str]) -> Json:
+    shape = _keys("apiVersion", "kind", metadata=_METADATA) | _KINDS[body.kind]
     copy: Json = _scrubbed(_kept(body, shape), secrets, only=_MESSAGES)
-    waits = (mapping(status, state, "waiting") for status in statuses(copy) for state in ("state", "lastState"))
+    # A view shares everything below its top level, so these are parts of the copy.
+    statuses = Pod(copy).container_statuses
+    waits = (mapping(status, state, "waiting") for status in statuses for state in ("state", "lastState"))
     unsafe = [wait for wait in waits if text(wait, "reason") not in _SAFE_WAITS]
-    if text(event_subject(body), "kind") == "Pod" and not _SAFE_POD_EVENT.match(quote(body)):
+    if isinstance(body, Event) and text(body.about, "kind") == "Pod" and not _SAFE_POD_EVENT.match(body.quote):
         unsafe.append(copy)
     for part in unsafe:
         part.update({key: _REMOVED for key in _MESSAGES if key in part})

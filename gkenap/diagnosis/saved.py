@@ -5,20 +5,26 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import created, event_time, label, name_of, namespace_of, some
-from gkenap.diagnosis.pods import phase
+from gkenap.diagnosis.evidence import Evidence, Probes, Subject
 from gkenap.diagnosis.redaction import redacted
+from gkenap.diagnosis.wording import some
 from gkenap.errors import Failed, Problem, Refused, suggest
 from gkenap.kube import labels
+from gkenap.kube.events import Event
 from gkenap.kube.fields import Json, mapping, mappings_at, number, strings, text, when
+from gkenap.kube.jobsets import JobSet
+from gkenap.kube.kinds import COMPUTE_CLASS, KUEUE_GROUP, RBAC_GROUP, is_cluster_scoped
+from gkenap.kube.objects import KubeObject
+from gkenap.kube.pods import Pod
+from gkenap.kube.views import view_of
 from gkenap.profile import parse_profile
 from gkenap.sources import files
 from gkenap.sources.documents import read_documents
 
 FORMAT = 1
 _MARK = "gkenapEvidence"
-_CLUSTER_SCOPED = {"Node", "ClusterQueue", "ComputeClass", "WorkloadPriorityClass", "ClusterRoleBinding"}
+# A list need not say which API group its kind is of.
+_GROUPS = ("", KUEUE_GROUP, RBAC_GROUP, COMPUTE_CLASS[0])
 _SOURCES = (
     "give the output of `kubectl get -o yaml`, `gcloud logging read --format=json`, "
     "`gcloud container clusters describe --format=json` or --save"
@@ -42,9 +48,9 @@ def load_evidence(paths: Sequence[str | Path]) -> Evidence:
         if not any(understood):
             raise Refused(Problem(str(file), "holds no evidence", _SOURCES))
     evidence.now = max([evidence.now, *_times(evidence)])
-    if not evidence.subject and not evidence.probes:
+    if not evidence.subject and not evidence.probes.tried():
         absent = {
-            "Event objects": not any(body["kind"] == "Event" for body in evidence.objects),
+            "Event objects": not any(isinstance(body, Event) for body in evidence.objects),
             "Node objects": "Node" not in evidence.searched,
             "GKE's cluster settings": not evidence.cluster,
             "the autoscaler's log in Cloud Logging": not evidence.logs,
@@ -65,10 +71,12 @@ def _add(evidence: Evidence, document: object, origin: str) -> bool:
         _add_saved(evidence, document, origin)
     elif kind.endswith("List"):
         # An empty list shows its kind only if it is typed, and never its namespace.
-        evidence.searched |= {kind.removesuffix("List")} & _CLUSTER_SCOPED
+        listed = kind.removesuffix("List")
+        if any(is_cluster_scoped((group, listed)) for group in _GROUPS):
+            evidence.searched.add(listed)
         for item in mappings_at(document, "items"):
             # The API server leaves the kind out of a typed list's items.
-            _add_object(evidence, item | {"kind": text(item, "kind") or kind.removesuffix("List")}, origin)
+            _add_object(evidence, item | {"kind": text(item, "kind") or listed}, origin)
             evidence.searched.update(_covered(evidence.objects[-1]))
     elif kind and "metadata" in document:
         _add_object(evidence, document, origin)
@@ -90,21 +98,21 @@ def _add(evidence: Evidence, document: object, origin: str) -> bool:
     return True
 
 
-def _covered(item: Json) -> list[str]:
+def _covered(item: KubeObject) -> list[str]:
     """A list says nothing of other namespaces, unless it has GKE's own Pods, which suggests --all-namespaces."""
-    kind, namespace = item["kind"], namespace_of(item)
+    kind, namespace = item.kind, item.namespace
     if not namespace or (kind, namespace) == ("Pod", "kube-system"):
         return [kind]
     return [f"{kind}/{namespace}"]
 
 
 def _add_object(evidence: Evidence, body: Json, origin: str) -> None:
-    body = body | {"kind": text(body, "kind"), "metadata": mapping(body, "metadata")}
-    if body["kind"] in ("Pod", "JobSet", "Job", "Workload", "LocalQueue", "Event") and not namespace_of(body):
-        body["metadata"] = body["metadata"] | {"namespace": "default"}
-    if name_of(body) == labels.PROFILE_CONFIG_MAP and (profile := text(body, "data", "profile.json")):
+    view = view_of(body | {"kind": text(body, "kind"), "metadata": mapping(body, "metadata")})
+    if view.kind in ("Pod", "JobSet", "Job", "Workload", "LocalQueue", "Event") and not view.namespace:
+        view["metadata"] = view["metadata"] | {"namespace": "default"}
+    if view.name == labels.PROFILE_CONFIG_MAP and (profile := text(view, "data", "profile.json")):
         evidence.profile = parse_profile(profile, origin)
-    evidence.objects.append(body)
+    evidence.objects.append(view)
 
 
 def _add_saved(evidence: Evidence, saved: Json, origin: str) -> None:
@@ -116,50 +124,59 @@ def _add_saved(evidence: Evidence, saved: Json, origin: str) -> None:
     evidence.now = max(evidence.now, when(saved, "now"))
     evidence.searched |= set(strings(saved, "searched"))
     evidence.skipped |= {source: str(why) for source, why in mapping(saved, "skipped").items()}
-    evidence.subject = mapping(saved, "subject") or evidence.subject
+    if subject := mapping(saved, "subject"):
+        evidence.subject = Subject(text(subject, "kind"), text(subject, "namespace"), text(subject, "name"))
     evidence.cluster = mapping(saved, "cluster") or evidence.cluster
     evidence.operations += mappings_at(saved, "operations")
     evidence.logs += mappings_at(saved, "logs")
-    evidence.probes |= mapping(saved, "probes")
+    evidence.probes = _read_probes(evidence.probes.tried() | mapping(saved, "probes"))
     if profile := mapping(saved, "profile"):
         evidence.profile = parse_profile(profile, origin)
+
+
+def _read_probes(tried: Json) -> Probes:
+    return Probes(
+        missing_tools=strings(tried, "missing_tools") if "missing_tools" in tried else None,
+        login=text(tried, "login") if "login" in tried else None,
+        webhooks=text(tried, "webhooks") if "webhooks" in tried else None,
+    )
 
 
 def _times(evidence: Evidence) -> Iterator[datetime]:
     yield from (when(entry, "timestamp") for entry in evidence.logs)
     for body in evidence.objects:
-        yield event_time(body) if body["kind"] == "Event" else created(body)
+        yield body.time if isinstance(body, Event) else body.created
         for condition in mappings_at(body, "status", "conditions"):
             yield max(when(condition, "lastTransitionTime"), when(condition, "lastHeartbeatTime"))
 
 
-def find_subject(evidence: Evidence, job: str | None, pod: str | None, namespace: str | None) -> Json:
+def find_subject(evidence: Evidence, job: str | None, pod: str | None, namespace: str | None) -> KubeObject:
     """The one that is named; else the one that was saved; else the only job, Pod or troubled Pod."""
     if not job and not pod and (saved := evidence.subject):
-        name, namespace = text(saved, "name"), text(saved, "namespace")
-        job, pod = (None, name) if saved.get("kind") == "Pod" else (name, None)
-    jobsets, pods = (
-        [body for body in evidence.all(kind) if namespace in (None, namespace_of(body))] for kind in ("JobSet", "Pod")
-    )
+        namespace = saved.namespace
+        job, pod = (None, saved.name) if saved.kind == "Pod" else (saved.name, None)
+    jobsets = [body for body in evidence.all("JobSet") if namespace in (None, body.namespace)]
+    pods = [body for body in evidence.pods if namespace in (None, body.namespace)]
+    found: Sequence[KubeObject]
     if job or pod:
         flag, what, known = ("--pod", "Pod", pods) if pod else ("NAME", "job", jobsets)
-        found = [body for body in known if name_of(body) == (pod or job)]
+        found = [body for body in known if body.name == (pod or job)]
         if job and not found:
             # Its Pods may be all that was saved.
-            found = _troubled([one for one in pods if label(one, labels.JOBSET) == job])[:1]
+            found = _troubled([one for one in pods if one.label(labels.JOBSET) == job])[:1]
         if not found:
-            fix = suggest(pod or job or "", map(name_of, known))
+            fix = suggest(pod or job or "", (body.name for body in known))
             raise Refused(Problem(flag, f"the evidence has no {what} {pod or job}", fix))
     elif not (found := jobsets or _troubled(pods)):
         raise Refused(Problem("--from", "the evidence has no JobSet and no Pod", "add `kubectl get pods -o yaml`"))
     if len(found) > 1:
-        names = some((f"{namespace_of(body)}/{name_of(body)}" for body in found), 10)
+        names = some((f"{body.namespace}/{body.name}" for body in found), 10)
         raise Refused(Problem("--from", f"the evidence has several: {names}", "choose with NAME, --pod or --namespace"))
-    if found[0]["kind"] == "JobSet" and not mapping(found[0], "spec"):
+    if isinstance(found[0], JobSet) and not mapping(found[0], "spec"):
         rule = "an object is not as the cluster writes it (the JobSet has no spec)"
         raise Refused(Problem("--from", rule, "save it again with `kubectl get -o yaml`, and leave it whole"))
     return found[0]
 
 
-def _troubled(pods: list[Json]) -> list[Json]:
-    return [pod for pod in pods if phase(pod) in ("Pending", "Failed")] or pods
+def _troubled(pods: list[Pod]) -> list[Pod]:
+    return [pod for pod in pods if pod.phase in ("Pending", "Failed")] or pods

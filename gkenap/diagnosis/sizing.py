@@ -6,21 +6,17 @@ from dataclasses import replace
 from functools import cache
 from math import ceil
 
-from gkenap.catalog.allocatable import allocatable_cpu, allocatable_memory, usable
-from gkenap.catalog.machines import Machine, catalog
+from gkenap.catalog import footprint
+from gkenap.catalog.allocatable import allocatable, usable
+from gkenap.catalog.footprint import REQUEST_UNITS
+from gkenap.catalog.machines import HARDWARE_LABELS, Machine, allowed_by_rule, catalog
 from gkenap.catalog.tpu import hosts, topologies
-from gkenap.catalog.versions import is_older
+from gkenap.catalog.versions import has_feature
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import amounts, label
-from gkenap.diagnosis.pods import awaits_node, required_terms
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mapping, mappings_at, number, strings, text
 from gkenap.kube.resources import GPU, TPU, Resources
-
-_HARDWARE_KEYS = (labels.INSTANCE_TYPE, labels.MACHINE_FAMILY, labels.ACCELERATOR, labels.TPU_ACCELERATOR, labels.ARCH)
-_FIRST_WITH_E2 = "1.19"
-UNITS = {"cpu": "vCPUs", "memory": "GiB"}
 
 
 def accelerator_of(selector: Mapping[str, str]) -> str:
@@ -32,16 +28,16 @@ def candidates(s: Snapshot) -> list[Machine]:
     if s.class_name:
         by_rule = [machines_for_rule(s.evidence, rule) for rule in mappings_at(s.compute_class, "spec", "priorities")]
         found = [machine for machines in by_rule for machine in machines] if all(by_rule) else []
-        if scales_up_anyway(s) and not s.requests.get(GPU) and not s.requests.get(TPU):
-            found += _matching(s.evidence, family="e2") if found else []
+        if found and scales_up_anyway(s) and not s.requests.get(GPU) and not s.requests.get(TPU):
+            found += _chosen_by_nap(family="e2")
     else:
         found = _selected(s)
     return sorted(set(found), key=lambda one: (one.accelerator_count, one.vcpus, one.memory_gib, one.name))
 
 
 def scales_up_anyway(s: Snapshot) -> bool:
-    policy, version = text(s.compute_class, "spec", "whenUnsatisfiable"), s.evidence.version
-    return policy == "ScaleUpAnyway" or (not policy and bool(version) and is_older(version, "1.33"))
+    policy = text(s.compute_class, "spec", "whenUnsatisfiable")
+    return policy == "ScaleUpAnyway" if policy else not has_feature("gke", "class_waits_by_default", s.evidence.version)
 
 
 def machines_for_rule(evidence: Evidence, rule: Json) -> list[Machine]:
@@ -50,13 +46,12 @@ def machines_for_rule(evidence: Evidence, rule: Json) -> list[Machine]:
         return [machines[0] for machines in found] if all(found) else []
     wanted = mapping(rule, "tpu") or mapping(rule, "gpu")
     name, family, accelerator = text(rule, "machineType"), text(rule, "machineFamily"), text(wanted, "type")
-    return [
-        machine
-        for machine in _matching(evidence, name, family, accelerator, number(wanted, "count"))
-        if machine.vcpus >= number(rule, "minCores")
-        and machine.memory_gib >= number(rule, "minMemoryGb")
-        and number(wanted, "count") in (0, machine.accelerator_count)
-    ]
+    count = number(wanted, "count")
+    machines = _matching(evidence, name, family, accelerator, count)
+    # A machine type that the rule names need not be one that NAP would choose unasked, but its size is tested alike.
+    as_chosen = {replace(one, nap="yes", name=one.instance_type) if name else one: one for one in machines}
+    cores, memory = number(rule, "minCores"), number(rule, "minMemoryGb")
+    return [as_chosen[one] for one in allowed_by_rule(as_chosen, count=count, min_cores=cores, min_memory_gib=memory)]
 
 
 def pool_machine(evidence: Evidence, pool: Json) -> list[Machine]:
@@ -67,18 +62,19 @@ def pool_machine(evidence: Evidence, pool: Json) -> list[Machine]:
 
 
 def default_family(s: Snapshot) -> str:
-    old = bool(s.evidence.version) and is_older(s.evidence.version, _FIRST_WITH_E2)
-    return "c4a" if s.selector.get(labels.ARCH) == "arm64" else "n1" if old else "e2"
+    if s.selector.get(labels.ARCH) == "arm64":
+        return "c4a"
+    return "e2" if has_feature("gke", "e2_by_default", s.evidence.version) else "n1"
 
 
 def _selected(s: Snapshot) -> list[Machine]:
     selector, accelerator = s.selector, accelerator_of(s.selector)
-    steered = {text(rule, "key") for term in required_terms(s.sample) for rule in mappings_at(term, "matchExpressions")}
+    steered = {test.key for term in s.sample.affinity_terms for test in term}
     name, family = selector.get(labels.INSTANCE_TYPE, ""), selector.get(labels.MACHINE_FAMILY, "")
     devices = s.requests.get(GPU) or s.requests.get(TPU, 0)
     if labels.NODE_POOL in selector:
         return pool_machine(s.evidence, s.evidence.pool(selector[labels.NODE_POOL]))
-    if any(key in steered and key not in selector for key in _HARDWARE_KEYS):
+    if any(key in steered and key not in selector for key in HARDWARE_LABELS):
         return []
     if not (name or family or accelerator):
         # A reservation brings its own machine type.
@@ -96,22 +92,19 @@ def _matching(
         if machine and accelerator and machine.family == "n1":
             machine = replace(machine, accelerator=accelerator, accelerator_count=count)
         return [machine] if machine and accelerator in ("", machine.accelerator) else []
-    return list(_creatable(family, accelerator)) if family or accelerator else []
+    return list(_chosen_by_nap(family, accelerator)) if family or accelerator else []
 
 
 @cache
-def _creatable(family: str, accelerator: str) -> tuple[Machine, ...]:
-    return tuple(
-        machine
-        for machine in catalog().values()
-        if machine.nap == "yes" and accelerator in ("", machine.accelerator) and family in ("", machine.family)
-    )
+def _chosen_by_nap(family: str, accelerator: str = "") -> tuple[Machine, ...]:
+    """The catalog's machines of that family and accelerator. Cached, since `job list` asks for every waiting job."""
+    return tuple(allowed_by_rule(catalog().values(), family=family, accelerator=accelerator))
 
 
 @cache
-def allocatable(machine: Machine) -> Resources:
-    devices = {machine.device: machine.accelerator_count} if machine.device else {}
-    return Resources({"cpu": allocatable_cpu(machine), "memory": allocatable_memory(machine), **devices})
+def empty_node(machine: Machine) -> Resources:
+    """The room on a node of this machine that runs nothing. Cached, since `job list` asks for every waiting job."""
+    return allocatable(machine)
 
 
 def beside_daemonsets(evidence: Evidence, machine: Machine) -> Resources:
@@ -119,12 +112,8 @@ def beside_daemonsets(evidence: Evidence, machine: Machine) -> Resources:
     return usable(machine, evidence.profile.daemonset_reserve if evidence.profile else Resources())
 
 
-def shortfalls(needs: Resources, room: Resources) -> list[str]:
-    return [name for name in ("cpu", "memory", GPU, TPU) if needs.get(name, 0) > max(room.get(name, 0), 0)]
-
-
-def fitting(s: Snapshot, room: Callable[[Machine], Resources] = allocatable) -> list[Machine]:
-    return [machine for machine in candidates(s) if not shortfalls(s.requests, room(machine))]
+def fitting(s: Snapshot, room: Callable[[Machine], Resources] = empty_node) -> list[Machine]:
+    return [machine for machine in candidates(s) if s.machine_requests.fits_in(room(machine))]
 
 
 def outgrown(s: Snapshot) -> bool:
@@ -135,11 +124,11 @@ def outgrown(s: Snapshot) -> bool:
 def in_use(evidence: Evidence) -> dict[str, float]:
     """The limits count the capacity of every node, whatever runs on it."""
     used: dict[str, float] = defaultdict(float)
-    for node in evidence.all("Node"):
-        capacity, machine = amounts(node, "status", "capacity"), catalog().get(label(node, labels.INSTANCE_TYPE))
-        used["cpu"] += machine.vcpus if machine else capacity.get("cpu", 0) / 1000
-        used["memory"] += capacity.get("memory", 0) / 1024
-        if accelerator := label(node, labels.ACCELERATOR) or label(node, labels.TPU_ACCELERATOR):
+    for node in evidence.nodes:
+        capacity, machine = node.capacity, catalog().get(node.label(labels.INSTANCE_TYPE))
+        used["cpu"] += machine.vcpus if machine else capacity.get("cpu", 0) / REQUEST_UNITS["cpu"]
+        used["memory"] += capacity.get("memory", 0) / REQUEST_UNITS["memory"]
+        if accelerator := node.label(labels.ACCELERATOR) or node.label(labels.TPU_ACCELERATOR):
             # A node without its driver advertises none, and counts all the same.
             built_in = machine.accelerator_count if machine else 0
             used[accelerator] += built_in or capacity.get(GPU) or capacity.get(TPU, 0)
@@ -156,32 +145,27 @@ def machines_at_once(s: Snapshot, machine: Machine) -> int:
 def whole_job(s: Snapshot, machine: Machine) -> dict[str, float]:
     """What all the waiting Pods would take from the limits, if those like this one get this machine."""
     kinds: dict[str, list[Snapshot]] = defaultdict(list)
-    for view in (replace(s, waiting=pod) for pod in s.pods if awaits_node(pod)):
+    for view in (replace(s, waiting=pod) for pod in s.pods if pod.awaits_node):
         kinds[repr((view.selector, view.requests))].append(view)
-    needed: dict[str, float] = defaultdict(float)
+    claims = []
     for view, *more in kinds.values():
         alike = (view.selector, view.requests) == (s.selector, s.requests)
         # JobSet creates a slice's other Pods only once the first has a node.
         pods = 1 + len(more) + (max(s.expected - len(s.pods), 0) if alike else 0)
         for one in [machine] if alike else fitting(view)[:1]:
             at_once = machines_at_once(view, one)
-            for resource, amount in one.footprint.items():
-                needed[resource] += amount * at_once * ceil(pods / _pods_on(view, one) / at_once)
-    return needed
+            claims.append((one.footprint, at_once * ceil(pods / _pods_on(view, one) / at_once)))
+    return footprint.total(claims)
 
 
 def _pods_on(s: Snapshot, machine: Machine) -> int:
     if dig(s.sample, "spec", "affinity", "podAntiAffinity"):
         return 1
     room = beside_daemonsets(s.evidence, machine)
-    return max(min((room[name] // s.requests[name] for name in room if s.requests.get(name)), default=1), 1)
+    return max(s.requests.only(room).count_in(room), 1)
 
 
 def over_limits(s: Snapshot, machine: Machine, used: Mapping[str, float]) -> dict[str, tuple[float, float, int]]:
     """For each limit that it would break: what is in use, what it would add, and the maximum."""
-    limits, count = s.evidence.limits, machines_at_once(s, machine)
-    return {
-        resource: (used.get(resource, 0), amount * count, limits[resource])
-        for resource, amount in machine.footprint.items()
-        if resource in limits and used.get(resource, 0) + amount * count > limits[resource]
-    }
+    limits, added = s.evidence.limits, footprint.total([(machine.footprint, machines_at_once(s, machine))])
+    return {name: (used.get(name, 0), added[name], limits[name]) for name in footprint.exceeded(limits, used, added)}

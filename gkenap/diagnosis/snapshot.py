@@ -4,16 +4,21 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from gkenap.diagnosis import pods as pod_facts
 from gkenap.diagnosis.autoscaler import Story, story_of
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import condition, created, in_order, label, message, name_of, namespace_of, owner, uid_of
+from gkenap.diagnosis.pods import Exit, bad_exits
 from gkenap.kube import labels
 from gkenap.kube.durations import describe_duration
-from gkenap.kube.fields import Json, mapping, mappings_at, text
+from gkenap.kube.events import Event, in_order
+from gkenap.kube.fields import mapping, text
 from gkenap.kube.jobsets import JobSet, State
+from gkenap.kube.kinds import KUEUE_GROUP
+from gkenap.kube.nodes import Node
+from gkenap.kube.objects import Condition, KubeObject
 from gkenap.kube.pods import Pod
-from gkenap.kube.resources import Resources
+from gkenap.kube.queues import QuotaHolder
+from gkenap.kube.resources import GPU, TPU, Resources
+from gkenap.kube.scheduling import all_pass, equal_to
 from gkenap.kube.workloads import Workload
 
 _MOST_REPRESENTATIVES = 8
@@ -25,166 +30,164 @@ class Snapshot:
 
     evidence: Evidence
     state: State | None = None
-    subject: Json = field(default_factory=dict)
+    subject: KubeObject = field(default_factory=KubeObject)
     """A JobSet or a Pod."""
-    workload: Json = field(default_factory=dict)
-    pods: list[Json] = field(default_factory=list)
+    workload: Workload = field(default_factory=Workload)
+    pods: list[Pod] = field(default_factory=list)
     """Those of the present attempt."""
-    waiting: Json = field(default_factory=dict)
+    waiting: Pod = field(default_factory=Pod)
     """One Pod that has no node, standing for all that ask for the same."""
 
     @property
     def name(self) -> str:
-        return name_of(self.subject)
+        return self.subject.name
 
     @property
     def namespace(self) -> str:
-        return namespace_of(self.subject)
+        return self.subject.namespace
 
     @property
-    def jobset(self) -> Json:
-        return self.subject if self.subject.get("kind") == "JobSet" else {}
+    def jobset(self) -> JobSet:
+        """The subject if it is a job; else empty."""
+        return self.subject if isinstance(self.subject, JobSet) else JobSet()
 
     @cached_property
     def expected(self) -> int:
-        return JobSet(self.jobset).expected_pods if self.jobset else 1
+        return self.jobset.expected_pods if self.jobset else 1
 
     @cached_property
-    def jobs(self) -> list[Json]:
-        return [job for job in self.evidence.all("Job") if belongs_to(job, self.jobset)]
+    def jobs(self) -> list[KubeObject]:
+        return [job for job in self.evidence.all("Job") if self.jobset.owns(job)]
 
     @cached_property
     def queue(self) -> str:
-        return text(self.workload, "spec", "queueName") or label(self.subject, labels.QUEUE)
+        return self.workload.queue or self.subject.label(labels.QUEUE)
 
     @cached_property
-    def local_queue(self) -> Json:
+    def local_queue(self) -> KubeObject:
         return self.evidence.find("LocalQueue", self.queue, self.namespace)
 
     @cached_property
-    def cluster_queue(self) -> Json:
-        return self.evidence.find("ClusterQueue", text(self.local_queue, "spec", "clusterQueue"))
+    def cluster_queue(self) -> QuotaHolder:
+        return self.evidence.cluster_queue(text(self.local_queue, "spec", "clusterQueue"))
 
     @cached_property
     def kueue_says(self) -> str:
         """Why the job has no quota."""
-        return message(condition(self.workload, "QuotaReserved", "False")) if self.state == "Queued" else ""
+        return self.workload.condition("QuotaReserved", "False").message if self.state == "Queued" else ""
 
     @cached_property
-    def eviction(self) -> Json:
-        return condition(self.workload, "Evicted")
+    def eviction(self) -> Condition:
+        return self.workload.condition("Evicted", "True")
 
     @cached_property
-    def exits(self) -> list[pod_facts.Exit]:
+    def exits(self) -> list[Exit]:
         # Kueue stops the Pods of a job that it takes the quota from.
-        return [] if self.state in ("Queued", "Succeeded") else pod_facts.bad_exits(self.pods, self.evidence.now)
+        return [] if self.state in ("Queued", "Succeeded") else bad_exits(self.pods, self.evidence.now)
 
     @cached_property
     def story(self) -> Story:
-        controller = owner(self.waiting)
-        peers = [pod for pod in self.pods if self.waiting and owner(pod) == controller and pod_facts.awaits_node(pod)]
+        controller = self.waiting.owner
+        peers = [pod for pod in self.pods if self.waiting and pod.owner == controller and pod.awaits_node]
         return story_of(self.evidence, self.waiting, peers)
 
     @cached_property
-    def stuck(self) -> Json:
+    def stuck(self) -> Pod:
         """The waiting Pod, once the scheduler has turned it down and unless a node is on its way."""
-        refused = condition(self.waiting, "PodScheduled", "False") or self.story.remarks
-        return self.waiting if self.waiting and refused and not self.story.scaling_up else {}
+        refused = self.waiting.condition("PodScheduled", "False") or self.story.remarks
+        return self.waiting if self.waiting and refused and not self.story.scaling_up else Pod()
 
     @cached_property
-    def untried(self) -> Json:
+    def untried(self) -> Pod:
         """The stuck Pod, unless a scale-up for it failed: the autoscaler tries only a pool that can take it."""
-        return self.stuck if self.stuck and not self.story.failures else {}
+        return self.stuck if self.stuck and not self.story.failures else Pod()
 
     @cached_property
-    def sample(self) -> Json:
-        return self.waiting or next(iter(self.pods), {})
+    def sample(self) -> Pod:
+        """The Pod that stands for the job: the waiting one, or else the first."""
+        return self.waiting or next(iter(self.pods), Pod())
 
-    @cached_property
+    @property
     def selector(self) -> dict[str, str]:
-        return pod_facts.selector(self.sample)
+        return self.sample.selector
+
+    def selects(self, node: Node) -> bool:
+        """Whether the node has every label of the selector."""
+        return all_pass(equal_to(self.selector), {key: node.label(key) for key in self.selector})
+
+    @property
+    def requests(self) -> Resources:
+        return self.sample.requests
 
     @cached_property
-    def requests(self) -> Resources:
-        return pod_facts.requests(self.sample)
+    def machine_requests(self) -> Resources:
+        """The requests that a machine type settles, in the order in which messages name them."""
+        return Resources({name: self.requests[name] for name in ("cpu", "memory", GPU, TPU) if name in self.requests})
 
     @property
     def class_name(self) -> str:
         return self.selector.get(labels.COMPUTE_CLASS, "")
 
     @cached_property
-    def compute_class(self) -> Json:
+    def compute_class(self) -> KubeObject:
         return self.evidence.find("ComputeClass", self.class_name)
 
     @cached_property
-    def nodes(self) -> list[Json]:
+    def nodes(self) -> list[Node]:
         """Those that the Pods are on, if they still exist."""
-        names = dict.fromkeys(pod_facts.node_of(pod) for pod in self.pods)
-        return [node for name in names if (node := self.evidence.find("Node", name))]
+        names = dict.fromkeys(pod.node_name for pod in self.pods)
+        return [node for name in names if (node := self.evidence.node(name))]
 
-    def events(self, body: Json, *reasons: str) -> list[Json]:
-        return in_order(event for event in self.evidence.events_of(body) if text(event, "reason") in reasons)
+    def events(self, body: KubeObject, *reasons: str) -> list[Event]:
+        """The object's events that have one of these reasons, the oldest first."""
+        return in_order(event for event in self.evidence.events_of(body) if event.reason in reasons)
 
     def ago(self, time: datetime) -> str:
         return describe_duration((self.evidence.now - time).total_seconds())
 
 
-def belongs_to(body: Json, jobset: Json) -> bool:
-    return (
-        bool(jobset)
-        and label(body, labels.JOBSET) == name_of(jobset)
-        and namespace_of(body) == namespace_of(jobset)
-        and label(body, labels.JOBSET_UID) in ("", uid_of(jobset))
-    )
-
-
-def owner_uids(subject: Json) -> list[str]:
+def owner_uids(subject: KubeObject) -> list[str]:
     """Whichever of these Kueue manages, its Workload is labelled with it."""
-    return list(filter(None, [uid_of(subject), text(owner(subject), "uid"), label(subject, labels.JOBSET_UID)]))
+    return list(filter(None, [subject.uid, text(subject.owner, "uid"), subject.label(labels.JOBSET_UID)]))
 
 
-def snapshot_of(evidence: Evidence, subject: Json) -> Snapshot:
-    workloads = [one for one in evidence.all("Workload") if _serves(one, subject)]
-    workload = max(workloads, key=created, default={})
-    if subject.get("kind") == "Pod":
+def snapshot_of(evidence: Evidence, subject: KubeObject) -> Snapshot:
+    workloads = [workload for workload in evidence.workloads if _serves(workload, subject)]
+    workload = max(workloads, key=lambda workload: workload.created, default=Workload())
+    if isinstance(subject, Pod):
         return Snapshot(evidence, _pod_state(subject), subject, workload, [subject])
-    own = [pod for pod in evidence.all("Pod") if belongs_to(pod, subject)]
-    state = JobSet(subject).state(Workload(workload), map(Pod, own))
-    return Snapshot(
-        evidence, state, subject, workload, [dict(pod) for pod in JobSet(subject).current_pods(map(Pod, own))]
-    )
+    jobset = subject if isinstance(subject, JobSet) else JobSet(subject)
+    pods = jobset.current_pods(evidence.pods)
+    return Snapshot(evidence, jobset.state(workload, pods), jobset, workload, pods)
 
 
-def distinct_waiting(pods: list[Json]) -> list[Json]:
+def distinct_waiting(pods: list[Pod]) -> list[Pod]:
     """One waiting Pod of each controller."""
-    first: dict[str, Json] = {}
-    for pod in filter(pod_facts.awaits_node, pods):
-        first.setdefault(text(owner(pod), "name"), pod)
+    first: dict[str, Pod] = {}
+    for pod in pods:
+        if pod.awaits_node:
+            first.setdefault(text(pod.owner, "name"), pod)
     return list(first.values())
 
 
-def representatives(pods: list[Json]) -> list[Json]:
+def representatives(pods: list[Pod]) -> list[Pod]:
     """A few Pods, in different states, whose events are worth a request each."""
-    by_state = {
-        (pod_facts.phase(pod), *(text(one, "state", "waiting", "reason") for one in pod_facts.statuses(pod))): pod
-        for pod in reversed(pods)
-        if pod_facts.node_of(pod)
-    }
+    by_state = {(pod.phase, *pod.waiting_reasons): pod for pod in reversed(pods) if pod.node_name}
     return [*distinct_waiting(pods)[:_MOST_REPRESENTATIVES], *list(by_state.values())[:_MOST_REPRESENTATIVES]]
 
 
-def _serves(workload: Json, subject: Json) -> bool:
-    if namespace_of(workload) != namespace_of(subject):
+def _serves(workload: Workload, subject: KubeObject) -> bool:
+    if workload.namespace != subject.namespace:
         return False
-    if uid := label(workload, labels.JOB_UID) or text(owner(workload), "uid"):
-        return uid in owner_uids(subject)
-    return (owner(workload).get("kind"), owner(workload).get("name")) == (subject.get("kind"), name_of(subject))
+    if workload.job_uid:
+        return workload.job_uid in owner_uids(subject)
+    return (workload.owner.get("kind"), workload.owner.get("name")) == (subject.get("kind"), subject.name)
 
 
-def _pod_state(pod: Json) -> State:
-    if any(text(gate, "name").startswith("kueue.x-k8s.io/") for gate in mappings_at(pod, "spec", "schedulingGates")):
+def _pod_state(pod: Pod) -> State:
+    if any(gate.startswith(f"{KUEUE_GROUP}/") for gate in pod.scheduling_gates):
         return "Queued"
-    if any(mapping(status, "state", "waiting") for status in pod_facts.statuses(pod)) and pod_facts.is_live(pod):
+    if any(mapping(status, "state", "waiting") for status in pod.container_statuses) and pod.is_live:
         return "Pending"
     states: dict[str, State] = {"Running": "Running", "Succeeded": "Succeeded", "Failed": "Failed"}
-    return states.get(pod_facts.phase(pod), "Pending")
+    return states.get(pod.phase, "Pending")

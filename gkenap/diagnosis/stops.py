@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from gkenap.diagnosis.fields import condition, message, quote
-from gkenap.diagnosis.nodes import unreachable
-from gkenap.diagnosis.pods import is_live, node_of, phase, statuses
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.kube.fields import NEVER, Json, text, when
+from gkenap.kube.fields import NEVER, when
+from gkenap.kube.pods import Pod
 
 How = Literal["rejected", "evicted", "lost"]
 
@@ -22,7 +20,7 @@ _LAG_OF_DELETION = timedelta(minutes=7)
 
 @dataclass(frozen=True)
 class Stop:
-    pod: Json
+    pod: Pod
     how: How
     evidence: str
     earliest: datetime
@@ -37,17 +35,17 @@ def first_stop(s: Snapshot, how: How) -> Stop | None:
     return None if any(NEVER < end.time < first.earliest and end.pod is not first.pod for end in s.exits) else first
 
 
-def _stop(s: Snapshot, pod: Json) -> Stop | None:
-    if is_live(pod) and (silence := unreachable(s.evidence.find("Node", node_of(pod)))):
-        return Stop(pod, "lost", quote(silence), when(silence, "lastTransitionTime") - _LAG)
-    if phase(pod) != "Failed":
+def _stop(s: Snapshot, pod: Pod) -> Stop | None:
+    if pod.is_live and (silence := s.evidence.node(pod.node_name).unreachable):
+        return Stop(pod, "lost", silence.quote, silence.since - _LAG)
+    if pod.phase != "Failed":
         return None
-    status, disruption = pod["status"], condition(pod, "DisruptionTarget")
-    if _REJECTIONS.match(quote(status)):
-        return Stop(pod, "rejected", quote(status), NEVER)
-    times = [when(disruption, "lastTransitionTime")]
-    times += [when(one, "state", "terminated", "finishedAt") for one in statuses(pod) if not disruption]
-    earliest = max(times) - (_LAG_OF_DELETION if text(disruption, "reason").startswith("DeletionBy") else _LAG)
-    if text(status, "reason") == "Evicted":
-        return Stop(pod, "evicted", message(status), earliest)
-    return Stop(pod, "lost", quote(disruption), earliest) if disruption else None
+    status, disruption = pod.notice, pod.condition("DisruptionTarget", "True")
+    if _REJECTIONS.match(status.quote):
+        return Stop(pod, "rejected", status.quote, NEVER)
+    times = [disruption.since]
+    times += [when(one, "state", "terminated", "finishedAt") for one in pod.container_statuses if not disruption]
+    earliest = max(times) - (_LAG_OF_DELETION if disruption.reason.startswith("DeletionBy") else _LAG)
+    if status.reason == "Evicted":
+        return Stop(pod, "evicted", status.message, earliest)
+    return Stop(pod, "lost", disruption.quote, earliest) if disruption else None

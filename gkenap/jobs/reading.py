@@ -10,6 +10,7 @@ from gkenap.cluster.session import Session
 from gkenap.diagnosis.reasons import event_key, short_reason
 from gkenap.jobs.status import JobStatus, job_status
 from gkenap.kube import labels
+from gkenap.kube.events import Event
 from gkenap.kube.fields import Json
 from gkenap.kube.jobsets import JobSet
 from gkenap.kube.kinds import JOBSET_API
@@ -52,10 +53,9 @@ def _statuses(
         found.append((job_status(jobset, workload, named, teams[jobset.namespace].name), jobset, workload, named))
     # Only a job that has its quota and no running Pods needs events to explain it.
     pending = sorted({status.namespace for status, *_ in found if status.state == "Pending"})
-    events: dict[str, list[Json]] = defaultdict(list)
-    for event in list_in(
-        session.api, pending, "v1", "events", fieldSelector="reason!=Scheduled,reason!=SuccessfulCreate"
-    ):
+    events: dict[str, list[Event]] = defaultdict(list)
+    telling = "reason!=Scheduled,reason!=SuccessfulCreate"
+    for event in map(Event, list_in(session.api, pending, "v1", "events", fieldSelector=telling)):
         events[event_key(event)].append(event)
     return [
         replace(status, reason=short_reason(status.state, jobset, workload, named, events))

@@ -44,12 +44,8 @@ def defined_type(crd: Json) -> Kind:
     return str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))
 
 
-class Condition(Json):
-    """One entry of `status.conditions`. It is empty, and so false, if the object has no such entry."""
-
-    @property
-    def status(self) -> str:
-        return text(self, "status")
+class Notice(Json):
+    """Anything with a `reason` and a `message`: a condition, an event, a Pod's status or a container's state."""
 
     @property
     def reason(self) -> str:
@@ -59,6 +55,23 @@ class Condition(Json):
     def message(self) -> str:
         """The message, on one line."""
         return " ".join(text(self, "message").split())
+
+    @property
+    def quote(self) -> str:
+        """The reason and the message together, for people to read."""
+        return f"{self.reason}: {self.message}"
+
+
+class Condition(Notice):
+    """One entry of `status.conditions`. It is empty, and so false, if the object has no such entry."""
+
+    @property
+    def type(self) -> str:
+        return text(self, "type")
+
+    @property
+    def status(self) -> str:
+        return text(self, "status")
 
     @property
     def since(self) -> datetime:

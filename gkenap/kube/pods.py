@@ -6,7 +6,7 @@ from functools import cached_property
 
 from gkenap.kube.fields import Json, mapping, mappings_at, text
 from gkenap.kube.kinds import CRD
-from gkenap.kube.objects import KubeObject, key_of
+from gkenap.kube.objects import KubeObject, Notice, key_of
 from gkenap.kube.resources import Resources
 from gkenap.kube.scheduling import Requirement, Taint, all_pass, equal_to, expressions
 
@@ -86,6 +86,22 @@ class Pod(KubeObject):
     def container_statuses(self) -> list[Json]:
         """The statuses of its init containers, and then of the others."""
         return mappings_at(self, "status", "initContainerStatuses") + mappings_at(self, "status", "containerStatuses")
+
+    @property
+    def waiting_reasons(self) -> list[str]:
+        """Why each container waits, in the order of `container_statuses`; empty text for one that does not."""
+        return [text(status, "state", "waiting", "reason") for status in self.container_statuses]
+
+    @property
+    def notice(self) -> Notice:
+        """The reason and message of its status, which the kubelet sets when it refuses or evicts the Pod."""
+        return Notice(mapping(self, "status"))
+
+    def memory_limit(self, container: str) -> int:
+        """The memory limit of the container of that name, in MiB; 0 if it has none."""
+        containers = mappings_at(self, "spec", "containers") + mappings_at(self, "spec", "initContainers")
+        named = next((spec for spec in containers if spec.get("name") == container), {})
+        return Resources.read(mapping(named, "resources", "limits")).get("memory", 0)
 
 
 def _requests_of(container: Json) -> Resources:

@@ -54,6 +54,16 @@ class Workload(KubeObject):
         return usage
 
     @property
+    def holds_quota(self) -> bool:
+        """Whether it has been given quota, and has not finished."""
+        return self.holds("QuotaReserved") and not self.holds("Finished")
+
+    @property
+    def flavors(self) -> set[str]:
+        """The flavors that it was given."""
+        return {flavor for flavor, _ in self.usage}
+
+    @property
     def preemptions(self) -> int:
         """How often Kueue has taken its quota for another job."""
         evictions = mappings_at(self, "status", "schedulingStats", "evictions")

@@ -3,20 +3,11 @@
 import re
 
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import (
-    condition,
-    created,
-    event_subject,
-    event_time,
-    in_order,
-    message,
-    name_of,
-    namespace_of,
-    quote,
-)
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, mappings_at, text, when
+from gkenap.kube.events import Event, in_order
+from gkenap.kube.fields import text
+from gkenap.kube.jobsets import JobSet
 
 # JobSet holds back a slice's other Pods in this way until the first has a node.
 _ROUTINE = re.compile("leader pod")
@@ -31,36 +22,36 @@ _FIXES = {
 }
 
 
-def job_names(jobset: Json) -> re.Pattern[str]:
+def job_names(jobset: JobSet) -> re.Pattern[str]:
     """Matches the names of a JobSet's Jobs."""
-    groups = "|".join(re.escape(text(group, "name")) for group in mappings_at(jobset, "spec", "replicatedJobs"))
-    return re.compile(rf"{re.escape(text(jobset, 'metadata', 'name'))}-({groups})-\d+")
+    groups = "|".join(re.escape(text(group, "name")) for group in jobset.replicated_jobs)
+    return re.compile(rf"{re.escape(jobset.name)}-({groups})-\d+")
 
 
-def creation_errors(s: Snapshot) -> list[Json]:
+def creation_errors(s: Snapshot) -> list[Event]:
     """The latest first, and only while Pods are missing and none has been created since."""
     if s.state != "Pending" or not s.jobset or len(s.pods) >= s.expected:
         return []
     events = s.events(s.jobset, "JobCreationFailed", "HeadlessServiceCreationFailed")
-    for event in s.evidence.all("Event"):
-        ours = event.get("reason") == "FailedCreate" and namespace_of(event) == s.namespace
-        if ours and job_names(s.jobset).fullmatch(text(event_subject(event), "name")):
+    for event in s.evidence.events:
+        ours = event.reason == "FailedCreate" and event.namespace == s.namespace
+        if ours and job_names(s.jobset).fullmatch(text(event.about, "name")):
             events.append(event)
-    since = max(created(s.jobset), when(condition(s.workload, "Admitted"), "lastTransitionTime"), *map(created, s.pods))
-    current = [event for event in events if event_time(event) >= since and not _is_routine(s, message(event))]
+    since = max(s.jobset.created, s.workload.condition("Admitted", "True").since, *(pod.created for pod in s.pods))
+    current = [event for event in events if event.time >= since and not _is_routine(s, event.message)]
     return in_order(current)[::-1]
 
 
 def _is_routine(s: Snapshot, error: str) -> bool:
     """Whether the error needs no one. When its cache lags, JobSet tries to create a Job that it has just created."""
-    return bool(_ROUTINE.search(error)) or any(f'"{name_of(job)}" already exists' in error for job in s.jobs)
+    return bool(_ROUTINE.search(error)) or any(f'"{job.name}" already exists' in error for job in s.jobs)
 
 
 @cause("Admission", "fault", "job owner", "GKE, a policy or a ResourceQuota refused to create the Pods.")
 def pods_refused(s: Snapshot) -> Found | None:
     if not (errors := creation_errors(s)):
         return None
-    known = (fix for sign, fix in _FIXES.items() if re.search(sign, message(errors[0])))
+    known = (fix for sign, fix in _FIXES.items() if re.search(sign, errors[0].message))
     fix = next(known, "Change what the message names, and submit the job again.").format(namespace=s.namespace)
     summary = f"The cluster refused to create its Pods: {len(s.pods)} of {s.expected} exist."
-    return Found(summary, [quote(errors[0])], fix, "its Pods were refused")
+    return Found(summary, [errors[0].quote], fix, "its Pods were refused")

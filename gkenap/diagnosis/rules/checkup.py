@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gkenap.cluster.kubeconfig import AUTH_PLUGIN
-from gkenap.diagnosis import pods as pod_facts
 from gkenap.diagnosis.autoscaler import groups_in_backoff, published_status
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import amounts, condition, created, label, name_of, namespace_of, owner, quote, some
-from gkenap.diagnosis.nodes import SETUP_TIME, lacks_driver, unready
 from gkenap.diagnosis.rules.classes import health_fix, health_problems
 from gkenap.diagnosis.rules.compute import running_operations
 from gkenap.diagnosis.rules.drift import RESTORE
-from gkenap.diagnosis.rules.kueue import holds_quota, inactive_fix, job_of
-from gkenap.diagnosis.rules.startup import driver_fix
+from gkenap.diagnosis.rules.kueue import inactive_fix, job_of
+from gkenap.diagnosis.rules.startup import SETUP_TIME, driver_fix
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.diagnosis.wording import some
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, dig, number, strings, text, when
-from gkenap.kube.resources import GPU, TPU
+from gkenap.kube.fields import dig, number, text
+from gkenap.kube.nodes import Node
+from gkenap.kube.pods import Pod
+from gkenap.kube.resources import GPU, TPU, Resources
 
 TOOLS = {
     AUTH_PLUGIN: "to log in to a GKE cluster",
@@ -30,14 +30,14 @@ _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 @cause("Login", "fault", "you", "The cluster cannot be reached with your credentials. The plugin's error is shown.")
 def login_failed(s: Snapshot) -> Found | None:
-    if not (error := text(s.evidence.probes, "login")):
+    if not (error := s.evidence.probes.login):
         return None
     return Found("The cluster cannot be reached as you.", [error], "Do as the message says, and run this again.")
 
 
 @cause("Tools", "note", "you", "A program that some commands need is not on PATH.")
 def tool_missing(s: Snapshot) -> Found | None:
-    if not (missing := strings(s.evidence.probes, "missing_tools")):
+    if not (missing := s.evidence.probes.missing_tools):
         return None
     return Found(f"Not on PATH: {some(missing)}.", [f"{tool} is needed {TOOLS.get(tool)}" for tool in missing])
 
@@ -56,13 +56,12 @@ def queues_missing(s: Snapshot) -> Found | None:
 
 @cause("Queues", "fault", "platform admin", "A ClusterQueue is being deleted, and jobs hold it. They are named.")
 def queues_terminating(s: Snapshot) -> Found | None:
-    going = [name_of(queue) for queue in s.evidence.all("ClusterQueue") if dig(queue, "metadata", "deletionTimestamp")]
+    going = [queue.name for queue in s.evidence.cluster_queues if queue.is_terminating]
     if not going:
         return None
     lines = []
     for name in going:
-        admitted = filter(holds_quota, s.evidence.all("Workload"))
-        jobs = [job_of(one) for one in admitted if text(one, "status", "admission", "clusterQueue") == name]
+        jobs = [job_of(one) for one in s.evidence.workloads if one.holds_quota and one.admitted_by == name]
         lines.append(f"{name} is held by {some(jobs, 20)}" if jobs else f"No job in the evidence holds {name}")
     fix = "Let those jobs end, or `gkenap job cancel` them. Keep Kueue running, as only it can release a queue."
     return Found(f"The deletion of ClusterQueue {some(going)} is waiting.", lines, fix)
@@ -74,14 +73,14 @@ def queues_inactive(s: Snapshot) -> Found | None:
     stopped = [queue for queue in s.evidence.all("LocalQueue") if text(queue, "spec", "stopPolicy").startswith("Hold")]
     inactive = [
         (queue, state)
-        for queue in s.evidence.all("ClusterQueue") + stopped
-        if (state := condition(queue, "Active", "False")) and not dig(queue, "metadata", "deletionTimestamp")
+        for queue in [*s.evidence.cluster_queues, *stopped]
+        if (state := queue.condition("Active", "False")) and not queue.is_terminating
     ]
     if not inactive:
         return None
-    lines = [f"{text(queue, 'kind')} {name_of(queue)}: {quote(state)}" for queue, state in inactive]
+    lines = [f"{queue.kind} {queue.name}: {state.quote}" for queue, state in inactive]
     return Found(
-        f"Not admitting jobs: {some(name_of(queue) for queue, _ in inactive)}.", lines, inactive_fix(inactive[0][0])
+        f"Not admitting jobs: {some(queue.name for queue, _ in inactive)}.", lines, inactive_fix(inactive[0][0])
     )
 
 
@@ -96,7 +95,7 @@ def classes_broken(s: Snapshot) -> Found | None:
     lines = [f"{name} does not exist" for name in planned if evidence.lacks("ComputeClass", name)]
     unhealthy = list(filter(health_problems, evidence.all("ComputeClass")))
     fix = health_fix(evidence, unhealthy[0]) if unhealthy else RESTORE
-    lines += [f"{name_of(one)}: {quote(problem)}" for one in unhealthy for problem in health_problems(one)]
+    lines += [f"{one.name}: {problem.quote}" for one in unhealthy for problem in health_problems(one)]
     return Found("Not every ComputeClass can supply nodes.", lines, fix) if lines else None
 
 
@@ -141,9 +140,9 @@ def autoscaler_delayed(s: Snapshot) -> Found | None:
 @cause("Nodes", "fault", "platform admin", "A node has been unreachable or not ready for over 10 minutes.")
 def nodes_not_ready(s: Snapshot) -> Found | None:
     lines = [
-        f"{name_of(node)}, for {s.ago(since)}: {quote(state)}"
-        for node in s.evidence.all("Node")
-        if (state := unready(node)) and s.evidence.now - (since := when(state, "lastTransitionTime")) >= SETUP_TIME
+        f"{node.name}, for {s.ago(since)}: {state.quote}"
+        for node in s.evidence.nodes
+        if (state := node.unready) and s.evidence.now - (since := state.since) >= SETUP_TIME
     ]
     fix = "If auto-repair does not replace them, see why with `kubectl describe node NAME`, and delete their VMs."
     return Found("Nodes are not ready, and still count against the limits.", lines, fix) if lines else None
@@ -151,10 +150,10 @@ def nodes_not_ready(s: Snapshot) -> Found | None:
 
 @cause("Nodes", "fault", "platform admin", "A GPU node has offered no GPUs for over 10 minutes.")
 def nodes_without_driver(s: Snapshot) -> Found | None:
-    old = (node for node in s.evidence.all("Node") if s.evidence.now - created(node) >= SETUP_TIME)
-    if not (nodes := list(filter(lacks_driver, old))):
+    old = (node for node in s.evidence.nodes if s.evidence.now - node.created >= SETUP_TIME)
+    if not (nodes := [node for node in old if node.lacks_gpu_driver]):
         return None
-    return Found(f"No working GPU driver on {some(map(name_of, nodes))}.", fix=driver_fix(nodes[0]))
+    return Found(f"No working GPU driver on {some(node.name for node in nodes)}.", fix=driver_fix(nodes[0]))
 
 
 @cause(
@@ -162,7 +161,7 @@ def nodes_without_driver(s: Snapshot) -> Found | None:
 )
 def nodes_held_idle(s: Snapshot) -> Found | None:
     lines = [
-        f"{name_of(node)} is held by {namespace_of(pod)}/{name_of(pod)}, which {why}"
+        f"{node.name} is held by {pod.namespace}/{pod.name}, which {why}"
         for node, pods in _idle_nodes(s)
         for pod in pods
         if (why := _immovable(pod))
@@ -174,42 +173,43 @@ def nodes_held_idle(s: Snapshot) -> Found | None:
 @cause("Nodes", "note", "nobody", "A node runs no job, and nothing in the evidence holds it.")
 def nodes_idle(s: Snapshot) -> Found | None:
     lines = [
-        f"{name_of(node)} runs {some(f'{namespace_of(pod)}/{name_of(pod)}' for pod in pods) or 'only DaemonSets'}"
+        f"{node.name} runs {some(f'{pod.namespace}/{pod.name}' for pod in pods) or 'only DaemonSets'}"
         for node, pods in _idle_nodes(s)
         if not any(map(_immovable, pods))
     ]
     return Found("The autoscaler should remove these idle nodes within about 10 minutes.", lines) if lines else None
 
 
-def _idle_nodes(s: Snapshot) -> Iterator[tuple[Json, list[Json]]]:
+def _idle_nodes(s: Snapshot) -> Iterator[tuple[Node, list[Pod]]]:
     """Nodes that could go, and that run no job and are under half used, with their Pods."""
     by_node = defaultdict(list)
-    for pod in filter(pod_facts.is_live, s.evidence.all("Pod")):
-        if owner(pod).get("kind") not in ("DaemonSet", "Node"):
-            by_node[pod_facts.node_of(pod)].append(pod)
-    for node in s.evidence.all("Node") if "Pod" in s.evidence.searched else ():
-        pool = label(node, labels.NODE_POOL)
-        scaling, pods = dig(s.evidence.pool(pool), "autoscaling"), by_node[name_of(node)]
+    for pod in s.evidence.pods:
+        if pod.is_live and pod.owner.get("kind") not in ("DaemonSet", "Node"):
+            by_node[pod.node_name].append(pod)
+    for node in s.evidence.nodes if "Pod" in s.evidence.searched else ():
+        pool = node.pool
+        scaling, pods = dig(s.evidence.pool(pool), "autoscaling"), by_node[node.name]
         floor = number(scaling, "minNodeCount") or number(scaling, "totalMinNodeCount")
         may_go = pool.startswith("nap-") or (dig(scaling, "enabled") and not floor and pool != labels.SYSTEM_POOL)
-        if not may_go or unready(node) or any(owner(pod).get("kind") == "Job" for pod in pods):
+        if not may_go or node.unready or any(pod.owner.get("kind") == "Job" for pod in pods):
             continue
-        room, asked = amounts(node, "status", "allocatable"), [pod_facts.requests(pod) for pod in pods]
-        # On an accelerator node the autoscaler looks at the accelerators alone.
-        measured = [name for name in (GPU, TPU) if room.get(name)]
-        busy = any(one.get(name) for one in asked for name in measured) or (
-            not measured
-            and any(2 * sum(one.get(name, 0) for one in asked) >= room.get(name, 0) for name in ("cpu", "memory"))
-        )
-        if not busy:
+        if not _is_busy(node, sum((pod.requests for pod in pods), Resources())):
             yield node, pods
 
 
-def _immovable(pod: Json) -> str:
+def _is_busy(node: Node, asked: Resources) -> bool:
+    """Whether the autoscaler counts the node as used. On an accelerator node it looks at the accelerators alone."""
+    room = node.allocatable
+    if devices := [name for name in (GPU, TPU) if room.get(name)]:
+        return any(asked.get(name) for name in devices)
+    return any(2 * asked.get(name, 0) >= room.get(name, 0) for name in ("cpu", "memory"))
+
+
+def _immovable(pod: Pod) -> str:
     """Why the autoscaler will not evict it."""
-    mark = text(pod, "metadata", "annotations", _SAFE_TO_EVICT)
+    mark = pod.annotation(_SAFE_TO_EVICT)
     if mark:
         return "is marked safe-to-evict: false" if mark == "false" else ""
-    if not owner(pod):
+    if not pod.owner:
         return "has no controller to make it again"
-    return "is a system Pod" if namespace_of(pod) == "kube-system" else ""
+    return "is a system Pod" if pod.namespace == "kube-system" else ""

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from gkenap.catalog.versions import is_older
+from gkenap.catalog.versions import first_with, has_feature
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import condition, name_of, quote, some
-from gkenap.diagnosis.pods import selector
+from gkenap.diagnosis.pools import read_taints
 from gkenap.diagnosis.sizing import machines_for_rule
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.diagnosis.wording import some
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mapping, mappings_at, strings, text
+from gkenap.kube.objects import Condition, KubeObject
+from gkenap.kube.pods import Pod
 from gkenap.kube.resources import GPU
+from gkenap.kube.scheduling import Taint
 
-FIRST_WITH_CLASSES = "1.30.3-gke.1451000"
-_FIRST_WITHOUT_NAP = "1.33.3-gke.1136000"
-_FIRST_WITH_GPU_FIX = "1.31.8-gke.1045000"
 # These are GKE's own, and have no object.
 BUILT_IN = ("Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot")
 _MISCONFIGURED = ("CrdMisconfigured", "RuleMisconfigured", "NodepoolMisconfigured")
@@ -29,33 +29,34 @@ _FIXES = {
 }
 
 
-def priorities(compute_class: Json) -> list[Json]:
+def priorities(compute_class: KubeObject) -> list[Json]:
     return mappings_at(compute_class, "spec", "priorities")
 
 
-def priority_conditions(compute_class: Json) -> Iterator[tuple[str, Json]]:
+def priority_conditions(compute_class: KubeObject) -> Iterator[tuple[str, Condition]]:
     """Each condition that holds, with its priority's index."""
     for status in mappings_at(compute_class, "status", "priorityStatuses"):
-        for one in mappings_at(status, "conditions"):
-            if text(one, "status") == "True":
+        for one in map(Condition, mappings_at(status, "conditions")):
+            if one.status == "True":
                 yield text(status, "identifier"), one
 
 
-def health_problems(compute_class: Json) -> list[Json]:
+def health_problems(compute_class: KubeObject) -> list[Condition]:
     """By conditions and reasons only: the messages differ between versions."""
-    found = [one for kind in _MISCONFIGURED if (one := condition(compute_class, kind))]
-    found += [one for _, one in priority_conditions(compute_class) if one.get("type") in _MISCONFIGURED]
-    unhealthy = condition(compute_class, "Health", "False")
+    found = [one for kind in _MISCONFIGURED if (one := compute_class.condition(kind, "True"))]
+    found += [one for _, one in priority_conditions(compute_class) if one.type in _MISCONFIGURED]
+    unhealthy = compute_class.condition("Health", "False")
     return found or ([unhealthy] if unhealthy else [])
 
 
-def health_fix(evidence: Evidence, compute_class: Json) -> str:
-    said = " ".join(map(quote, health_problems(compute_class))).lower()
-    if "gpu" in said and evidence.version and is_older(evidence.version, _FIRST_WITH_GPU_FIX):
-        return f"Upgrade the cluster to {_FIRST_WITH_GPU_FIX} or later, which mends faults in the GPU fields."
-    reasons = " ".join(text(problem, "reason") for problem in health_problems(compute_class)).lower()
+def health_fix(evidence: Evidence, compute_class: KubeObject) -> str:
+    said = " ".join(problem.quote for problem in health_problems(compute_class)).lower()
+    if "gpu" in said and not has_feature("gke", "class_gpu_fix", evidence.version):
+        needed = first_with("gke", "class_gpu_fix")
+        return f"Upgrade the cluster to {needed} or later, which mends faults in the GPU fields."
+    reasons = " ".join(problem.reason for problem in health_problems(compute_class)).lower()
     known = (fix for source in (reasons, said) for sign, fix in _FIXES.items() if sign.lower() in source)
-    return next(known, f"Correct what the message names: `kubectl describe computeclass {name_of(compute_class)}`.")
+    return next(known, f"Correct what the message names: `kubectl describe computeclass {compute_class.name}`.")
 
 
 def _creates_pools(s: Snapshot) -> bool:
@@ -67,29 +68,30 @@ def _own_pools(s: Snapshot) -> list[Json]:
     return [pool for pool in pools if text(pool, "config", "labels", labels.COMPUTE_CLASS) == s.class_name]
 
 
-def unselected_class(pod: Json) -> str:
+def unselected_class(pod: Pod) -> str:
     """A class that the Pod tolerates, prefers or is labelled with, but does not select."""
-    if not pod or labels.COMPUTE_CLASS in selector(pod):
+    if not pod or labels.COMPUTE_CLASS in pod.selector:
         return ""
     preferred = mappings_at(pod, "spec", "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution")
-    hints = mappings_at(pod, "spec", "tolerations") + [
-        r for one in preferred for r in mappings_at(one, "preference", "matchExpressions")
+    hints = pod.tolerations + [
+        test for term in preferred for test in mappings_at(term, "preference", "matchExpressions")
     ]
     names = [
         text(hint, "value") or some(strings(hint, "values"))
         for hint in hints
         if hint.get("key") == labels.COMPUTE_CLASS
     ]
-    return next(filter(None, names), text(pod, "metadata", "labels", labels.COMPUTE_CLASS))
+    return next(filter(None, names), pod.label(labels.COMPUTE_CLASS))
 
 
 @cause("ComputeClass", "fault", "platform admin", "The cluster is too old for ComputeClasses.")
 def class_unsupported(s: Snapshot) -> Found | None:
     version = s.evidence.version
-    if not (s.stuck and s.class_name and version and is_older(version, FIRST_WITH_CLASSES)):
+    if not s.stuck or not s.class_name or has_feature("gke", "compute_class", version):
         return None
+    needed = first_with("gke", "compute_class")
     fix = f"Upgrade it: `gcloud container clusters upgrade {' '.join(s.evidence.gcloud_target)} --master`."
-    return Found(f"ComputeClasses need GKE {FIRST_WITH_CLASSES}, and the cluster runs {version}.", fix=fix)
+    return Found(f"ComputeClasses need GKE {needed}, and the cluster runs {version}.", fix=fix)
 
 
 @cause("ComputeClass", "fault", "job owner", "The class that it selects does not exist.")
@@ -99,7 +101,7 @@ def class_missing(s: Snapshot) -> Found | None:
     said = s.story.said(r"nap\.ccc\.not\.found")
     if not said and not s.evidence.lacks("ComputeClass", s.class_name):
         return None
-    others = some(map(name_of, s.evidence.all("ComputeClass")))
+    others = some(other.name for other in s.evidence.all("ComputeClass"))
     fix = f"Select one that exists, or have {s.class_name} added to `compute_classes`."
     return Found(f"ComputeClass {s.class_name} does not exist.", [*said, others and f"There are: {others}"], fix)
 
@@ -109,15 +111,11 @@ def class_pool_unmarked(s: Snapshot) -> Found | None:
     named = [name for rule in priorities(s.compute_class) for name in strings(rule, "nodepools")] if s.stuck else []
     for pool in filter(None, map(s.evidence.pool, named)):
         config, mark = mapping(pool, "config"), f"{labels.COMPUTE_CLASS}={s.class_name}"
-        taints = [(one.get("key"), one.get("value"), one.get("effect")) for one in mappings_at(config, "taints")]
-        missing = {
-            **({} if pool in _own_pools(s) else {"label": f"--node-labels={mark}"}),
-            **(
-                {}
-                if (labels.COMPUTE_CLASS, s.class_name, "NO_SCHEDULE") in taints
-                else {"taint": f"--node-taints={mark}:NoSchedule"}
-            ),
-        }
+        missing = {}
+        if pool not in _own_pools(s):
+            missing["label"] = f"--node-labels={mark}"
+        if Taint(labels.COMPUTE_CLASS, s.class_name) not in read_taints(mappings_at(config, "taints")):
+            missing["taint"] = f"--node-taints={mark}:NoSchedule"
         if missing:
             cluster = "--cluster=" + " ".join(s.evidence.gcloud_target)
             update = f"gcloud container node-pools update {text(pool, 'name')} {cluster}"
@@ -133,7 +131,7 @@ def class_auto_creation_off(s: Snapshot) -> Found | None:
         return None
     if any(strings(rule, "nodepools") for rule in priorities(s.compute_class)) or _own_pools(s):
         return None
-    reported = [quote(one) for one in health_problems(s.compute_class) if text(one, "reason").startswith("NapDisabled")]
+    reported = [one.quote for one in health_problems(s.compute_class) if one.reason.startswith("NapDisabled")]
     reported += s.story.said(r"ccc\.autoprovisioning\.disabled")
     # Without the list of pools, only the autoscaler can tell that none of them would do.
     if not (reported or s.evidence.cluster or s.story.unexplained):
@@ -147,11 +145,12 @@ def class_auto_creation_off(s: Snapshot) -> Found | None:
 @cause("ComputeClass", "fault", "platform admin", "On this GKE version a class creates pools only with NAP on.")
 def class_needs_nap(s: Snapshot) -> Found | None:
     version = s.evidence.version
-    if not (
-        s.stuck and _creates_pools(s) and s.evidence.nap is False and version and is_older(version, _FIRST_WITHOUT_NAP)
+    if not (s.stuck and _creates_pools(s) and s.evidence.nap is False) or has_feature(
+        "gke", "class_without_nap", version
     ):
         return None
-    summary = f"NAP is off, and before GKE {_FIRST_WITHOUT_NAP} a class cannot create node pools without it."
+    needed = first_with("gke", "class_without_nap")
+    summary = f"NAP is off, and before GKE {needed} a class cannot create node pools without it."
     fix = "Set `cluster_autoscaling.enabled: true` and run `pulumi up`, or upgrade the cluster."
     return Found(summary, [f"The cluster runs {version}"], fix)
 
@@ -161,7 +160,9 @@ def class_unhealthy(s: Snapshot) -> Found | None:
     if not s.stuck or not (problems := health_problems(s.compute_class)):
         return None
     summary = f"GKE reports ComputeClass {s.class_name} as unhealthy."
-    return Found(summary, [*map(quote, problems), *s.story.failures], health_fix(s.evidence, s.compute_class))
+    return Found(
+        summary, [*(problem.quote for problem in problems), *s.story.failures], health_fix(s.evidence, s.compute_class)
+    )
 
 
 @cause("ComputeClass", "fault", "job owner", "It requests GPUs, and no priority of its class has any.")

@@ -5,11 +5,11 @@ import re
 from gkenap.diagnosis import sizing
 from gkenap.diagnosis.autoscaler import groups_in_backoff
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import quote
 from gkenap.diagnosis.rules.classes import priority_conditions
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, text
+from gkenap.kube.objects import KubeObject
 from gkenap.kube.resources import GPU
 
 # Events, the log, class conditions and the status ConfigMap each spell a failure their own way.
@@ -24,8 +24,8 @@ _SUSPENDED = ("ProvisioningSuspended", "ProvisioningConstrained")
 _HARMLESS_OPERATIONS = ("AUTO_REPAIR_NODES", "SET_NODE_POOL_SIZE")
 
 
-def suspended_priorities(compute_class: Json) -> dict[str, str]:
-    return {index: quote(one) for index, one in priority_conditions(compute_class) if one.get("type") in _SUSPENDED}
+def suspended_priorities(compute_class: KubeObject) -> dict[str, str]:
+    return {index: one.quote for index, one in priority_conditions(compute_class) if one.type in _SUSPENDED}
 
 
 def _failures(s: Snapshot) -> list[str]:

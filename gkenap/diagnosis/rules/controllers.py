@@ -2,13 +2,12 @@
 
 import re
 
+from gkenap.addons import controller_types
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.evidence import CONTROLLERS, controller_home
-from gkenap.diagnosis.fields import message, name_of, namespace_of
-from gkenap.diagnosis.pods import statuses
 from gkenap.diagnosis.rules.admission import creation_errors
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube.fields import dig, mapping, number, text
+from gkenap.kube.webhooks import WebhookFailure, webhook_failure
 
 
 def _matters(s: Snapshot, addon: str) -> bool:
@@ -22,7 +21,8 @@ def _matters(s: Snapshot, addon: str) -> bool:
 def _down(s: Snapshot, addon: str) -> Found | None:
     if not _matters(s, addon):
         return None
-    evidence, title, (namespace, name) = s.evidence, CONTROLLERS[addon], controller_home(addon)
+    evidence, controller = s.evidence, controller_types()[addon]
+    title, (_, _, namespace, name) = controller.title, controller.deployment()
     deployment = evidence.find("Deployment", name, namespace)
     if not deployment:
         ours = evidence.profile and evidence.profile.addons.get(addon)
@@ -37,13 +37,11 @@ def _down(s: Snapshot, addon: str) -> Found | None:
     fix = f"See why: `kubectl -n {namespace} logs deployment/{name} --previous`."
     if dig(deployment, "spec", "replicas") == 0:
         fix = f"Start it: `kubectl -n {namespace} scale deployment/{name} --replicas=1`."
-    for pod in evidence.all("Pod"):
-        for status in statuses(pod) if namespace_of(pod) == namespace else ():
+    for pod in evidence.pods:
+        for status in pod.container_statuses if pod.namespace == namespace else ():
             if end := mapping(status, "state", "terminated") or mapping(status, "lastState", "terminated"):
                 how = f"{text(end, 'reason')}, exit code {number(end, 'exitCode')}"
-                lines.append(
-                    f"Pod {name_of(pod)} last ended with {how}, after {number(status, 'restartCount')} restarts"
-                )
+                lines.append(f"Pod {pod.name} last ended with {how}, after {number(status, 'restartCount')} restarts")
                 if end.get("reason") == "OOMKilled":
                     fix = f"It ran out of memory: raise `{addon}.controller_memory_gib` and run `pulumi up`."
     return Found(f"{title}'s controller is not running.", lines, fix, f"{title} is down")
@@ -61,20 +59,11 @@ def jobset_down(s: Snapshot) -> Found | None:
     return _down(s, "jobset")
 
 
-_WEBHOOK_ERRORS = {
-    "endpoints": "no endpoints available|service .* not found",
-    "agent": "No agent available",
-    "refused": "connection refused",
-    "timeout": "deadline exceeded|i/o timeout|Client.Timeout",
-    "other": "",
-}
-
-
-def _webhook(s: Snapshot, how: str, summary: str, fix: str) -> Found | None:
-    errors = [text(s.evidence.probes, "webhooks")] if s.state is None else map(message, creation_errors(s))
+def _webhook(s: Snapshot, failures: list[WebhookFailure], summary: str, fix: str) -> Found | None:
+    errors = [s.evidence.probes.webhooks or ""] if s.state is None else [event.message for event in creation_errors(s)]
     for error in errors:
         called = re.search(r'failed calling webhook "([^"]*)"', error)
-        if called and how == next(name for name, sign in _WEBHOOK_ERRORS.items() if re.search(sign, error)):
+        if called and webhook_failure(error) in failures:
             return Found(f"Webhook {called[1]} {summary}.", [error], fix, f"webhook {called[1]} is failing")
     return None
 
@@ -82,28 +71,28 @@ def _webhook(s: Snapshot, how: str, summary: str, fix: str) -> Found | None:
 @cause("Webhooks", "fault", "platform admin", "A webhook's Service has no ready Pod.")
 def webhook_no_endpoints(s: Snapshot) -> Found | None:
     fix = "Start the controller behind the Service in the message, or delete the webhook if it was uninstalled."
-    return _webhook(s, "endpoints", "has no ready Pod behind it", fix)
+    return _webhook(s, ["no endpoints"], "has no ready Pod behind it", fix)
 
 
 @cause("Webhooks", "fault", "platform admin", "The control plane has no tunnel to the nodes.")
 def webhook_no_agent(s: Snapshot) -> Found | None:
     fix = "Get its agents running: `kubectl -n kube-system get pods -l k8s-app=konnectivity-agent`."
-    return _webhook(s, "agent", "cannot be reached, since the control plane has no tunnel to the nodes", fix)
+    return _webhook(s, ["no agent"], "cannot be reached, since the control plane has no tunnel to the nodes", fix)
 
 
 @cause("Webhooks", "fault", "platform admin", "A webhook's Pod is ready but refuses connections.")
 def webhook_refused(s: Snapshot) -> Found | None:
     fix = "A controller that has just started does this for some seconds. If it lasts, read the controller's log."
-    return _webhook(s, "refused", "refuses connections", fix)
+    return _webhook(s, ["refused"], "refuses connections", fix)
 
 
 @cause("Webhooks", "fault", "platform admin", "A webhook does not answer in time, as behind a firewall.")
 def webhook_timeout(s: Snapshot) -> Found | None:
     fix = "Check that the firewall lets the control plane reach the webhook's port: 9443 for Kueue and JobSet."
-    return _webhook(s, "timeout", "does not answer in time", fix)
+    return _webhook(s, ["timeout"], "does not answer in time", fix)
 
 
 @cause("Webhooks", "fault", "platform admin", "A webhook fails in another way, such as a bad certificate.")
 def webhook_broken(s: Snapshot) -> Found | None:
     fix = "Read the controller's log. After a certificate error, restart it so that it publishes its CA again."
-    return _webhook(s, "other", "cannot be called", fix)
+    return _webhook(s, ["certificate", "other"], "cannot be called", fix)

@@ -7,11 +7,12 @@ from math import inf
 from gkenap.catalog.footprint import requestable
 from gkenap.diagnosis.cause import Found, cause
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.fields import name_of, some
-from gkenap.diagnosis.quotas import LiveQuota, accelerator_of, cohort_of, ours_and_others, planned_queues, quotas_of
+from gkenap.diagnosis.quotas import accelerator_of, ours_and_others, planned_queues
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.diagnosis.wording import some
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, text
+from gkenap.kube.fields import text
+from gkenap.kube.queues import QuotaHolder
 from gkenap.kube.resources import GPU, TPU, describe_amount
 from gkenap.profile import Profile, Queue
 
@@ -43,19 +44,19 @@ def queues_misrouted(s: Snapshot) -> Found | None:
 def shares_drift(s: Snapshot) -> Found | None:
     if not (profile := s.evidence.profile):
         return None
-    lent = {name_of(queue): (cohort_of(queue), list(quotas_of(queue))) for queue in planned_queues(s.evidence, profile)}
+    planned = planned_queues(s.evidence, profile)
     lines = [
         f"{team.name}, {difference}"
         for team in profile.teams.values()
         for queue in team.queues
-        if (live := s.evidence.find("ClusterQueue", queue.cluster_queue))
-        for difference in _differences(queue, live, _lendable(profile, queue, lent))
+        if (live := s.evidence.cluster_queue(queue.cluster_queue))
+        for difference in _differences(queue, live, _lendable(profile, queue, live, planned))
     ]
     fix = "Run `pulumi up --refresh` to restore them, or put the new quotas in the stack config first."
     return Found("The teams' live quotas differ from the plan.", lines, fix) if lines else None
 
 
-def _lendable(profile: Profile, queue: Queue, live: Mapping[str, tuple[str, list[LiveQuota]]]) -> _Amounts:
+def _lendable(profile: Profile, queue: Queue, live: QuotaHolder, planned: list[QuotaHolder]) -> _Amounts:
     """What it could borrow with no limit. For the user's own queues, at least: the Profile has no Cohorts."""
     if profile.queueing == "generated":
         return {
@@ -65,26 +66,26 @@ def _lendable(profile: Profile, queue: Queue, live: Mapping[str, tuple[str, list
             for resource, amount in quota.guaranteed.items()
         }
     lendable: Counter[tuple[str, str]] = Counter()
-    for name, (cohort, quotas) in live.items():
-        if name != queue.cluster_queue and cohort == live[queue.cluster_queue][0]:
-            lendable.update({(quota.flavor, quota.resource): quota.lendable for quota in quotas})
+    for other in planned:
+        if other.name != live.name and other.cohort == live.cohort:
+            for key, quota in other.entries.items():
+                lendable[key] += quota.nominal if quota.lending_limit is None else quota.lending_limit
     return lendable
 
 
-def _differences(queue: Queue, live: Json, lendable: _Amounts) -> Iterator[str]:
-    found = {(quota.flavor, quota.resource): quota for quota in quotas_of(live)}
+def _differences(queue: Queue, live: QuotaHolder, lendable: _Amounts) -> Iterator[str]:
     planned = {
         (flavor, resource): (amount, quota.maximum.get(resource, amount) - amount)
         for flavor, quota in queue.quotas.items()
         for resource, amount in quota.guaranteed.items()
     }
-    for flavor, resource in planned | found:
+    for flavor, resource in planned | live.entries:
         guaranteed, borrowable = planned.get((flavor, resource), (0, 0))
-        quota = found.get((flavor, resource))
+        quota = live.entries.get((flavor, resource))
         if (nominal := quota.nominal if quota else 0) != guaranteed:
             has, should = describe_amount(resource, nominal), describe_amount(resource, guaranteed)
             yield f"{flavor}: guaranteed {has}, {should} planned"
-        limit = quota.borrowing_limit if quota and cohort_of(live) else 0
+        limit = quota.borrowing_limit if quota and live.cohort else 0
         most = inf if limit is None else limit
         if most < borrowable or min(most, lendable.get((flavor, resource), 0)) > borrowable:
             may = "any amount" if limit is None else describe_amount(resource, limit)
@@ -97,8 +98,9 @@ def quota_drift(s: Snapshot) -> Found | None:
     if not profile or profile.queueing != "generated":
         return None
     totals: Counter[tuple[str, str]] = Counter()
-    for quota in ours_and_others(s.evidence, profile)[0]:
-        totals[quota.flavor, quota.resource] += quota.nominal
+    ours, _ = ours_and_others(s.evidence, profile)
+    for holder in ours:
+        totals.update({key: quota.nominal for key, quota in holder.entries.items()})
     lines = [
         f"{flavor}: {describe_amount(resource, amount)} in the queues, {describe_amount(resource, planned)} planned"
         for (flavor, resource), amount in totals.items()
@@ -112,7 +114,7 @@ def quota_outside_stack(s: Snapshot) -> Found | None:
     evidence, profile = s.evidence, s.evidence.profile
     if not profile or not evidence.nap:
         return None
-    ours, others = (_by_limit(evidence, profile, quotas) for quotas in ours_and_others(evidence, profile))
+    ours, others = (_by_limit(evidence, profile, holders) for holders in ours_and_others(evidence, profile))
     ceilings = {(name, ""): most for name, most in requestable(evidence.limits).items()}
     if profile.queueing == "generated":
         ceilings |= {(name, each.name): most for each in profile.flavors.values() for name, most in each.quota.items()}
@@ -129,16 +131,19 @@ def quota_outside_stack(s: Snapshot) -> Found | None:
     return Found("With other queues, Kueue can admit more than NAP may create.", lines, fix) if lines else None
 
 
-def _by_limit(evidence: Evidence, profile: Profile, quotas: Sequence[LiveQuota]) -> dict[tuple[str, str], Counter[str]]:
+def _by_limit(
+    evidence: Evidence, profile: Profile, holders: Sequence[QuotaHolder]
+) -> dict[tuple[str, str], Counter[str]]:
     """Each holder's quota under each limit: of a resource or accelerator in all (flavor ""), and of each flavor."""
     found: dict[tuple[str, str], Counter[str]] = {}
-    for quota in (quota for quota in quotas if quota.nominal):
+    held = [(holder.name, quota) for holder in holders for quota in holder.entries.values() if quota.nominal]
+    for holder, quota in held:
         accelerator = accelerator_of(evidence, profile, quota)
         # An accelerator that NAP has no limit for comes from static pools.
         static = quota.resource in (GPU, TPU) and accelerator and accelerator not in evidence.limits
         names = [] if static else filter(None, [accelerator, quota.resource])
         for key in [*((name, "") for name in names), (quota.resource, quota.flavor)]:
-            found.setdefault(key, Counter())[quota.holder] += quota.nominal
+            found.setdefault(key, Counter())[holder] += quota.nominal
     return found
 
 

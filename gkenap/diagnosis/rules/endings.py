@@ -1,11 +1,12 @@
 """Jobs that have ended, and containers that have."""
 
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import amounts, condition, message, name_of, quote, some
-from gkenap.diagnosis.pods import Exit, node_of, rank
+from gkenap.diagnosis.pods import Exit, rank
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.diagnosis.stops import first_stop
-from gkenap.kube.fields import mappings_at, strings, text
+from gkenap.diagnosis.wording import some
+from gkenap.kube.fields import mappings_at, strings
+from gkenap.kube.objects import Notice
 from gkenap.kube.resources import describe_amount
 
 _LAST_LINES = 5
@@ -20,26 +21,30 @@ def succeeded(s: Snapshot) -> Found | None:
 def time_limit(s: Snapshot) -> Found | None:
     if s.state != "Failed":
         return None
-    failure = condition(s.jobset, "Failed")
-    signs = [condition(job, "Failed") for job in s.jobs] + [s.eviction, *(pod.get("status") for pod in s.pods)]
+    failure = s.jobset.condition("Failed", "True")
+    signs: list[Notice] = [
+        *(job.condition("Failed", "True") for job in s.jobs),
+        s.eviction,
+        *(pod.notice for pod in s.pods),
+    ]
     reasons = ("DeadlineExceeded", "DeactivatedDueToMaximumExecutionTimeExceeded")
-    found = [quote(sign) for sign in signs if isinstance(sign, dict) and text(sign, "reason") in reasons]
+    found = [sign.quote for sign in signs if sign.reason in reasons]
     # The JobSet does not say which of its rules ended it, so this counts only if no other rule could have.
     fatal = [
         rule for rule in mappings_at(s.jobset, "spec", "failurePolicy", "rules") if rule.get("action") == "FailJobSet"
     ]
     by_rule = {tuple(strings(rule, "onJobFailureReasons")) for rule in fatal} == {("DeadlineExceeded",)}
-    if not found and not (by_rule and failure.get("reason") == "FailJobSetFailurePolicyAction"):
+    if not found and not (by_rule and failure.reason == "FailJobSetFailurePolicyAction"):
         return None
     fix = "Submit it again with a longer --time-limit, or `none`. The clock includes the wait for nodes."
-    return Found("It was stopped at its time limit.", [*found, message(failure)], fix, "time limit reached")
+    return Found("It was stopped at its time limit.", [*found, failure.message], fix, "time limit reached")
 
 
 @cause("Pod", "fault", "platform admin", "The kubelet refused a Pod that was sent to it, as for an unhealthy GPU.")
 def node_rejected(s: Snapshot) -> Found | None:
     if not (stop := first_stop(s, "rejected")):
         return None
-    node, who = node_of(stop.pod), rank(stop.pod)
+    node, who = stop.pod.node_name, rank(stop.pod)
     fix = f"Submit it again. If that node refuses it again, take the node out of use: `kubectl cordon {node}`."
     return Found(f"Node {node} refused to run {who}.", [stop.evidence], fix, f"{who} was refused by its node")
 
@@ -56,7 +61,7 @@ def evicted(s: Snapshot) -> Found | None:
 def node_lost(s: Snapshot) -> Found | None:
     if not (stop := first_stop(s, "lost")):
         return None
-    node, who = node_of(stop.pod), rank(stop.pod)
+    node, who = stop.pod.node_name, rank(stop.pod)
     fix = "A job from `gkenap job submit` restarts by itself. To avoid Spot losses, use on-demand capacity."
     return Found(f"Node {node} was taken from {who}.", [stop.evidence], fix, f"{who} lost its node")
 
@@ -65,11 +70,8 @@ def node_lost(s: Snapshot) -> Found | None:
 def out_of_memory(s: Snapshot) -> Found | None:
     if not s.exits or (first := s.exits[0]).reason != "OOMKilled":
         return None
-    containers = mappings_at(first.pod, "spec", "containers") + mappings_at(first.pod, "spec", "initContainers")
-    limits = [
-        amounts(one, "resources", "limits").get("memory") for one in containers if one.get("name") == first.container
-    ]
-    limit = f", at its limit of {describe_amount('memory', limits[0])}" if limits and limits[0] else ""
+    most = first.pod.memory_limit(first.container)
+    limit = f", at its limit of {describe_amount('memory', most)}" if most else ""
     fix = "Raise --memory, or choose a larger --compute-type. Files in /dev/shm count as memory."
     short = f"{rank(first.pod)} ran out of memory"
     return Found(f"The container of {short}{limit}.", _exit_evidence(s, first), fix, short)
@@ -93,7 +95,7 @@ def _exit_evidence(s: Snapshot, first: Exit) -> list[str]:
     tied = some(rank(end.pod) for end in others if end.time == first.time)
     later = some(f"{rank(end.pod)} ({end.code})" for end in others if end.time > first.time)
     return [
-        f"Container {first.container} of Pod {name_of(first.pod)}: {first.reason or 'ended'}, exit code {first.code}",
+        f"Container {first.container} of Pod {first.pod.name}: {first.reason or 'ended'}, exit code {first.code}",
         tied and f"In the same second, so the order is not certain: {tied}",
         later and f"Later: {later}",
         *(f"| {line}" for line in first.output.strip().splitlines()[-_LAST_LINES:]),

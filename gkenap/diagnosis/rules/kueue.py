@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from gkenap.addons import controller_types
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import condition, created, label, message, name_of, namespace_of, owner, quote, some
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.diagnosis.wording import some
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, dig, mapping, mappings_at, number, text
+from gkenap.kube.fields import dig, mapping, mappings_at, number, text
+from gkenap.kube.objects import KubeObject, Notice
+from gkenap.kube.queues import QuotaHolder
+from gkenap.kube.workloads import Workload
 
 _TOO_BIG = re.compile(r"insufficient quota for (\S+) in flavor ([\w.-]*\w)")
 _BUSY = re.compile(r"insufficient unused quota for (\S+) in flavor ([\w.-]*\w)")
@@ -17,17 +21,8 @@ _PRIORITY = "A higher --priority preempts a lower one, in the same team or on bo
 _MOST_POD_SETS = 8
 
 
-def holds_quota(workload: Json) -> bool:
-    return bool(condition(workload, "QuotaReserved")) and not condition(workload, "Finished")
-
-
-def flavors_held(workload: Json) -> set[str]:
-    assignments = mappings_at(workload, "status", "admission", "podSetAssignments")
-    return {str(flavor) for assignment in assignments for flavor in mapping(assignment, "flavors").values()}
-
-
-def job_of(workload: Json) -> str:
-    return f"{namespace_of(workload)}/{text(owner(workload), 'name') or name_of(workload)}"
+def job_of(workload: Workload) -> str:
+    return f"{workload.namespace}/{text(workload.owner, 'name') or workload.name}"
 
 
 def _busy(s: Snapshot) -> list[tuple[str, str]]:
@@ -38,31 +33,31 @@ def _busy(s: Snapshot) -> list[tuple[str, str]]:
 
 def _checks(s: Snapshot, *states: str) -> list[str]:
     checks = [check for check in mappings_at(s.workload, "status", "admissionChecks") if check.get("state") in states]
-    lines = [f"Check {text(check, 'name')} is {text(check, 'state')}: {message(check)}" for check in checks]
+    lines = [f"Check {text(check, 'name')} is {text(check, 'state')}: {Notice(check).message}" for check in checks]
     for request in s.evidence.all("ProvisioningRequest") if checks else ():
-        if text(owner(request), "name") == name_of(s.workload):
-            news = condition(request, "Failed") or condition(request, "Provisioned", "False")
-            lines += [f"ProvisioningRequest {name_of(request)}: {quote(news)}"] if news else []
+        if text(request.owner, "name") == s.workload.name:
+            news = request.condition("Failed", "True") or request.condition("Provisioned", "False")
+            lines += [f"ProvisioningRequest {request.name}: {news.quote}"] if news else []
     return lines
 
 
 @cause("Kueue", "fault", "job owner", "An admission check, such as queued provisioning, rejected it.")
 def check_rejected(s: Snapshot) -> Found | None:
     rejected = _checks(s, "Rejected")
-    if not rejected and s.eviction.get("reason") != "DeactivatedDueToAdmissionCheck":
+    if not rejected and s.eviction.reason != "DeactivatedDueToAdmissionCheck":
         return None
-    events = map(quote, s.events(s.workload, "AdmissionCheckRejected")[-1:])
+    events = [event.quote for event in s.events(s.workload, "AdmissionCheckRejected")[-1:]]
     fix = "Remove what the check objects to, and submit the job again."
-    evidence = [*rejected, message(s.eviction), *events]
+    evidence = [*rejected, s.eviction.message, *events]
     return Found("An admission check rejected it.", evidence, fix, "rejected by an admission check")
 
 
 @cause("Kueue", "fault", "job owner", "Kueue gave up, since its Pods never all became ready.")
 def gave_up(s: Snapshot) -> Found | None:
-    if s.eviction.get("reason") != "DeactivatedDueToRequeuingLimitExceeded":
+    if s.eviction.reason != "DeactivatedDueToRequeuingLimitExceeded":
         return None
     fix = "Submit it again and inspect it while it is Pending. `kueue.gang_retries` sets the number of tries."
-    return Found("Kueue gave up: in no try did all its Pods become ready.", [quote(s.eviction)], fix, "Kueue gave up")
+    return Found("Kueue gave up: in no try did all its Pods become ready.", [s.eviction.quote], fix, "Kueue gave up")
 
 
 @cause("Kueue", "fault", "platform admin", "Someone deactivated it, or it is suspended and names no queue.")
@@ -79,12 +74,13 @@ def on_hold(s: Snapshot) -> Found | None:
 
 @cause("Kueue", "fault", "platform admin", "Kueue has made no Workload for it.")
 def no_workload(s: Snapshot) -> Found | None:
-    groups, priority = len(mappings_at(s.jobset, "spec", "replicatedJobs")), label(s.subject, labels.PRIORITY)
+    groups, priority = len(s.jobset.replicated_jobs), s.subject.label(labels.PRIORITY)
     if s.state != "Queued" or s.workload or not (s.evidence.covers("Workload", s.namespace) or groups > _MOST_POD_SETS):
         return None
-    evidence = [f"It was created {s.ago(created(s.subject))} ago, for queue {s.queue}; Kueue takes seconds at most"]
+    evidence = [f"It was created {s.ago(s.subject.created)} ago, for queue {s.queue}; Kueue takes seconds at most"]
+    kueue = controller_types()["kueue"].deployment()
     fix = (
-        "Only Kueue's log says why: `kubectl -n kueue-system logs deployment/kueue-controller-manager`. "
+        f"Only Kueue's log says why: `kubectl -n {kueue.namespace} logs deployment/{kueue.name}`. "
         "Check that its JobSet integration is on, and restart it if JobSet was installed after it."
     )
     if groups > _MOST_POD_SETS:
@@ -110,21 +106,21 @@ def queue_missing(s: Snapshot) -> Found | None:
         kind, name = said[1], said[2]
     else:
         return None
-    others = some(name_of(queue) for queue in s.evidence.all("LocalQueue") if namespace_of(queue) == s.namespace)
+    others = some(queue.name for queue in s.evidence.all("LocalQueue") if queue.namespace == s.namespace)
     fix = "Submit it to a queue that exists. If this one should, run `pulumi up --refresh`."
     evidence = [s.kueue_says, others and f"Queues in {s.namespace}: {others}"]
     return Found(f"{kind} {name} does not exist.", evidence, fix, f"queue {name} does not exist")
 
 
-def inactive_fix(queue: Json) -> str:
+def inactive_fix(queue: KubeObject) -> str:
     if text(queue, "spec", "stopPolicy") in ("", "None"):
         return "Restore what the message names: `pulumi up --refresh`."
     return _resume(queue, '"stopPolicy":"None"')
 
 
-def _resume(body: Json, field: str) -> str:
-    where = f"-n {namespace_of(body)} " if namespace_of(body) else ""
-    target = f"{text(body, 'kind').lower()} {name_of(body)}"
+def _resume(body: KubeObject, field: str) -> str:
+    where = f"-n {body.namespace} " if body.namespace else ""
+    target = f"{body.kind.lower()} {body.name}"
     return f"""Resume it: `kubectl {where}patch {target} --type=merge -p '{{"spec":{{{field}}}}}'`."""
 
 
@@ -133,11 +129,11 @@ def queue_inactive(s: Snapshot) -> Found | None:
     if s.state != "Queued":
         return None
     for queue in (s.cluster_queue, s.local_queue):
-        if inactive := condition(queue, "Active", "False"):
-            summary = f"{text(queue, 'kind')} {name_of(queue)} admits nothing."
-            return Found(summary, [quote(inactive)], inactive_fix(queue), f"queue {name_of(queue)} is inactive")
+        if inactive := queue.condition("Active", "False"):
+            summary = f"{queue.kind} {queue.name} admits nothing."
+            return Found(summary, [inactive.quote], inactive_fix(queue), f"queue {queue.name} is inactive")
     said = re.search(r"(LocalQueue|ClusterQueue) (\S+) is (inactive|stopped|terminating)", s.kueue_says)
-    if said and not condition(s.local_queue, "Active"):
+    if said and not s.local_queue.condition("Active", "True"):
         fix = "See why with `gkenap doctor`."
         return Found(f"{said[1]} {said[2]} admits nothing.", [s.kueue_says], fix, f"queue {said[2]} is inactive")
     return None
@@ -171,35 +167,35 @@ def no_flavor(s: Snapshot) -> Found | None:
 
 @cause("Kueue", "wait", "nobody", "It gave up its quota to another job, and is queued again.")
 def preempted(s: Snapshot) -> Found | None:
-    if s.state != "Queued" or s.eviction.get("reason") != "Preempted":
+    if s.state != "Queued" or s.eviction.reason != "Preempted":
         return None
-    winner = re.search(r"\(UID: ([\w-]+)", message(s.eviction))
-    names = [job_of(one) for one in s.evidence.all("Workload") if winner and text(one, "metadata", "uid") == winner[1]]
+    winner = re.search(r"\(UID: ([\w-]+)", s.eviction.message)
+    names = [job_of(one) for one in s.evidence.workloads if winner and one.uid == winner[1]]
     summary = f"It was preempted{' by ' + names[0] if names else ''}, and is queued again."
     fix = f"It restarts by itself. {_PRIORITY} Borrowed quota can always be taken back."
-    return Found(summary, [message(s.eviction), *_queue_facts(s)], fix, "preempted, waiting for quota")
+    return Found(summary, [s.eviction.message, *_queue_facts(s)], fix, "preempted, waiting for quota")
 
 
 @cause("Kueue", "wait", "job owner", "Its Pods were not all ready in time, so Kueue requeued it.")
 def gang_timeout(s: Snapshot) -> Found | None:
-    if s.state != "Queued" or s.eviction.get("reason") != "PodsReadyTimeout":
+    if s.state != "Queued" or s.eviction.reason != "PodsReadyTimeout":
         return None
     state = mapping(s.workload, "status", "requeueState")
     tries = state and f"Requeued {number(state, 'count')} times; next at {text(state, 'requeueAt') or 'once'}"
     fix = "Inspect it again once it is Pending, to see what holds its Pods. `kueue.gang_timeout` sets the time."
     summary = "Its Pods were not all ready in time, so Kueue released its nodes and requeued it."
-    return Found(summary, [quote(s.eviction), tries or ""], fix, "requeued: its Pods were not ready in time")
+    return Found(summary, [s.eviction.quote, tries or ""], fix, "requeued: its Pods were not ready in time")
 
 
 @cause("Kueue", "wait", "nobody", "It has quota, and waits for an admission check such as queued provisioning.")
 def check_pending(s: Snapshot) -> Found | None:
-    retrying = s.eviction.get("reason") == "AdmissionCheck"
-    if s.state != "Queued" or not (holds_quota(s.workload) or retrying):
+    retrying = s.eviction.reason == "AdmissionCheck"
+    if s.state != "Queued" or not (s.workload.holds_quota or retrying):
         return None
     if not (checks := _checks(s, "Pending", "Retry")):
         return None
     fix = "Wait. Queued provisioning starts it when Google has all of its machines at once."
-    evidence = [*checks, message(s.eviction)]
+    evidence = [*checks, s.eviction.message]
     return Found("It waits for an admission check.", evidence, fix, "waiting for an admission check")
 
 
@@ -225,7 +221,7 @@ def inadmissible(s: Snapshot) -> Found | None:
 def in_line(s: Snapshot) -> Found | None:
     if s.state != "Queued" or not s.workload:
         return None
-    if holds_quota(s.workload):
+    if s.workload.holds_quota:
         return Found("It has its quota, and Kueue is about to start it.", short="being admitted")
     strict = text(s.cluster_queue, "spec", "queueingStrategy") == "StrictFIFO"
     evidence = [s.kueue_says if _ROUTINE.search(s.kueue_says) else "", *_queue_facts(s)]
@@ -239,11 +235,11 @@ def _queue_facts(s: Snapshot) -> Iterator[str]:
     yield from re.findall(r"insufficient unused quota for [^,]*(?:, \S+ more needed)?", s.kueue_says)
     for summary in s.evidence.all("PendingWorkloadsSummary"):
         for item in mappings_at(summary, "items"):
-            if name_of(item) == name_of(s.workload):
+            if text(item, "metadata", "name") == s.workload.name:
                 waiting = number(s.cluster_queue, "status", "pendingWorkloads")
                 position = number(item, "positionInClusterQueue") + 1
                 yield f"Position in the queue: {position}" + (f" of {waiting}" if waiting >= position else "")
-    for queue in cohort_of(s.cluster_queue, s.evidence.all("ClusterQueue")):
+    for queue in _sharing_quota(s):
         for flavor in mappings_at(queue, "status", "flavorsReservation"):
             held = [
                 f"{text(one, 'total')} {text(one, 'name')}"
@@ -251,16 +247,13 @@ def _queue_facts(s: Snapshot) -> Iterator[str]:
                 if (one.get("name"), flavor.get("name")) in busy and text(one, "total") not in ("", "0")
             ]
             if held:
-                yield f"Queue {name_of(queue)} holds {', '.join(held)} of {text(flavor, 'name')}"
+                yield f"Queue {queue.name} holds {', '.join(held)} of {text(flavor, 'name')}"
     wanted = {flavor for _, flavor in busy}
-    holders = [job_of(one) for one in s.evidence.all("Workload") if holds_quota(one) and flavors_held(one) & wanted]
+    holders = [job_of(one) for one in s.evidence.workloads if one.holds_quota and one.flavors & wanted]
     yield f"Held by {some(holders, 10)}" if holders else ""
 
 
-def cohort_of(queue: Json, queues: list[Json]) -> list[Json]:
-    """The queues that share quota with this one, itself included."""
-
-    def cohort(one: Json) -> str:
-        return text(one, "spec", "cohortName") or text(one, "spec", "cohort")
-
-    return [one for one in queues if name_of(one) == name_of(queue) or (cohort(queue) and cohort(one) == cohort(queue))]
+def _sharing_quota(s: Snapshot) -> list[QuotaHolder]:
+    """The ClusterQueues that share quota with the job's, that one included."""
+    own, queues = s.cluster_queue, s.evidence.cluster_queues
+    return [queue for queue in queues if queue.name == own.name or (own.cohort and queue.cohort == own.cohort)]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from gkenap.diagnosis import pools, sizing
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import label, some
-from gkenap.diagnosis.pods import tolerates
 from gkenap.diagnosis.rules.classes import priorities
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.diagnosis.wording import some
 from gkenap.kube import labels
-from gkenap.kube.fields import dig, mappings_at, text
+from gkenap.kube.fields import dig, mapping, mappings_at, text
 from gkenap.kube.resources import GPU
+from gkenap.kube.scheduling import Taint
 
 # Other rules explain these, or they have several meanings.
 _VAGUE = (
@@ -31,7 +31,7 @@ def pool_missing(s: Snapshot) -> Found | None:
     name = s.selector.get(labels.NODE_POOL) if s.untried else None
     known = [text(pool, "name") for pool in mappings_at(s.evidence.cluster, "nodePools")]
     # A pool that NAP has only just made may be known by its nodes alone.
-    if not name or not known or name in [*known, *(label(node, labels.NODE_POOL) for node in s.evidence.all("Node"))]:
+    if not name or not known or name in [*known, *(node.pool for node in s.evidence.nodes)]:
         return None
     fix = f"Select one that exists, or have {name} added to `node_pools`."
     return Found(f"Node pool {name} does not exist.", [f"There are: {some(known, 20)}"], fix, "no such node pool")
@@ -47,34 +47,40 @@ def missing_toleration(s: Snapshot) -> Found | None:
     return Found(summary, s.story.refusals, f"Add to the Pod's tolerations: {needed}.")
 
 
-def _untolerated(s: Snapshot) -> Iterator[pools.Taint]:
+def _untolerated(s: Snapshot) -> Iterator[Taint]:
     pod, selector = s.stuck, s.selector
     machines = sizing.candidates(s)
-    if machines and all(one.device for one in machines) and not tolerates(pod, machines[0].device, "present"):
-        yield machines[0].device, "present", "NoSchedule"
+    if (
+        machines
+        and all(one.device for one in machines)
+        and not pod.tolerates(taint := Taint(machines[0].device, "present"))
+    ):
+        yield taint
     # GKE may add this toleration itself for a Pod that selects a class or the architecture.
     arm = machines and all(one.arch == "arm64" for one in machines) and not s.class_name and labels.ARCH not in selector
-    if arm and s.story.declined and not tolerates(pod, labels.ARCH, "arm64"):
-        yield labels.ARCH, "arm64", "NoSchedule"
+    if arm and s.story.declined and not pod.tolerates(taint := Taint(labels.ARCH, "arm64")):
+        yield taint
     shared = mappings_at(s.compute_class, "spec", "nodePoolConfig", "taints")
     by_rule = [mappings_at(rule, "taints") for rule in priorities(s.compute_class)]
     shared = shared + [one for one in next(iter(by_rule), []) if all(one in rule for rule in by_rule)]
-    yield from pools.repelling(s, shared)
-    by_pool = [pools.repelling(s, mappings_at(s.evidence.pool(name), "config", "taints")) for name in pools.confined(s)]
+    yield from pools.untolerated(s, shared)
+    by_pool = [
+        pools.untolerated(s, mappings_at(s.evidence.pool(name), "config", "taints")) for name in pools.confined(s)
+    ]
     if by_pool and all(by_pool):
         yield from by_pool[0]
     # Pools that already have a label may do without its taint; those that NAP makes do not.
     if s.class_name or by_pool or not s.evidence.nap:
         return
-    known = [dig(node, "metadata", "labels") for node in s.evidence.all("Node")]
-    known += [dig(pool, "config", "labels") for pool in mappings_at(s.evidence.cluster, "nodePools")]
+    known = [node.labels for node in s.evidence.nodes]
+    known += [mapping(pool, "config", "labels") for pool in mappings_at(s.evidence.cluster, "nodePools")]
     for key, value in selector.items():
-        named = any(one.get("key") == key for one in mappings_at(pod, "spec", "tolerations"))
+        named = any(one.get("key") == key for one in pod.tolerations)
         if not pools.SYSTEM_LABEL.match(key) and not named and not any(text(one, key) == value for one in known):
-            yield key, value, "NoSchedule"
+            yield Taint(key, value)
     spot = selector.get(labels.SPOT) == "true" or selector.get(labels.PROVISIONING) == "spot"
-    if spot and not tolerates(pod, labels.SPOT, "true", by_name=True):
-        yield labels.SPOT, "true", "NoSchedule"
+    if spot and not pod.tolerates(taint := Taint(labels.SPOT, "true"), by_name=True):
+        yield taint
 
 
 @cause("NAP", "wait", "platform admin", "The only node pools that can take it are at their largest.")

@@ -1,15 +1,16 @@
 """What is worth knowing about a job, whatever its verdict."""
 
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import name_of, some
-from gkenap.diagnosis.pods import phase, rank, tolerates
+from gkenap.diagnosis.pods import rank
 from gkenap.diagnosis.rules.classes import priorities, priority_conditions, unselected_class
 from gkenap.diagnosis.rules.compute import suspended_priorities
 from gkenap.diagnosis.sizing import scales_up_anyway
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.diagnosis.wording import some
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mappings_at, number, strings, text
 from gkenap.kube.resources import GPU, TPU
+from gkenap.kube.scheduling import Taint
 
 PRIORITY_INDEX = "ccc_priority_index"
 """GKE's annotation on a class's node: a position in `spec.priorities`."""
@@ -28,7 +29,7 @@ def _passed_over(s: Snapshot) -> tuple[int, list[int]] | None:
     # With scores, a higher one wins, whatever the order.
     merit = [number(rule, "priorityScore") if "priorityScore" in rule else -index for index, rule in enumerate(rules)]
     for node in s.nodes:
-        used = text(node, "metadata", "annotations", PRIORITY_INDEX)
+        used = node.annotation(PRIORITY_INDEX)
         if used in map(str, range(len(rules))) and (better := [i for i, m in enumerate(merit) if m > merit[int(used)]]):
             return int(used), better
     return None
@@ -36,10 +37,10 @@ def _passed_over(s: Snapshot) -> tuple[int, list[int]] | None:
 
 @cause("Pod", "note", "job owner", "Only some of its Pods have started, and they hold their nodes while they wait.")
 def gang_partial(s: Snapshot) -> Found | None:
-    started = sum(phase(pod) in ("Running", "Succeeded") for pod in s.pods)
+    started = sum(pod.phase in ("Running", "Succeeded") for pod in s.pods)
     if s.state != "Pending" or not 0 < started < s.expected or s.exits:
         return None
-    behind = some(rank(pod) for pod in s.pods if phase(pod) == "Pending")
+    behind = some(rank(pod) for pod in s.pods if pod.phase == "Pending")
     fix = "Kueue requeues the whole job after `kueue.gang_timeout`. To free the nodes sooner, cancel it."
     summary = f"The gang has only partly started: {started} of {s.expected} Pods run, and hold their nodes."
     return Found(summary, [behind and f"Not started: {behind}"], fix)
@@ -70,10 +71,8 @@ def class_exhausted(s: Snapshot) -> Found | None:
 def class_scales_up_anyway(s: Snapshot) -> Found | None:
     fix = f"Set `whenUnsatisfiable: DoNotScaleUp` in ComputeClass {s.class_name}, to wait for the right hardware."
     for node in s.nodes:
-        if text(node, "metadata", "annotations", PRIORITY_INDEX) == "ccc_scale_up_anyway":
-            return Found(
-                f"No priority could be met, so ScaleUpAnyway put it on the default node {name_of(node)}.", fix=fix
-            )
+        if node.annotation(PRIORITY_INDEX) == "ccc_scale_up_anyway":
+            return Found(f"No priority could be met, so ScaleUpAnyway put it on the default node {node.name}.", fix=fix)
     if s.stuck and s.compute_class and scales_up_anyway(s) and (s.requests.get(GPU) or s.requests.get(TPU)):
         return Found("Its class falls back on default machines under ScaleUpAnyway, and it cannot use those.", fix=fix)
     return None
@@ -84,7 +83,7 @@ def class_fell_back(s: Snapshot) -> Found | None:
     if not (found := _passed_over(s)):
         return None
     (used, better), rules = found, priorities(s.compute_class)
-    reasons = {index: text(one, "reason") for index, one in priority_conditions(s.compute_class)}
+    reasons = {index: one.reason for index, one in priority_conditions(s.compute_class)}
     lines = [f"{describe_priority(i, rules[i])}: {reasons.get(str(i), 'GKE shows no reason now')}" for i in better]
     failures = [text(event, "message") for pod in s.pods for event in s.events(pod, "FailedScaleUp")]
     if not failures and not any(str(index) in reasons for index in better):
@@ -99,7 +98,7 @@ def class_no_migration(s: Snapshot) -> Found | None:
     if dig(s.compute_class, "spec", "activeMigration", "optimizeRulePriority") is not True:
         fix = f"`compute_classes.{s.class_name}.active_migration: true` moves Pods back, by evicting them."
         return Found("It will stay there when a higher priority returns: active migration is off.", fix=fix)
-    if text(s.sample, "metadata", "annotations", "cluster-autoscaler.kubernetes.io/safe-to-evict") == "false":
+    if s.sample.annotation("cluster-autoscaler.kubernetes.io/safe-to-evict") == "false":
         return Found("Active migration is on, but will not move it: its Pods are marked safe-to-evict: false.")
     return None
 
@@ -110,7 +109,7 @@ def class_spot(s: Snapshot) -> Found | None:
     if spot and all(spot) and s.stuck and s.story.failures:
         fix = "Add an on-demand priority last. List machine types cheapest first, as GKE compares us-central1 prices."
         return Found(f"Every priority of {s.class_name} is Spot, so it has nothing to fall back on.", fix=fix)
-    if spot and not any(spot) and tolerates(s.sample, labels.SPOT, "true", by_name=True):
+    if spot and not any(spot) and s.sample.tolerates(Taint(labels.SPOT, "true"), by_name=True):
         fix = "Set `spot: true` on a priority; in the stack config, `capacity: spot`."
         return Found(f"It tolerates Spot, but no priority of {s.class_name} asks for it.", fix=fix)
     return None

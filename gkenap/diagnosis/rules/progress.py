@@ -1,10 +1,10 @@
 """What is left when nothing is known to be wrong."""
 
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import condition, message, quote
-from gkenap.diagnosis.pods import node_of
 from gkenap.diagnosis.rules.classes import BUILT_IN
 from gkenap.diagnosis.snapshot import Snapshot
+from gkenap.kube.fields import mapping
+from gkenap.kube.objects import Notice
 
 
 @cause("NAP", "wait", "nobody", "A node is on its way.")
@@ -21,9 +21,9 @@ def scaling_up(s: Snapshot) -> Found | None:
 
 @cause("Pod", "wait", "nobody", "All its Pods have nodes, and their containers are starting.")
 def starting(s: Snapshot) -> Found | None:
-    if s.state != "Pending" or len(s.pods) < s.expected or not s.pods or not all(map(node_of, s.pods)):
+    if s.state != "Pending" or len(s.pods) < s.expected or not s.pods or not all(pod.node_name for pod in s.pods):
         return None
-    latest = [quote(event) for event in s.events(s.pods[0], "Pulling", "Pulled")[-1:]]
+    latest = [event.quote for event in s.events(s.pods[0], "Pulling", "Pulled")[-1:]]
     return Found("All its Pods have nodes, and their containers are starting.", latest)
 
 
@@ -43,9 +43,13 @@ def _unlisted(s: Snapshot) -> tuple[str, str, str] | None:
 
 @cause("Job", "wait", "you", "The evidence is not enough. What there is, is shown.")
 def unknown(s: Snapshot) -> Found:
-    evidence = [message(condition(s.jobset, "Failed")), message(s.subject.get("status")), message(s.eviction)]
+    evidence = [
+        s.jobset.condition("Failed", "True").message,
+        Notice(mapping(s.subject, "status")).message,
+        s.eviction.message,
+    ]
     if s.waiting:
-        scheduler = message(condition(s.waiting, "PodScheduled", "False"))
+        scheduler = s.waiting.condition("PodScheduled", "False").message
         evidence += [scheduler and f"The scheduler: {scheduler}", *s.story.refusals]
         latest = [f"{s.ago(remark.time)} ago: {remark.text}" for remark in s.story.remarks if remark.step != "declined"]
         evidence += latest[-1:] if s.story.remarks else ["There is no word from the autoscaler about it"]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from math import ceil
 
 from gkenap.catalog.allocatable import allocatable_disk
+from gkenap.catalog.footprint import LIMIT_UNITS
 from gkenap.catalog.machines import Machine
 from gkenap.diagnosis import pools, sizing
 from gkenap.diagnosis.cause import Found, cause
@@ -23,7 +24,7 @@ _LOCAL_SSD = "cloud.google.com/gke-ephemeral-storage-local-ssd"
 
 def _rooms(s: Snapshot) -> Iterator[tuple[Callable[[Machine], Resources], str]]:
     """What DaemonSets take is an estimate, so it counts only once the autoscaler has declined without a reason."""
-    yield sizing.allocatable, "allocatable"
+    yield sizing.empty_node, "allocatable"
     if s.story.unexplained:
         yield lambda machine: sizing.beside_daemonsets(s.evidence, machine), "left beside DaemonSets, by estimate"
 
@@ -32,7 +33,7 @@ def _misfit(s: Snapshot, machine: Machine, room: Resources, how: str) -> str:
     return "; ".join(
         f"{describe_amount(name, s.requests[name])} do not fit a {machine.vcpus}-vCPU node: "
         f"{machine.name} has {describe_amount(name, room.get(name, 0))} {how}"
-        for name in sizing.shortfalls(s.requests, room)
+        for name in s.machine_requests.lacking_in(room)
     )
 
 
@@ -75,14 +76,14 @@ def _limit_sum(
         lines.append(f"The next size that fits is {machine.vcpus} vCPUs: {machine.describe()}")
     sums = []
     for resource, (used, added, most) in over[machine].items():
-        unit, total = sizing.UNITS.get(resource, resource), used + added
+        unit, total = LIMIT_UNITS.get(resource, resource), used + added
         sums.append(f"{round(used, 1):g} + {added:g} = {round(total, 1):g} {unit} exceeds the limit of {most}")
         lines.append(
             f"{resource}: {round(used, 1):g} in use + {added:g} for {machine.name}, against a maximum of {most}"
         )
     needed = _needed_limits(s, machine)
     if needed != {resource: ceil(used + added) for resource, (used, added, _) in over[machine].items()}:
-        totals = (f"{total} {sizing.UNITS.get(resource, resource)}" for resource, total in needed.items())
+        totals = (f"{total} {LIMIT_UNITS.get(resource, resource)}" for resource, total in needed.items())
         lines.append(f"For all its waiting Pods, the limits must reach {', '.join(totals)}")
     lines.append(f"Limits count whole nodes in every pool. These are from {s.evidence.limits_source}")
     if "Node" not in s.evidence.searched:
@@ -102,7 +103,7 @@ def _limit_fix(s: Snapshot, needed: dict[str, int]) -> str:
     if not (profile := s.evidence.profile):
         return f"Raise the limit: `{_gcloud_limits(s, needed)}`. Or request less, to fit a smaller machine."
     changes = [
-        (f"`autoprovisioning_{name}_max`" if name in sizing.UNITS else f"the `limits` for {name}")
+        (f"`autoprovisioning_{name}_max`" if name in LIMIT_UNITS else f"the `limits` for {name}")
         + f" to at least {total}"
         for name, total in needed.items()
         if total > profile.limits.get(name, 0)
@@ -116,7 +117,7 @@ def _gcloud_limits(s: Snapshot, needed: dict[str, int]) -> str:
     """The command replaces all the limits, so those that stay are repeated."""
     limits = s.evidence.limits | needed
     flags = [
-        f"--max-{name}={most}" if name in sizing.UNITS else f"--max-accelerator=type={name},count={most}"
+        f"--max-{name}={most}" if name in LIMIT_UNITS else f"--max-accelerator=type={name},count={most}"
         for name, most in limits.items()
     ]
     where = " ".join(s.evidence.gcloud_target)
@@ -131,8 +132,8 @@ def too_large(s: Snapshot) -> Found | None:
     if sizing.outgrown(s) and (pools.suitable(s) or pools.fits_a_node(s)):
         return None
     for room, how in _rooms(s):
-        if all(sizing.shortfalls(s.requests, room(machine)) for machine in reversed(machines)):
-            best = min(reversed(machines), key=lambda one: len(sizing.shortfalls(s.requests, room(one))))
+        if all(s.machine_requests.lacking_in(room(machine)) for machine in reversed(machines)):
+            best = min(reversed(machines), key=lambda one: len(s.machine_requests.lacking_in(room(one))))
             free = sizing.beside_daemonsets(s.evidence, best)
             most = " and ".join(describe_amount(name, amount) for name, amount in free.items())
             other = f"add a larger machine to class {s.class_name}" if s.class_name else "choose a larger machine type"

@@ -1,36 +1,41 @@
 """Pods that have a node, or nearly, and still do not start."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from gkenap.diagnosis.cause import Found, cause
-from gkenap.diagnosis.fields import condition, created, label, message, name_of, quote
-from gkenap.diagnosis.nodes import SETUP_TIME, lacks_driver
-from gkenap.diagnosis.pods import PULL_ERRORS, node_of, phase, rank, statuses
+from gkenap.diagnosis.pods import PULL_ERRORS, rank
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, mapping, mappings_at, text
+from gkenap.kube.events import Event
+from gkenap.kube.fields import Json, mapping, text
+from gkenap.kube.nodes import Node
+from gkenap.kube.objects import Notice
+from gkenap.kube.pods import Pod
 from gkenap.kube.resources import GPU
 
+SETUP_TIME = timedelta(minutes=10)
+"""The age by which a new node should be ready, with its GPU driver."""
 _MOUNT_ERRORS = ("FailedMount", "FailedAttachVolume")
 _SETUP_ERROR = "FailedCreatePodSandBox"
 
 
-def _held(s: Snapshot, *reasons: str) -> tuple[Json, Json] | None:
+def _held(s: Snapshot, *reasons: str) -> tuple[Pod, Json] | None:
     """A Pod, and the status of its container that waits for one of these reasons."""
     for pod in s.pods if s.state == "Pending" else ():
-        for status in statuses(pod):
+        for status in pod.container_statuses:
             if text(status, "state", "waiting", "reason") in reasons:
                 return pod, status
     return None
 
 
-def _stalled(s: Snapshot, *reasons: str) -> Iterator[tuple[Json, Json]]:
+def _stalled(s: Snapshot, *reasons: str) -> Iterator[tuple[Pod, Event]]:
     """Pods whose latest step failed with such an event. Volumes come first, then the network, then the images."""
     for pod in s.pods if s.state == "Pending" else ():
-        waits = {text(status, "state", "waiting", "reason") for status in statuses(pod)}
-        if node_of(pod) and phase(pod) == "Pending" and waits <= {"ContainerCreating", "PodInitializing"}:
+        waits = set(pod.waiting_reasons)
+        if pod.node_name and pod.phase == "Pending" and waits <= {"ContainerCreating", "PodInitializing"}:
             last = s.events(pod, *_MOUNT_ERRORS, _SETUP_ERROR, "Pulling", "Pulled")[-1:]
-            yield from ((pod, event) for event in last if text(event, "reason") in reasons)
+            yield from ((pod, event) for event in last if event.reason in reasons)
 
 
 @cause("Pod", "fault", "job owner", "The image cannot be pulled.")
@@ -39,12 +44,12 @@ def image_pull(s: Snapshot) -> Found | None:
         return None
     pod, status = held
     # The status soon says only that the kubelet is backing off; the registry's answer stays in an event.
-    answers = [quote(event) for event in s.events(pod, "Failed") if "pull" in message(event)]
+    answers = [event.quote for event in s.events(pod, "Failed") if "pull" in event.message]
     fix = (
         "Check the name and tag. For a private image, give --image-pull-secret, "
         "or have roles/artifactregistry.reader granted to the nodes' service account."
     )
-    evidence = [quote(mapping(status, "state", "waiting")), *answers[:1]]
+    evidence = [Notice(mapping(status, "state", "waiting")).quote, *answers[:1]]
     return Found(f"Image {text(status, 'image')} cannot be pulled.", evidence, fix, "cannot pull the image")
 
 
@@ -54,15 +59,15 @@ def container_config(s: Snapshot) -> Found | None:
         return None
     fix = f"Create what the message names in namespace {s.namespace}, or correct the job."
     summary = f"Container {text(held[1], 'name')} cannot be set up."
-    return Found(summary, [quote(mapping(held[1], "state", "waiting"))], fix, "cannot set up the container")
+    return Found(summary, [Notice(mapping(held[1], "state", "waiting")).quote], fix, "cannot set up the container")
 
 
 @cause("Pod", "fault", "job owner", "A volume is missing, unbound, in another zone, or will not mount.")
 def volume(s: Snapshot) -> Found | None:
-    objection = message(condition(s.waiting, "PodScheduled", "False"))
+    objection = s.waiting.condition("PodScheduled", "False").message
     # A new node can mend a volume's zone, but not a missing claim.
     blocked = "persistentvolumeclaim" in objection.lower() or (s.stuck and "volume node affinity conflict" in objection)
-    evidence = [objection] if blocked else [quote(event) for _, event in _stalled(s, *_MOUNT_ERRORS)][:1]
+    evidence = [objection] if blocked else [event.quote for _, event in _stalled(s, *_MOUNT_ERRORS)][:1]
     if not evidence:
         return None
     fix = f"Create what the message names in namespace {s.namespace}, or correct --mount."
@@ -76,35 +81,34 @@ def volume(s: Snapshot) -> Found | None:
 @cause("Pod", "fault", "platform admin", "Its node cannot set the Pod up, as when it has no IP address to give.")
 def pod_setup_failed(s: Snapshot) -> Found | None:
     for pod, event in _stalled(s, _SETUP_ERROR):
-        node = node_of(pod)
-        if "no IP addresses available" in message(event):
+        node = pod.node_name
+        if "no IP addresses available" in event.message:
             fix = f"Its Pod range is full, or has leaked. Move Pods off it, or replace it: `kubectl drain {node}`."
-            return Found(f"Node {node} has no IP address for {rank(pod)}.", [quote(event)], fix, "no IP address")
+            return Found(f"Node {node} has no IP address for {rank(pod)}.", [event.quote], fix, "no IP address")
         fix = f"The kubelet keeps trying. If it lasts, check the node's network agent: `kubectl describe node {node}`."
-        return Found(f"Node {node} cannot set up {rank(pod)}.", [quote(event)], fix, "its node cannot set it up")
+        return Found(f"Node {node} cannot set up {rank(pod)}.", [event.quote], fix, "its node cannot set it up")
     return None
 
 
-def driver_fix(node: Json) -> str:
-    if label(node, labels.GPU_DRIVER) in ("", "disabled"):
+def driver_fix(node: Node) -> str:
+    if node.label(labels.GPU_DRIVER) in ("", "disabled"):
         return f"GKE installs no driver here: select `{labels.GPU_DRIVER}: default`, or repair your own installer."
-    pods = f"kubectl -n kube-system get pods --field-selector spec.nodeName={name_of(node)}"
+    pods = f"kubectl -n kube-system get pods --field-selector spec.nodeName={node.name}"
     return f"Read the logs of its GPU device plugin: `{pods}`."
 
 
-def _driverless(s: Snapshot, *, young: bool) -> Json:
+def _driverless(s: Snapshot, *, young: bool) -> Node | None:
     """A node that the waiting Pod could use, if it offered its GPUs."""
-    for node in filter(lacks_driver, s.evidence.all("Node")) if s.waiting and s.requests.get(GPU) else ():
-        selected = all(label(node, key) == value for key, value in s.selector.items())
-        if selected and young == (s.evidence.now - created(node) < SETUP_TIME):
+    for node in s.evidence.nodes if s.waiting and s.requests.get(GPU) else ():
+        if node.lacks_gpu_driver and s.selects(node) and young == (s.evidence.now - node.created < SETUP_TIME):
             return node
-    return {}
+    return None
 
 
-def _driver_facts(s: Snapshot, node: Json) -> list[str]:
+def _driver_facts(s: Snapshot, node: Node) -> list[str]:
     return [
-        f"It is {s.ago(created(node))} old, has {label(node, labels.ACCELERATOR)}, and offers 0 {GPU}",
-        f"Its label {labels.GPU_DRIVER} is {label(node, labels.GPU_DRIVER) or 'not set'}",
+        f"It is {s.ago(node.created)} old, has {node.label(labels.ACCELERATOR)}, and offers 0 {GPU}",
+        f"Its label {labels.GPU_DRIVER} is {node.label(labels.GPU_DRIVER) or 'not set'}",
     ]
 
 
@@ -112,7 +116,7 @@ def _driver_facts(s: Snapshot, node: Json) -> list[str]:
 def no_gpu_driver(s: Snapshot) -> Found | None:
     if not (node := _driverless(s, young=False)):
         return None
-    summary = f"Node {name_of(node)} has no working GPU driver."
+    summary = f"Node {node.name} has no working GPU driver."
     return Found(summary, _driver_facts(s, node), driver_fix(node), "its node has no GPU driver")
 
 
@@ -120,14 +124,14 @@ def no_gpu_driver(s: Snapshot) -> Found | None:
 def driver_pending(s: Snapshot) -> Found | None:
     if not (node := _driverless(s, young=True)):
         return None
-    summary = f"Node {name_of(node)} is new, and has no GPU driver yet."
+    summary = f"Node {node.name} is new, and has no GPU driver yet."
     fix = "Wait. It is a fault (no-gpu-driver) once the node is 10 minutes old."
     return Found(summary, _driver_facts(s, node), fix, "waiting for the GPU driver")
 
 
 @cause("Pod", "wait", "job owner", "A scheduling gate keeps the Pod from the scheduler.")
 def gated(s: Snapshot) -> Found | None:
-    gates = sorted({text(gate, "name") for pod in s.pods for gate in mappings_at(pod, "spec", "schedulingGates")})
+    gates = sorted({gate for pod in s.pods for gate in pod.scheduling_gates})
     if s.state != "Pending" or not gates:
         return None
     fix = "The controller that set the gate has to remove it."

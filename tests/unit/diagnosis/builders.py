@@ -8,6 +8,7 @@ from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.judge import check_cluster, diagnose
 from gkenap.diagnosis.saved import find_subject
 from gkenap.kube import labels
+from gkenap.kube.views import view_of
 from gkenap.profile import ClusterInfo, Profile, Queue, StoredFlavor, Team
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -203,7 +204,7 @@ def logged_failure(message_id, controller="train-workers-0"):
 def world(*objects, searched=(), **fields):
     """Every kind that is given counts as searched."""
     flat = [one for each in objects for one in (each if isinstance(each, list) else [each])]
-    return Evidence(NOW, flat, {*searched, *(body["kind"] for body in flat)}, **fields)
+    return Evidence(NOW, [view_of(body) for body in flat], {*searched, *(body["kind"] for body in flat)}, **fields)
 
 
 def judged(evidence):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gkenap.diagnosis.evidence import Probes
 from gkenap.kube import labels
 from gkenap.kube.queues import Quota
 from gkenap.profile import Queue, Team
@@ -66,8 +67,12 @@ DELETED = {"deletionTimestamp": ago(5)}
 SYSTEM = {labels.NODE_POOL: labels.SYSTEM_POOL}
 
 CASES = {
-    "login-failed": ("expired", world(probes={"login": "your login may have expired"}), world(probes={"login": ""})),
-    "tool-missing": ("--stack", world(probes={"missing_tools": ["pulumi"]}), world(probes={"missing_tools": []})),
+    "login-failed": (
+        "expired",
+        world(probes=Probes(login="your login may have expired")),
+        world(probes=Probes(login="")),
+    ),
+    "tool-missing": ("--stack", world(probes=Probes(missing_tools=["pulumi"])), world(probes=Probes(missing_tools=[]))),
     "queues-missing": (
         "Queue",
         [world(queue(name="other"), profile=PROFILE), world(searched=["LocalQueue/ns"], profile=PROFILE)],

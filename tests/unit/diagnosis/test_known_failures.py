@@ -2,6 +2,7 @@
 
 import pytest
 
+from gkenap.diagnosis.evidence import Probes
 from gkenap.kube import labels
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import IN_CLASS, L4, cond, gke, jobset, queued, world
@@ -76,7 +77,7 @@ JOBS = {
 }
 CLUSTERS = {
     **{
-        f"a webhook that fails with {error}": (world(probes={"webhooks": WEBHOOK + error}), cause, [error])
+        f"a webhook that fails with {error}": (world(probes=Probes(webhooks=WEBHOOK + error)), cause, [error])
         for cause, error in WEBHOOK_ERRORS.items()
     },
     "Kueue killed at its memory limit": (world(KUEUE_OUT_OF_MEMORY), "kueue-down", ["OOMKilled"]),

@@ -1,12 +1,10 @@
 """A gang's events are read in a number of requests that does not grow with it."""
 
-from unittest import mock
-
 import pytest
 
-from gkenap.diagnosis.live_job import _events
-from gkenap.diagnosis.reader import Reader
-from gkenap.diagnosis.snapshot import snapshot_of
+from gkenap.cluster.session import Session
+from gkenap.cluster.target import Target
+from gkenap.diagnosis.live_job import inspect_job
 from tests.unit.diagnosis import builders as b
 
 CREATING = {"waiting": {"reason": "ContainerCreating"}}
@@ -16,24 +14,45 @@ GANGS = {
 }
 
 
-def read(pods, events=()):
+class GangApi:
+    """A cluster, not GKE's, with one job. It records the selector of each request for events."""
+
+    cluster, is_gke = b.PROFILE.cluster, False
+
+    def __init__(self, pods, events):
+        self.pods, self.events, self.selectors = pods, events, []
+
+    def retrying_for(self, seconds):
+        return self
+
+    def find(self, url):
+        return b.jobset(pods=len(self.pods)) if url.endswith("/jobsets/train") else None
+
+    def items(self, url, **query):
+        if not url.endswith("/events"):
+            return self.pods if url.endswith("/pods") else []
+        self.selectors.append(query["fieldSelector"])
+        _, _, uid = query["fieldSelector"].partition("involvedObject.uid=")
+        return [event for event in self.events if uid in ("", event["involvedObject"]["uid"])]
+
+
+def inspect(pods, events=()):
     """The selectors that were sent, and the events that were kept."""
-    reader, jobset = Reader(mock.Mock()), b.jobset(pods=len(pods))
-    reader.api = mock.Mock()
-    reader.api.items = mock.Mock(side_effect=lambda _, fieldSelector: [] if ".uid=" in fieldSelector else events)
-    reader.together(_events(reader, snapshot_of(b.world(jobset, pods), jobset)))
-    return [call.kwargs["fieldSelector"] for call in reader.api.items.call_args_list], reader.evidence().objects
+    session = Session(Target(profile=b.PROFILE))
+    session.api = GangApi(pods, events)
+    diagnosis = inspect_job(session, "train", "ns")
+    return session.api.selectors, diagnosis.evidence.events
 
 
 @pytest.mark.parametrize(("pod", "narrowed"), GANGS.values(), ids=GANGS)
 def test_one_more_request_covers_every_pod(pod, narrowed):
     own, other = (b.event("Failed", "", name=name) for name in ("train-49", "other-0"))
-    queries, kept = read([pod(rank=rank) for rank in range(50)], [own, other])
+    selectors, kept = inspect([pod(rank=rank) for rank in range(50)], [own, other])
     assert kept == [own]
-    assert len(queries) == len(read([pod(rank=0)])[0]) + 1
-    assert any(narrowed in query for query in queries)
+    assert len(selectors) == len(inspect([pod(rank=0)])[0]) + 1
+    assert any(narrowed in selector for selector in selectors)
 
 
 def test_a_running_gang_needs_no_more():
-    queries, _ = read([b.placed(rank=rank) for rank in range(50)])
-    assert all(".uid=" in query for query in queries)
+    selectors, _ = inspect([b.placed(rank=rank) for rank in range(50)])
+    assert {selector.partition("=")[0] for selector in selectors} == {"involvedObject.uid"}

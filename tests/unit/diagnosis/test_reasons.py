@@ -3,8 +3,6 @@ from collections import defaultdict
 import pytest
 
 from gkenap.diagnosis.reasons import event_key, short_reason
-from gkenap.kube.jobsets import JobSet
-from gkenap.kube.pods import Pod
 from gkenap.kube.workloads import Workload
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import jobset, queued, waiting
@@ -37,8 +35,7 @@ CASES = {
 def test_short_reason(objects, reason, monkeypatch):
     monkeypatch.setattr("gkenap.diagnosis.reasons._now", lambda: b.NOW)
     evidence, events = b.world(objects), defaultdict(list)
-    for event in evidence.all("Event"):
+    for event in evidence.events:
         events[event_key(event)].append(event)
-    workload, pods = next(iter(evidence.all("Workload")), None), evidence.all("Pod")
-    state = JobSet(objects[0]).state(Workload(workload or {}), map(Pod, pods))
-    assert short_reason(state, objects[0], workload, pods, events) == reason
+    job, workload, pods = evidence.all("JobSet")[0], next(iter(evidence.workloads), Workload()), evidence.pods
+    assert short_reason(job.state(workload, pods), job, workload, pods, events) == reason

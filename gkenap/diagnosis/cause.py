@@ -52,6 +52,14 @@ class Cause:
         return Finding(self.name, self.layer, self.kind, self.who, found.summary, evidence, found.fix, short)
 
 
-def cause(layer: str, kind: Kind, who: Actor, meaning: str) -> Callable[[Rule], Cause]:
-    """Makes a cause of a rule, under the rule's name. `meaning` is its row in docs/troubleshooting.md."""
-    return lambda rule: Cause(rule.__name__.replace("_", "-"), layer, kind, who, meaning, rule)
+def cause(layer: str, kind: Kind, who: Actor) -> Callable[[Rule], Cause]:
+    """Makes a Cause of a rule, under the rule's name. It takes effect once it is in its module's RANKING.
+
+    The rule's docstring is the cause's meaning in docs/troubleshooting.md.
+    """
+
+    def of_rule(rule: Rule) -> Cause:
+        meaning = " ".join((rule.__doc__ or "").split())
+        return Cause(rule.__name__.replace("_", "-"), layer, kind, who, meaning, rule)
+
+    return of_rule

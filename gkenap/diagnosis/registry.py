@@ -1,8 +1,5 @@
-"""Every cause, in the order in which they outrank each other."""
+"""Every cause, in order of precedence: by module as listed here, and within a module by its RANKING."""
 
-from types import ModuleType
-
-from gkenap.diagnosis.cause import Cause
 from gkenap.diagnosis.rules import (
     admission,
     checkup,
@@ -19,13 +16,19 @@ from gkenap.diagnosis.rules import (
     startup,
 )
 
-
-def _causes(*modules: ModuleType) -> tuple[Cause, ...]:
-    return tuple(value for module in modules for value in vars(module).values() if isinstance(value, Cause))
-
-
 # The layers that a job passes through, with what is true now (classes, nap, sizes) ahead of what happened (compute).
-VERDICTS = _causes(endings, controllers, kueue, admission, startup, classes, nap, sizes, compute, progress)
-NOTES = _causes(notes)
-CHECKS = _causes(controllers, checkup, drift)
+VERDICTS = (
+    *endings.RANKING,
+    *controllers.RANKING,
+    *kueue.RANKING,
+    *admission.RANKING,
+    *startup.RANKING,
+    *classes.RANKING,
+    *nap.RANKING,
+    *sizes.RANKING,
+    *compute.RANKING,
+    *progress.RANKING,
+)
+NOTES = notes.RANKING
+CHECKS = (*controllers.RANKING, *checkup.RANKING, *drift.RANKING)
 CAUSES = {cause.name: cause for cause in (*VERDICTS, *NOTES, *CHECKS)}

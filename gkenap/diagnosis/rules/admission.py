@@ -47,11 +47,16 @@ def _is_routine(s: Snapshot, error: str) -> bool:
     return bool(_ROUTINE.search(error)) or any(f'"{job.name}" already exists' in error for job in s.jobs)
 
 
-@cause("Admission", "fault", "job owner", "GKE, a policy or a ResourceQuota refused to create the Pods.")
+@cause("Admission", "fault", "job owner")
 def pods_refused(s: Snapshot) -> Found | None:
+    """GKE, a policy or a ResourceQuota refused to create the Pods."""
     if not (errors := creation_errors(s)):
         return None
     known = (fix for sign, fix in _FIXES.items() if re.search(sign, errors[0].message))
     fix = next(known, "Change what the message names, and submit the job again.").format(namespace=s.namespace)
     summary = f"The cluster refused to create its Pods: {len(s.pods)} of {s.expected} exist."
     return Found(summary, [errors[0].quote], fix, "its Pods were refused")
+
+
+# This module's rules, each outranking those after it.
+RANKING = (pods_refused,)

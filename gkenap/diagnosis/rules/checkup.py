@@ -28,22 +28,25 @@ TOOLS = {
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
-@cause("Login", "fault", "you", "The cluster cannot be reached with your credentials. The plugin's error is shown.")
+@cause("Login", "fault", "you")
 def login_failed(s: Snapshot) -> Found | None:
+    """The cluster cannot be reached with your credentials. The plugin's error is shown."""
     if not (error := s.evidence.probes.login):
         return None
     return Found("The cluster cannot be reached as you.", [error], "Do as the message says, and run this again.")
 
 
-@cause("Tools", "note", "you", "A program that some commands need is not on PATH.")
+@cause("Tools", "note", "you")
 def tool_missing(s: Snapshot) -> Found | None:
+    """A program that some commands need is not on PATH."""
     if not (missing := s.evidence.probes.missing_tools):
         return None
     return Found(f"Not on PATH: {some(missing)}.", [f"{tool} is needed {TOOLS.get(tool)}" for tool in missing])
 
 
-@cause("Queues", "fault", "platform admin", "A queue in the Profile is not in the cluster.")
+@cause("Queues", "fault", "platform admin")
 def queues_missing(s: Snapshot) -> Found | None:
+    """A queue in the Profile is not in the cluster."""
     evidence, missing = s.evidence, []
     for team in evidence.profile.teams.values() if evidence.profile else ():
         for queue in team.queues:
@@ -54,8 +57,9 @@ def queues_missing(s: Snapshot) -> Found | None:
     return Found(f"Missing: {some(missing)}.", fix=RESTORE) if missing else None
 
 
-@cause("Queues", "fault", "platform admin", "A ClusterQueue is being deleted, and jobs hold it. They are named.")
+@cause("Queues", "fault", "platform admin")
 def queues_terminating(s: Snapshot) -> Found | None:
+    """A ClusterQueue is being deleted, and jobs hold it. They are named."""
     going = [queue.name for queue in s.evidence.cluster_queues if queue.is_terminating]
     if not going:
         return None
@@ -67,8 +71,9 @@ def queues_terminating(s: Snapshot) -> Found | None:
     return Found(f"The deletion of ClusterQueue {some(going)} is waiting.", lines, fix)
 
 
-@cause("Queues", "fault", "platform admin", "A queue admits nothing.")
+@cause("Queues", "fault", "platform admin")
 def queues_inactive(s: Snapshot) -> Found | None:
+    """A queue admits nothing."""
     # A LocalQueue is also inactive whenever its ClusterQueue is.
     stopped = [queue for queue in s.evidence.all("LocalQueue") if text(queue, "spec", "stopPolicy").startswith("Hold")]
     inactive = [
@@ -84,10 +89,9 @@ def queues_inactive(s: Snapshot) -> Found | None:
     )
 
 
-@cause(
-    "Classes", "fault", "platform admin", "A ComputeClass is unhealthy, or is in the Profile and not in the cluster."
-)
+@cause("Classes", "fault", "platform admin")
 def classes_broken(s: Snapshot) -> Found | None:
+    """A ComputeClass is unhealthy, or is in the Profile and not in the cluster."""
     evidence = s.evidence
     planned = (
         [name for name, one in evidence.profile.flavors.items() if one.kind == "class"] if evidence.profile else []
@@ -99,8 +103,9 @@ def classes_broken(s: Snapshot) -> Found | None:
     return Found("Not every ComputeClass can supply nodes.", lines, fix) if lines else None
 
 
-@cause("Limits", "fault", "platform admin", "The live NAP limits are not the planned ones that the quotas come from.")
+@cause("Limits", "fault", "platform admin")
 def limits_drift(s: Snapshot) -> Found | None:
+    """The live NAP limits are not the planned ones that the quotas come from."""
     evidence, profile = s.evidence, s.evidence.profile
     if not profile or not evidence.cluster or not profile.cluster.nap:
         return None
@@ -118,10 +123,9 @@ def limits_drift(s: Snapshot) -> Found | None:
     return Found(f"The live limits differ from the plan, so {effect}.", lines, fix)
 
 
-@cause(
-    "Autoscaler", "fault", "platform admin", "The autoscaler reports the cluster as unhealthy, and stops scaling it."
-)
+@cause("Autoscaler", "fault", "platform admin")
 def autoscaler_unhealthy(s: Snapshot) -> Found | None:
+    """The autoscaler reports the cluster as unhealthy, and stops scaling it."""
     health = dig(published_status(s.evidence), "clusterWide", "health")
     if text(health, "status") != "Unhealthy":
         return None
@@ -130,15 +134,17 @@ def autoscaler_unhealthy(s: Snapshot) -> Found | None:
     return Found("The autoscaler has stopped, as too many nodes are unready.", [f"{ready} of {total} are ready"], fix)
 
 
-@cause("Autoscaler", "note", "nobody", "A node pool is in backoff, or an operation on the cluster is running.")
+@cause("Autoscaler", "note", "nobody")
 def autoscaler_delayed(s: Snapshot) -> Found | None:
+    """A node pool is in backoff, or an operation on the cluster is running."""
     lines = [f"{name} is in backoff: {why}" for name, why in groups_in_backoff(s.evidence).items()]
     lines += [f"{text(one, 'operationType')} is running: {text(one, 'name')}" for one in running_operations(s)]
     return Found("New nodes may be slow to come.", lines) if lines else None
 
 
-@cause("Nodes", "fault", "platform admin", "A node has been unreachable or not ready for over 10 minutes.")
+@cause("Nodes", "fault", "platform admin")
 def nodes_not_ready(s: Snapshot) -> Found | None:
+    """A node has been unreachable or not ready for over 10 minutes."""
     lines = [
         f"{node.name}, for {s.ago(since)}: {state.quote}"
         for node in s.evidence.nodes
@@ -148,18 +154,18 @@ def nodes_not_ready(s: Snapshot) -> Found | None:
     return Found("Nodes are not ready, and still count against the limits.", lines, fix) if lines else None
 
 
-@cause("Nodes", "fault", "platform admin", "A GPU node has offered no GPUs for over 10 minutes.")
+@cause("Nodes", "fault", "platform admin")
 def nodes_without_driver(s: Snapshot) -> Found | None:
+    """A GPU node has offered no GPUs for over 10 minutes."""
     old = (node for node in s.evidence.nodes if s.evidence.now - node.created >= SETUP_TIME)
     if not (nodes := [node for node in old if node.lacks_gpu_driver]):
         return None
     return Found(f"No working GPU driver on {some(node.name for node in nodes)}.", fix=driver_fix(nodes[0]))
 
 
-@cause(
-    "Nodes", "fault", "platform admin", "A node runs no job, and a Pod keeps it from scaling down. The Pod is named."
-)
+@cause("Nodes", "fault", "platform admin")
 def nodes_held_idle(s: Snapshot) -> Found | None:
+    """A node runs no job, and a Pod keeps it from scaling down. The Pod is named."""
     lines = [
         f"{node.name} is held by {pod.namespace}/{pod.name}, which {why}"
         for node, pods in _idle_nodes(s)
@@ -170,8 +176,9 @@ def nodes_held_idle(s: Snapshot) -> Found | None:
     return Found("Idle nodes cannot scale down, and are still billed.", lines, fix) if lines else None
 
 
-@cause("Nodes", "note", "nobody", "A node runs no job, and nothing in the evidence holds it.")
+@cause("Nodes", "note", "nobody")
 def nodes_idle(s: Snapshot) -> Found | None:
+    """A node runs no job, and nothing in the evidence holds it."""
     lines = [
         f"{node.name} runs {some(f'{pod.namespace}/{pod.name}' for pod in pods) or 'only DaemonSets'}"
         for node, pods in _idle_nodes(s)
@@ -213,3 +220,21 @@ def _immovable(pod: Pod) -> str:
     if not pod.owner:
         return "has no controller to make it again"
     return "is a system Pod" if pod.namespace == "kube-system" else ""
+
+
+# This module's rules, in the order in which they are reported.
+RANKING = (
+    login_failed,
+    tool_missing,
+    queues_missing,
+    queues_terminating,
+    queues_inactive,
+    classes_broken,
+    limits_drift,
+    autoscaler_unhealthy,
+    autoscaler_delayed,
+    nodes_not_ready,
+    nodes_without_driver,
+    nodes_held_idle,
+    nodes_idle,
+)

@@ -84,8 +84,9 @@ def unselected_class(pod: Pod) -> str:
     return next(filter(None, names), pod.label(labels.COMPUTE_CLASS))
 
 
-@cause("ComputeClass", "fault", "platform admin", "The cluster is too old for ComputeClasses.")
+@cause("ComputeClass", "fault", "platform admin")
 def class_unsupported(s: Snapshot) -> Found | None:
+    """The cluster is too old for ComputeClasses."""
     version = s.evidence.version
     if not s.stuck or not s.class_name or has_feature("gke", "compute_class", version):
         return None
@@ -94,8 +95,9 @@ def class_unsupported(s: Snapshot) -> Found | None:
     return Found(f"ComputeClasses need GKE {needed}, and the cluster runs {version}.", fix=fix)
 
 
-@cause("ComputeClass", "fault", "job owner", "The class that it selects does not exist.")
+@cause("ComputeClass", "fault", "job owner")
 def class_missing(s: Snapshot) -> Found | None:
+    """The class that the Pod selects does not exist."""
     if not s.stuck or not s.class_name or s.compute_class or s.class_name in BUILT_IN:
         return None
     said = s.story.said(r"nap\.ccc\.not\.found")
@@ -106,8 +108,9 @@ def class_missing(s: Snapshot) -> Found | None:
     return Found(f"ComputeClass {s.class_name} does not exist.", [*said, others and f"There are: {others}"], fix)
 
 
-@cause("ComputeClass", "fault", "platform admin", "A node pool of the class lacks the class's label or taint.")
+@cause("ComputeClass", "fault", "platform admin")
 def class_pool_unmarked(s: Snapshot) -> Found | None:
+    """A node pool of the class lacks the class's label or taint."""
     named = [name for rule in priorities(s.compute_class) for name in strings(rule, "nodepools")] if s.stuck else []
     for pool in filter(None, map(s.evidence.pool, named)):
         config, mark = mapping(pool, "config"), f"{labels.COMPUTE_CLASS}={s.class_name}"
@@ -125,8 +128,9 @@ def class_pool_unmarked(s: Snapshot) -> Found | None:
     return None
 
 
-@cause("ComputeClass", "fault", "platform admin", "The class may not create node pools, and has none of its own.")
+@cause("ComputeClass", "fault", "platform admin")
 def class_auto_creation_off(s: Snapshot) -> Found | None:
+    """The class may not create node pools, and has none of its own."""
     if not s.stuck or not s.compute_class or _creates_pools(s):
         return None
     if any(strings(rule, "nodepools") for rule in priorities(s.compute_class)) or _own_pools(s):
@@ -142,8 +146,9 @@ def class_auto_creation_off(s: Snapshot) -> Found | None:
     return Found(summary, evidence, f"Run `kubectl patch computeclass {s.class_name} {patch}`.")
 
 
-@cause("ComputeClass", "fault", "platform admin", "On this GKE version a class creates pools only with NAP on.")
+@cause("ComputeClass", "fault", "platform admin")
 def class_needs_nap(s: Snapshot) -> Found | None:
+    """On this GKE version a class creates pools only with NAP on."""
     version = s.evidence.version
     if not (s.stuck and _creates_pools(s) and s.evidence.nap is False) or has_feature(
         "gke", "class_without_nap", version
@@ -155,8 +160,9 @@ def class_needs_nap(s: Snapshot) -> Found | None:
     return Found(summary, [f"The cluster runs {version}"], fix)
 
 
-@cause("ComputeClass", "fault", "platform admin", "GKE reports the class as misconfigured. Its reasons are shown.")
+@cause("ComputeClass", "fault", "platform admin")
 def class_unhealthy(s: Snapshot) -> Found | None:
+    """GKE reports the class as misconfigured. Its reasons are shown."""
     if not s.stuck or not (problems := health_problems(s.compute_class)):
         return None
     summary = f"GKE reports ComputeClass {s.class_name} as unhealthy."
@@ -165,8 +171,9 @@ def class_unhealthy(s: Snapshot) -> Found | None:
     )
 
 
-@cause("ComputeClass", "fault", "job owner", "It requests GPUs, and no priority of its class has any.")
+@cause("ComputeClass", "fault", "job owner")
 def class_without_gpus(s: Snapshot) -> Found | None:
+    """The Pod requests GPUs, and no priority of its class has any."""
     rules = priorities(s.compute_class)
     if not s.stuck or not rules or not s.requests.get(GPU):
         return None
@@ -176,3 +183,15 @@ def class_without_gpus(s: Snapshot) -> Found | None:
             return None
     fix = "Select a class with GPUs, or give a priority a GPU machine type, or a `gpu` block with a type and a count."
     return Found(f"It requests {s.requests[GPU]} {GPU}, and no priority of {s.class_name} has GPUs.", fix=fix)
+
+
+# This module's rules, each outranking those after it.
+RANKING = (
+    class_unsupported,
+    class_missing,
+    class_pool_unmarked,
+    class_auto_creation_off,
+    class_needs_nap,
+    class_unhealthy,
+    class_without_gpus,
+)

@@ -60,8 +60,9 @@ def _kinds(failures: list[str]) -> set[str]:
     return {kind for kind, sign in _SIGNS.items() if any(map(sign.search, causes))}
 
 
-@cause("Compute Engine", "fault", "project admin", "The project's Compute Engine quota is used up.")
+@cause("Compute Engine", "fault", "project admin")
 def compute_quota(s: Snapshot) -> Found | None:
+    """The project's Compute Engine quota is used up."""
     if not (evidence := _failed_with(s, "quota")):
         return None
     accelerator = sizing.accelerator_of(s.selector) or "GPU"
@@ -80,8 +81,9 @@ def compute_quota(s: Snapshot) -> Found | None:
     return Found(summary, [*evidence, which, preemptible], fix, "Compute Engine quota exceeded")
 
 
-@cause("Compute Engine", "fault", "project admin", "The subnet has no addresses left for nodes or Pods.")
+@cause("Compute Engine", "fault", "project admin")
 def addresses_exhausted(s: Snapshot) -> Found | None:
+    """The subnet has no addresses left for nodes or Pods."""
     if not (evidence := _failed_with(s, "addresses")):
         return None
     fix = (
@@ -91,8 +93,9 @@ def addresses_exhausted(s: Snapshot) -> Found | None:
     return Found("The subnet has no addresses left for a new node.", evidence, fix, "no IP addresses left")
 
 
-@cause("Compute Engine", "fault", "job owner", "The reservation is missing, full, not shared, or for other machines.")
+@cause("Compute Engine", "fault", "job owner")
 def reservation_unusable(s: Snapshot) -> Found | None:
+    """The reservation is missing, full, not shared, or for other machines."""
     evidence = _failed_with(s, "reservation") or (s.story.said(r"unusable\.reservation") if s.stuck else [])
     if not evidence:
         return None
@@ -104,8 +107,9 @@ def reservation_unusable(s: Snapshot) -> Found | None:
     return Found(f"{f'Reservation {name}' if name else 'Its reservation'} cannot supply a machine.", evidence, fix)
 
 
-@cause("Compute Engine", "wait", "job owner", "Google has no such machine in the zone at present.")
+@cause("Compute Engine", "wait", "job owner")
 def stockout(s: Snapshot) -> Found | None:
+    """Google has no such machine in the zone at present."""
     # NAP does not try for machines that Google has told it are scarce.
     foreseen = s.story.said(r"nap\.\S*capacity\.constraints") if s.stuck and not s.story.failures else []
     if not (evidence := _failed_with(s, "stockout") or foreseen):
@@ -117,8 +121,9 @@ def stockout(s: Snapshot) -> Found | None:
     return Found("Google is out of the machines that it needs, for now.", evidence, fix, "Google is out of stock")
 
 
-@cause("Compute Engine", "fault", "platform admin", "A scale-up failed for another reason, which is quoted.")
+@cause("Compute Engine", "fault", "platform admin")
 def scale_up_failed(s: Snapshot) -> Found | None:
+    """A scale-up failed for another reason, which is quoted."""
     if not (evidence := _failures(s)):
         return None
     fix = "See the instance group's errors: `gcloud compute instance-groups managed list-errors GROUP`."
@@ -127,8 +132,9 @@ def scale_up_failed(s: Snapshot) -> Found | None:
     return Found("A new node failed to start.", evidence, fix, "a scale-up failed")
 
 
-@cause("NAP", "wait", "nobody", "The autoscaler is pausing after a failure that is not in the evidence.")
+@cause("NAP", "wait", "nobody")
 def backoff(s: Snapshot) -> Found | None:
+    """The autoscaler is pausing after a failure that is not in the evidence."""
     if not s.stuck or not s.story.in_backoff:
         return None
     fix = "It tries again within 30 minutes. Inspect it then, to see the failure itself."
@@ -147,8 +153,9 @@ def running_operations(s: Snapshot) -> list[Json]:
     ]
 
 
-@cause("NAP", "wait", "nobody", "An operation on the cluster is running, which can hold up new node pools.")
+@cause("NAP", "wait", "nobody")
 def operation_running(s: Snapshot) -> Found | None:
+    """An operation on the cluster is running, which can hold up new node pools."""
     if not s.stuck or not (operations := running_operations(s)):
         return None
     first = operations[0]
@@ -156,3 +163,15 @@ def operation_running(s: Snapshot) -> Found | None:
     location = text(first, "location") or text(first, "zone")
     wait = f"gcloud container operations wait {text(first, 'name')} --location={location}"
     return Found("The cluster is being changed, which can hold up new node pools.", lines, f"Wait for it: `{wait}`.")
+
+
+# This module's rules, each outranking those after it.
+RANKING = (
+    compute_quota,
+    addresses_exhausted,
+    reservation_unusable,
+    stockout,
+    scale_up_failed,
+    backoff,
+    operation_running,
+)

@@ -47,15 +47,15 @@ def _down(s: Snapshot, addon: str) -> Found | None:
     return Found(f"{title}'s controller is not running.", lines, fix, f"{title} is down")
 
 
-@cause(
-    "Controllers", "fault", "platform admin", "Kueue's controller is missing or not running. Its last exit is shown."
-)
+@cause("Controllers", "fault", "platform admin")
 def kueue_down(s: Snapshot) -> Found | None:
+    """Kueue's controller is missing or not running. Its last exit is shown."""
     return _down(s, "kueue")
 
 
-@cause("Controllers", "fault", "platform admin", "The same, for JobSet's.")
+@cause("Controllers", "fault", "platform admin")
 def jobset_down(s: Snapshot) -> Found | None:
+    """JobSet's controller is missing or not running. Its last exit is shown."""
     return _down(s, "jobset")
 
 
@@ -68,31 +68,48 @@ def _webhook(s: Snapshot, failures: list[WebhookFailure], summary: str, fix: str
     return None
 
 
-@cause("Webhooks", "fault", "platform admin", "A webhook's Service has no ready Pod.")
+@cause("Webhooks", "fault", "platform admin")
 def webhook_no_endpoints(s: Snapshot) -> Found | None:
+    """A webhook's Service has no ready Pod."""
     fix = "Start the controller behind the Service in the message, or delete the webhook if it was uninstalled."
     return _webhook(s, ["no endpoints"], "has no ready Pod behind it", fix)
 
 
-@cause("Webhooks", "fault", "platform admin", "The control plane has no tunnel to the nodes.")
+@cause("Webhooks", "fault", "platform admin")
 def webhook_no_agent(s: Snapshot) -> Found | None:
+    """The control plane has no tunnel to the nodes."""
     fix = "Get its agents running: `kubectl -n kube-system get pods -l k8s-app=konnectivity-agent`."
     return _webhook(s, ["no agent"], "cannot be reached, since the control plane has no tunnel to the nodes", fix)
 
 
-@cause("Webhooks", "fault", "platform admin", "A webhook's Pod is ready but refuses connections.")
+@cause("Webhooks", "fault", "platform admin")
 def webhook_refused(s: Snapshot) -> Found | None:
+    """A webhook's Pod is ready but refuses connections."""
     fix = "A controller that has just started does this for some seconds. If it lasts, read the controller's log."
     return _webhook(s, ["refused"], "refuses connections", fix)
 
 
-@cause("Webhooks", "fault", "platform admin", "A webhook does not answer in time, as behind a firewall.")
+@cause("Webhooks", "fault", "platform admin")
 def webhook_timeout(s: Snapshot) -> Found | None:
+    """A webhook does not answer in time, as behind a firewall."""
     fix = "Check that the firewall lets the control plane reach the webhook's port: 9443 for Kueue and JobSet."
     return _webhook(s, ["timeout"], "does not answer in time", fix)
 
 
-@cause("Webhooks", "fault", "platform admin", "A webhook fails in another way, such as a bad certificate.")
+@cause("Webhooks", "fault", "platform admin")
 def webhook_broken(s: Snapshot) -> Found | None:
+    """A webhook fails in another way, such as a bad certificate."""
     fix = "Read the controller's log. After a certificate error, restart it so that it publishes its CA again."
     return _webhook(s, ["certificate", "other"], "cannot be called", fix)
+
+
+# This module's rules, each outranking those after it.
+RANKING = (
+    kueue_down,
+    jobset_down,
+    webhook_no_endpoints,
+    webhook_no_agent,
+    webhook_refused,
+    webhook_timeout,
+    webhook_broken,
+)

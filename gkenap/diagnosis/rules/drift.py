@@ -21,8 +21,9 @@ _Amounts = Mapping[tuple[str, str], int]
 """By flavor and resource."""
 
 
-@cause("Queues", "fault", "platform admin", "A LocalQueue leads to another ClusterQueue than the planned one.")
+@cause("Queues", "fault", "platform admin")
 def queues_misrouted(s: Snapshot) -> Found | None:
+    """A LocalQueue leads to another ClusterQueue than the planned one."""
     wrong = [
         (team.namespace, queue, target)
         for team in (s.evidence.profile.teams.values() if s.evidence.profile else ())
@@ -40,8 +41,9 @@ def queues_misrouted(s: Snapshot) -> Found | None:
     return Found("Jobs are charged to another quota than their team's.", lines, fix)
 
 
-@cause("Queues", "fault", "platform admin", "A team's guarantee, or what it may borrow, is not the planned one.")
+@cause("Queues", "fault", "platform admin")
 def shares_drift(s: Snapshot) -> Found | None:
+    """A team's guarantee, or what it may borrow, is not the planned one."""
     if not (profile := s.evidence.profile):
         return None
     planned = planned_queues(s.evidence, profile)
@@ -92,8 +94,9 @@ def _differences(queue: Queue, live: QuotaHolder, lendable: _Amounts) -> Iterato
             yield f"{flavor}: may borrow {may}, {describe_amount(resource, borrowable)} planned"
 
 
-@cause("Limits", "fault", "platform admin", "The queues hold more quota than the planned limits can supply.")
+@cause("Limits", "fault", "platform admin")
 def quota_drift(s: Snapshot) -> Found | None:
+    """The queues hold more quota than the planned limits can supply."""
     profile = s.evidence.profile
     if not profile or profile.queueing != "generated":
         return None
@@ -109,8 +112,9 @@ def quota_drift(s: Snapshot) -> Found | None:
     return Found("Kueue can admit more than NAP may create.", lines, RESTORE) if lines else None
 
 
-@cause("Limits", "fault", "platform admin", "Queues that are not the stack's take the quota above the limits.")
+@cause("Limits", "fault", "platform admin")
 def quota_outside_stack(s: Snapshot) -> Found | None:
+    """Queues that are not the stack's take the quota above the limits."""
     evidence, profile = s.evidence, s.evidence.profile
     if not profile or not evidence.nap:
         return None
@@ -161,11 +165,16 @@ def access_objects(profile: Profile) -> list[tuple[str, str, str]]:
     return list(dict.fromkeys(needed))
 
 
-@cause("Teams", "fault", "platform admin", "A team's service account or role binding is not in the cluster.")
+@cause("Teams", "fault", "platform admin")
 def access_missing(s: Snapshot) -> Found | None:
+    """A team's service account or role binding is not in the cluster."""
     missing = [
         f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
         for kind, name, namespace in (access_objects(s.evidence.profile) if s.evidence.profile else [])
         if s.evidence.lacks(kind, name, namespace)
     ]
     return Found(f"Missing: {some(missing)}.", fix=RESTORE) if missing else None
+
+
+# This module's rules, in the order in which they are reported.
+RANKING = (queues_misrouted, shares_drift, quota_drift, quota_outside_stack, access_missing)

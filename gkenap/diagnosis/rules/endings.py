@@ -12,13 +12,15 @@ from gkenap.kube.resources import describe_amount
 _LAST_LINES = 5
 
 
-@cause("Job", "fine", "nobody", "It ran to the end.")
+@cause("Job", "fine", "nobody")
 def succeeded(s: Snapshot) -> Found | None:
+    """The job ran to the end."""
     return Found("It ran to the end.") if s.state == "Succeeded" else None
 
 
-@cause("Job", "fault", "job owner", "It ran for longer than its time limit.")
+@cause("Job", "fault", "job owner")
 def time_limit(s: Snapshot) -> Found | None:
+    """The job ran for longer than its time limit."""
     if s.state != "Failed":
         return None
     failure = s.jobset.condition("Failed", "True")
@@ -40,8 +42,9 @@ def time_limit(s: Snapshot) -> Found | None:
     return Found("It was stopped at its time limit.", [*found, failure.message], fix, "time limit reached")
 
 
-@cause("Pod", "fault", "platform admin", "The kubelet refused a Pod that was sent to it, as for an unhealthy GPU.")
+@cause("Pod", "fault", "platform admin")
 def node_rejected(s: Snapshot) -> Found | None:
+    """The kubelet refused a Pod that was sent to it, as for an unhealthy GPU."""
     if not (stop := first_stop(s, "rejected")):
         return None
     node, who = stop.pod.node_name, rank(stop.pod)
@@ -49,16 +52,18 @@ def node_rejected(s: Snapshot) -> Found | None:
     return Found(f"Node {node} refused to run {who}.", [stop.evidence], fix, f"{who} was refused by its node")
 
 
-@cause("Pod", "fault", "job owner", "The kubelet evicted a Pod, as for using too much disk.")
+@cause("Pod", "fault", "job owner")
 def evicted(s: Snapshot) -> Found | None:
+    """The kubelet evicted a Pod, as for using too much disk."""
     if not (stop := first_stop(s, "evicted")):
         return None
     fix = "Use less of what the message names: write large files to a bucket or a claim with --mount."
     return Found(f"The kubelet evicted {rank(stop.pod)}.", [stop.evidence], fix, f"{rank(stop.pod)} was evicted")
 
 
-@cause("Pod", "wait", "job owner", "A Pod's node is gone or unreachable, as when Spot capacity is taken back.")
+@cause("Pod", "wait", "job owner")
 def node_lost(s: Snapshot) -> Found | None:
+    """A Pod's node is gone or unreachable, as when Spot capacity is taken back."""
     if not (stop := first_stop(s, "lost")):
         return None
     node, who = stop.pod.node_name, rank(stop.pod)
@@ -66,8 +71,9 @@ def node_lost(s: Snapshot) -> Found | None:
     return Found(f"Node {node} was taken from {who}.", [stop.evidence], fix, f"{who} lost its node")
 
 
-@cause("Pod", "fault", "job owner", "The first container to fail ran out of memory.")
+@cause("Pod", "fault", "job owner")
 def out_of_memory(s: Snapshot) -> Found | None:
+    """The first container to fail ran out of memory."""
     if not s.exits or (first := s.exits[0]).reason != "OOMKilled":
         return None
     most = first.pod.memory_limit(first.container)
@@ -77,8 +83,9 @@ def out_of_memory(s: Snapshot) -> Found | None:
     return Found(f"The container of {short}{limit}.", _exit_evidence(s, first), fix, short)
 
 
-@cause("Pod", "fault", "job owner", "A container exited with an error. The first rank to fail is named.")
+@cause("Pod", "fault", "job owner")
 def rank_failed(s: Snapshot) -> Found | None:
+    """A container exited with an error. The first rank to fail is named."""
     if not s.exits:
         return None
     first = s.exits[0]
@@ -100,3 +107,7 @@ def _exit_evidence(s: Snapshot, first: Exit) -> list[str]:
         later and f"Later: {later}",
         *(f"| {line}" for line in first.output.strip().splitlines()[-_LAST_LINES:]),
     ]
+
+
+# This module's rules, each outranking those after it.
+RANKING = (succeeded, time_limit, node_rejected, evicted, node_lost, out_of_memory, rank_failed)

@@ -41,8 +41,9 @@ def _checks(s: Snapshot, *states: str) -> list[str]:
     return lines
 
 
-@cause("Kueue", "fault", "job owner", "An admission check, such as queued provisioning, rejected it.")
+@cause("Kueue", "fault", "job owner")
 def check_rejected(s: Snapshot) -> Found | None:
+    """An admission check, such as queued provisioning, rejected the job."""
     rejected = _checks(s, "Rejected")
     if not rejected and s.eviction.reason != "DeactivatedDueToAdmissionCheck":
         return None
@@ -52,16 +53,18 @@ def check_rejected(s: Snapshot) -> Found | None:
     return Found("An admission check rejected it.", evidence, fix, "rejected by an admission check")
 
 
-@cause("Kueue", "fault", "job owner", "Kueue gave up, since its Pods never all became ready.")
+@cause("Kueue", "fault", "job owner")
 def gave_up(s: Snapshot) -> Found | None:
+    """Kueue gave up, since the job's Pods never all became ready."""
     if s.eviction.reason != "DeactivatedDueToRequeuingLimitExceeded":
         return None
     fix = "Submit it again and inspect it while it is Pending. `kueue.gang_retries` sets the number of tries."
     return Found("Kueue gave up: in no try did all its Pods become ready.", [s.eviction.quote], fix, "Kueue gave up")
 
 
-@cause("Kueue", "fault", "platform admin", "Someone deactivated it, or it is suspended and names no queue.")
+@cause("Kueue", "fault", "platform admin")
 def on_hold(s: Snapshot) -> Found | None:
+    """Someone deactivated the job, or it is suspended and names no queue."""
     if s.state != "Queued":
         return None
     if dig(s.workload, "spec", "active") is False:
@@ -72,8 +75,9 @@ def on_hold(s: Snapshot) -> Found | None:
     return None
 
 
-@cause("Kueue", "fault", "platform admin", "Kueue has made no Workload for it.")
+@cause("Kueue", "fault", "platform admin")
 def no_workload(s: Snapshot) -> Found | None:
+    """Kueue has made no Workload for the job."""
     groups, priority = len(s.jobset.replicated_jobs), s.subject.label(labels.PRIORITY)
     if s.state != "Queued" or s.workload or not (s.evidence.covers("Workload", s.namespace) or groups > _MOST_POD_SETS):
         return None
@@ -92,8 +96,9 @@ def no_workload(s: Snapshot) -> Found | None:
     return Found("Kueue has made no Workload for it, so it is in no queue.", evidence, fix, "no Workload yet")
 
 
-@cause("Kueue", "fault", "platform admin", "Its LocalQueue or ClusterQueue does not exist.")
+@cause("Kueue", "fault", "platform admin")
 def queue_missing(s: Snapshot) -> Found | None:
+    """The job's LocalQueue or ClusterQueue does not exist."""
     if s.state != "Queued":
         return None
     said = re.search(r"(LocalQueue|ClusterQueue) (\S+) (doesn't exist|not found)", s.kueue_says)
@@ -124,8 +129,9 @@ def _resume(body: KubeObject, field: str) -> str:
     return f"""Resume it: `kubectl {where}patch {target} --type=merge -p '{{"spec":{{{field}}}}}'`."""
 
 
-@cause("Kueue", "fault", "platform admin", "Its queue is stopped, or lacks a flavor or a check.")
+@cause("Kueue", "fault", "platform admin")
 def queue_inactive(s: Snapshot) -> Found | None:
+    """The job's queue is stopped, or lacks a flavor or a check."""
     if s.state != "Queued":
         return None
     for queue in (s.cluster_queue, s.local_queue):
@@ -139,16 +145,18 @@ def queue_inactive(s: Snapshot) -> Found | None:
     return None
 
 
-@cause("Kueue", "fault", "job owner", "It requests a resource that its queue has no quota for.")
+@cause("Kueue", "fault", "job owner")
 def uncovered_resource(s: Snapshot) -> Found | None:
+    """The job requests a resource that its queue has no quota for."""
     if not (said := re.search(r"resource (\S+) unavailable in ClusterQueue", s.kueue_says)):
         return None
     fix = f"Drop the request for {said[1]}, or use a queue whose coveredResources include it."
     return Found(f"Its queue has no quota of any size for {said[1]}.", [s.kueue_says], fix, f"no quota for {said[1]}")
 
 
-@cause("Kueue", "fault", "job owner", "It needs more than its queue could ever hold, with all borrowing.")
+@cause("Kueue", "fault", "job owner")
 def never_fits(s: Snapshot) -> Found | None:
+    """The job needs more than its queue could ever hold, with all borrowing."""
     if not (short := _TOO_BIG.findall(s.kueue_says)) or _busy(s):
         return None
     what = some(dict.fromkeys(f"{resource} in {flavor}" for resource, flavor in short))
@@ -157,16 +165,18 @@ def never_fits(s: Snapshot) -> Found | None:
     return Found(summary, [s.kueue_says], fix, "larger than its queue's whole quota")
 
 
-@cause("Kueue", "fault", "job owner", "No flavor of its queue matches its selectors and tolerations.")
+@cause("Kueue", "fault", "job owner")
 def no_flavor(s: Snapshot) -> Found | None:
+    """No flavor of the job's queue matches its selectors and tolerations."""
     if not re.search("untolerated taint|doesn't match node affinity", s.kueue_says) or _busy(s):
         return None
     fix = "Select hardware that the queue has; `gkenap job submit --dry-run` shows the selectors that it takes."
     return Found("No flavor of its queue matches it.", [s.kueue_says], fix, "no flavor matches")
 
 
-@cause("Kueue", "wait", "nobody", "It gave up its quota to another job, and is queued again.")
+@cause("Kueue", "wait", "nobody")
 def preempted(s: Snapshot) -> Found | None:
+    """The job gave up its quota to another job, and is queued again."""
     if s.state != "Queued" or s.eviction.reason != "Preempted":
         return None
     winner = re.search(r"\(UID: ([\w-]+)", s.eviction.message)
@@ -176,8 +186,9 @@ def preempted(s: Snapshot) -> Found | None:
     return Found(summary, [s.eviction.message, *_queue_facts(s)], fix, "preempted, waiting for quota")
 
 
-@cause("Kueue", "wait", "job owner", "Its Pods were not all ready in time, so Kueue requeued it.")
+@cause("Kueue", "wait", "job owner")
 def gang_timeout(s: Snapshot) -> Found | None:
+    """The job's Pods were not all ready in time, so Kueue requeued it."""
     if s.state != "Queued" or s.eviction.reason != "PodsReadyTimeout":
         return None
     state = mapping(s.workload, "status", "requeueState")
@@ -187,8 +198,9 @@ def gang_timeout(s: Snapshot) -> Found | None:
     return Found(summary, [s.eviction.quote, tries or ""], fix, "requeued: its Pods were not ready in time")
 
 
-@cause("Kueue", "wait", "nobody", "It has quota, and waits for an admission check such as queued provisioning.")
+@cause("Kueue", "wait", "nobody")
 def check_pending(s: Snapshot) -> Found | None:
+    """The job has quota, and waits for an admission check such as queued provisioning."""
     retrying = s.eviction.reason == "AdmissionCheck"
     if s.state != "Queued" or not (s.workload.holds_quota or retrying):
         return None
@@ -199,8 +211,9 @@ def check_pending(s: Snapshot) -> Found | None:
     return Found("It waits for an admission check.", evidence, fix, "waiting for an admission check")
 
 
-@cause("Kueue", "wait", "nobody", "Other jobs hold the quota. Its position and the holders are shown.")
+@cause("Kueue", "wait", "nobody")
 def waiting_for_quota(s: Snapshot) -> Found | None:
+    """Other jobs hold the quota. The job's position and the holders are shown."""
     if not (busy := _busy(s)):
         return None
     what = some(dict.fromkeys(flavor for _, flavor in busy))
@@ -208,8 +221,9 @@ def waiting_for_quota(s: Snapshot) -> Found | None:
     return Found(f"It waits for quota of {what}, which other jobs hold.", list(_queue_facts(s)), fix)
 
 
-@cause("Kueue", "fault", "platform admin", "Kueue turned it down for another reason, which is quoted.")
+@cause("Kueue", "fault", "platform admin")
 def inadmissible(s: Snapshot) -> Found | None:
+    """Kueue turned the job down for another reason, which is quoted."""
     # What Kueue said of a queue that has since come back is stale.
     stale = re.match(r"(Local|Cluster)Queue \S+ ", s.kueue_says)
     if not s.kueue_says or stale or s.eviction or _ROUTINE.search(s.kueue_says):
@@ -217,8 +231,9 @@ def inadmissible(s: Snapshot) -> Found | None:
     return Found("Kueue will not admit it.", [s.kueue_says], "Change what the message names.", "not admitted by Kueue")
 
 
-@cause("Kueue", "wait", "nobody", "It is in the queue, and Kueue has not ruled on it yet.")
+@cause("Kueue", "wait", "nobody")
 def in_line(s: Snapshot) -> Found | None:
+    """The job is in the queue, and Kueue has not ruled on it yet."""
     if s.state != "Queued" or not s.workload:
         return None
     if s.workload.holds_quota:
@@ -257,3 +272,23 @@ def _sharing_quota(s: Snapshot) -> list[QuotaHolder]:
     """The ClusterQueues that share quota with the job's, that one included."""
     own, queues = s.cluster_queue, s.evidence.cluster_queues
     return [queue for queue in queues if queue.name == own.name or (own.cohort and queue.cohort == own.cohort)]
+
+
+# This module's rules, each outranking those after it.
+RANKING = (
+    check_rejected,
+    gave_up,
+    on_hold,
+    no_workload,
+    queue_missing,
+    queue_inactive,
+    uncovered_resource,
+    never_fits,
+    no_flavor,
+    preempted,
+    gang_timeout,
+    check_pending,
+    waiting_for_quota,
+    inadmissible,
+    in_line,
+)

@@ -26,8 +26,9 @@ _CLUSTER_FIXES = {
 }
 
 
-@cause("NAP", "fault", "job owner", "The node pool that it selects does not exist.")
+@cause("NAP", "fault", "job owner")
 def pool_missing(s: Snapshot) -> Found | None:
+    """The node pool that the Pod selects does not exist."""
     name = s.selector.get(labels.NODE_POOL) if s.untried else None
     known = [text(pool, "name") for pool in mappings_at(s.evidence.cluster, "nodePools")]
     # A pool that NAP has only just made may be known by its nodes alone.
@@ -37,8 +38,9 @@ def pool_missing(s: Snapshot) -> Found | None:
     return Found(f"Node pool {name} does not exist.", [f"There are: {some(known, 20)}"], fix, "no such node pool")
 
 
-@cause("NAP", "fault", "job owner", "It does not tolerate a taint that its node would have.")
+@cause("NAP", "fault", "job owner")
 def missing_toleration(s: Snapshot) -> Found | None:
+    """The Pod does not tolerate a taint that its node would have."""
     if not s.untried or not (taints := list(dict.fromkeys(_untolerated(s)))):
         return None
     needed = ", ".join(f'{{key: {key}, value: "{value}", effect: {effect}}}' for key, value, effect in taints)
@@ -83,8 +85,9 @@ def _untolerated(s: Snapshot) -> Iterator[Taint]:
         yield taint
 
 
-@cause("NAP", "wait", "platform admin", "The only node pools that can take it are at their largest.")
+@cause("NAP", "wait", "platform admin")
 def pool_full(s: Snapshot) -> Found | None:
+    """The only node pools that can take it are at their largest."""
     # When NAP has no machine that is large enough, only an existing pool can have one.
     if not s.stuck or not (names := pools.suitable(s) if sizing.outgrown(s) else pools.confined(s)):
         return None
@@ -104,8 +107,9 @@ def pool_full(s: Snapshot) -> Found | None:
     return Found(f"It can run only in node pool {some(names)}, which cannot grow.", [*sizes, *said], fix)
 
 
-@cause("NAP", "fault", "platform admin", "NAP is off, and no existing pool can take the Pod.")
+@cause("NAP", "fault", "platform admin")
 def nap_off(s: Snapshot) -> Found | None:
+    """NAP is off, and no existing pool can take the Pod."""
     if not s.untried or s.class_name or pools.confined(s) or (s.story.in_backoff and pools.suitable(s)):
         return None
     said = [] if s.evidence.cluster and s.evidence.nap else s.story.said(r"nap\.disabled")
@@ -119,8 +123,9 @@ def nap_off(s: Snapshot) -> Found | None:
     return Found("Node auto-provisioning is off, and no existing pool can take it.", evidence, fix, "NAP is off")
 
 
-@cause("NAP", "fault", "platform admin", "NAP has no limit for the accelerator, so it creates none.")
+@cause("NAP", "fault", "platform admin")
 def no_accelerator_limit(s: Snapshot) -> Found | None:
+    """NAP has no limit for the accelerator, so it creates none."""
     accelerator, evidence = sizing.accelerator_of(s.selector), s.evidence
     if not s.untried or s.class_name or pools.confined(s) or (evidence.cluster and accelerator in evidence.limits):
         return None
@@ -144,10 +149,9 @@ def _wants_any_gpu_in_vain(s: Snapshot) -> bool:
     return not any(name.startswith("nvidia-") for name in s.evidence.limits)
 
 
-@cause(
-    "NAP", "fault", "job owner", "NAP's log gives a reason of its own, such as selectors that contradict each other."
-)
+@cause("NAP", "fault", "job owner")
 def nap_refused(s: Snapshot) -> Found | None:
+    """NAP's log gives a reason of its own, such as selectors that contradict each other."""
     reasons = s.story.said(r"no\.scale\.up\.(nap|flex)") if s.untried else []
     if not (said := [one for one in reasons if not re.search("|".join([_VAGUE, *_CLUSTER_FIXES]), one)]):
         return None
@@ -155,16 +159,18 @@ def nap_refused(s: Snapshot) -> Found | None:
     return Found("NAP refuses to create a node pool for it.", said, fix, "refused by NAP")
 
 
-@cause("NAP", "fault", "platform admin", "NAP's log blames the cluster, as for too many node pools or no zones.")
+@cause("NAP", "fault", "platform admin")
 def nap_blocked(s: Snapshot) -> Found | None:
+    """NAP's log blames the cluster, as for too many node pools or no zones."""
     for sign, fix in _CLUSTER_FIXES.items() if s.untried else ():
         if said := s.story.said(rf"no\.scale\.up\.nap\.\S*({sign})"):
             return Found("NAP cannot create a node pool, for a reason that lies with the cluster.", said, fix)
     return None
 
 
-@cause("NAP", "fault", "job owner", "It selects a machine type without its family, so NAP looks in the default one.")
+@cause("NAP", "fault", "job owner")
 def family_not_selected(s: Snapshot) -> Found | None:
+    """The Pod selects a machine type without its family, so NAP looks in the default one."""
     if not (s.untried and s.story.unexplained and s.evidence.nap and labels.INSTANCE_TYPE in s.selector):
         return None
     implied = (labels.MACHINE_FAMILY, labels.COMPUTE_CLASS, labels.NODE_POOL, labels.RESERVATION)
@@ -175,3 +181,16 @@ def family_not_selected(s: Snapshot) -> Found | None:
         return None
     summary = f"It selects {machine.name} without its family, so NAP looks for it among {sizing.default_family(s)}."
     return Found(summary, s.story.refusals, f"Add `{labels.MACHINE_FAMILY}: {machine.family}` to its nodeSelector.")
+
+
+# This module's rules, each outranking those after it.
+RANKING = (
+    pool_missing,
+    missing_toleration,
+    pool_full,
+    nap_off,
+    no_accelerator_limit,
+    nap_refused,
+    nap_blocked,
+    family_not_selected,
+)

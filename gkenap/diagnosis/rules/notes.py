@@ -35,8 +35,9 @@ def _passed_over(s: Snapshot) -> tuple[int, list[int]] | None:
     return None
 
 
-@cause("Pod", "note", "job owner", "Only some of its Pods have started, and they hold their nodes while they wait.")
+@cause("Pod", "note", "job owner")
 def gang_partial(s: Snapshot) -> Found | None:
+    """Only some of the job's Pods have started, and they hold their nodes while they wait."""
     started = sum(pod.phase in ("Running", "Succeeded") for pod in s.pods)
     if s.state != "Pending" or not 0 < started < s.expected or s.exits:
         return None
@@ -46,16 +47,18 @@ def gang_partial(s: Snapshot) -> Found | None:
     return Found(summary, [behind and f"Not started: {behind}"], fix)
 
 
-@cause("ComputeClass", "note", "job owner", "It mentions a class but does not select it, so the class is not used.")
+@cause("ComputeClass", "note", "job owner")
 def class_not_selected(s: Snapshot) -> Found | None:
+    """It mentions a class but does not select it, so the class is not used."""
     if not (name := unselected_class(s.sample)):
         return None
     summary = f"It mentions ComputeClass {name} but does not select it. Only a hard selector steers the autoscaler."
     return Found(summary, fix=f"Add `{labels.COMPUTE_CLASS}: {name}` to the Pod's nodeSelector.")
 
 
-@cause("ComputeClass", "note", "platform admin", "No priority can be met, and `DoNotScaleUp` makes it wait.")
+@cause("ComputeClass", "note", "platform admin")
 def class_exhausted(s: Snapshot) -> Found | None:
+    """No priority can be met, and `DoNotScaleUp` makes the job wait."""
     rules, suspended = priorities(s.compute_class), suspended_priorities(s.compute_class)
     if not s.stuck or not rules or scales_up_anyway(s) or any(str(i) not in suspended for i in range(len(rules))):
         return None
@@ -65,10 +68,9 @@ def class_exhausted(s: Snapshot) -> Found | None:
     return Found(f"Every priority of {s.class_name} has failed, and under DoNotScaleUp it waits for one.", fix=fix)
 
 
-@cause(
-    "ComputeClass", "note", "platform admin", "`ScaleUpAnyway` gave it a default machine, or would give a useless one."
-)
+@cause("ComputeClass", "note", "platform admin")
 def class_scales_up_anyway(s: Snapshot) -> Found | None:
+    """`ScaleUpAnyway` gave the job a default machine, or would give a useless one."""
     fix = f"Set `whenUnsatisfiable: DoNotScaleUp` in ComputeClass {s.class_name}, to wait for the right hardware."
     for node in s.nodes:
         if node.annotation(PRIORITY_INDEX) == "ccc_scale_up_anyway":
@@ -78,8 +80,9 @@ def class_scales_up_anyway(s: Snapshot) -> Found | None:
     return None
 
 
-@cause("ComputeClass", "note", "nobody", "It runs on a lower priority. Why each higher one was passed over is shown.")
+@cause("ComputeClass", "note", "nobody")
 def class_fell_back(s: Snapshot) -> Found | None:
+    """The job runs on a lower priority. Why each higher one was passed over is shown."""
     if not (found := _passed_over(s)):
         return None
     (used, better), rules = found, priorities(s.compute_class)
@@ -91,8 +94,9 @@ def class_fell_back(s: Snapshot) -> Found | None:
     return Found(f"It got {describe_priority(used, rules[used])} of {s.class_name}.", [*lines, *failures[:3]])
 
 
-@cause("ComputeClass", "note", "platform admin", "It will stay on a lower priority, since nothing may move it.")
+@cause("ComputeClass", "note", "platform admin")
 def class_no_migration(s: Snapshot) -> Found | None:
+    """The job will stay on a lower priority, since nothing may move it."""
     if s.state != "Running" or not _passed_over(s):
         return None
     if dig(s.compute_class, "spec", "activeMigration", "optimizeRulePriority") is not True:
@@ -103,8 +107,9 @@ def class_no_migration(s: Snapshot) -> Found | None:
     return None
 
 
-@cause("ComputeClass", "note", "platform admin", "The class's Spot settings are not what the Pod needs.")
+@cause("ComputeClass", "note", "platform admin")
 def class_spot(s: Snapshot) -> Found | None:
+    """The class's Spot settings are not what the Pod needs."""
     spot = [rule.get("spot") is True for rule in mappings_at(s.compute_class, "spec", "priorities")]
     if spot and all(spot) and s.stuck and s.story.failures:
         fix = "Add an on-demand priority last. List machine types cheapest first, as GKE compares us-central1 prices."
@@ -113,3 +118,15 @@ def class_spot(s: Snapshot) -> Found | None:
         fix = "Set `spot: true` on a priority; in the stack config, `capacity: spot`."
         return Found(f"It tolerates Spot, but no priority of {s.class_name} asks for it.", fix=fix)
     return None
+
+
+# This module's rules, in the order in which they are reported.
+RANKING = (
+    gang_partial,
+    class_not_selected,
+    class_exhausted,
+    class_scales_up_anyway,
+    class_fell_back,
+    class_no_migration,
+    class_spot,
+)

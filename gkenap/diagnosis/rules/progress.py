@@ -7,8 +7,9 @@ from gkenap.kube.fields import mapping
 from gkenap.kube.objects import Notice
 
 
-@cause("NAP", "wait", "nobody", "A node is on its way.")
+@cause("NAP", "wait", "nobody")
 def scaling_up(s: Snapshot) -> Found | None:
+    """A node is on its way."""
     if not s.waiting or not (attempt := s.story.scaling_up):
         return None
     earlier = [f"Before that: {remark.text}" for remark in s.story.remarks if remark.step == "failed"][-1:]
@@ -19,16 +20,18 @@ def scaling_up(s: Snapshot) -> Found | None:
     return Found(summary, [attempt.text, *earlier], fix, "a node is on its way")
 
 
-@cause("Pod", "wait", "nobody", "All its Pods have nodes, and their containers are starting.")
+@cause("Pod", "wait", "nobody")
 def starting(s: Snapshot) -> Found | None:
+    """All the job's Pods have nodes, and their containers are starting."""
     if s.state != "Pending" or len(s.pods) < s.expected or not s.pods or not all(pod.node_name for pod in s.pods):
         return None
     latest = [event.quote for event in s.events(s.pods[0], "Pulling", "Pulled")[-1:]]
     return Found("All its Pods have nodes, and their containers are starting.", latest)
 
 
-@cause("Job", "fine", "nobody", "All its Pods are running.")
+@cause("Job", "fine", "nobody")
 def running(s: Snapshot) -> Found | None:
+    """All the job's Pods are running."""
     return Found("It is running.") if s.state == "Running" else None
 
 
@@ -41,8 +44,9 @@ def _unlisted(s: Snapshot) -> tuple[str, str, str] | None:
     return None
 
 
-@cause("Job", "wait", "you", "The evidence is not enough. What there is, is shown.")
+@cause("Job", "wait", "you")
 def unknown(s: Snapshot) -> Found:
+    """The evidence is not enough to name a cause. What was found is shown."""
     evidence = [
         s.jobset.condition("Failed", "True").message,
         Notice(mapping(s.subject, "status")).message,
@@ -64,3 +68,7 @@ def unknown(s: Snapshot) -> Found:
     if s.state == "Failed":
         fix = f"Its output may say why: `gkenap job logs {s.name}`." if s.jobset else ""
     return Found(f"It is {str(s.state).lower()}, and the evidence is not enough to say why.", evidence, fix, short)
+
+
+# This module's rules, each outranking those after it.
+RANKING = (scaling_up, starting, running, unknown)

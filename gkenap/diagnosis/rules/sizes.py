@@ -37,8 +37,9 @@ def _misfit(s: Snapshot, machine: Machine, room: Resources, how: str) -> str:
     )
 
 
-@cause("NAP", "fault", "platform admin", "The nodes in use plus the new machine would exceed a cluster-wide limit.")
+@cause("NAP", "fault", "platform admin")
 def cluster_limit(s: Snapshot) -> Found | None:
+    """The nodes in use plus the new machine would exceed a cluster-wide limit."""
     if not s.stuck:
         return None
     evidence = s.evidence
@@ -124,8 +125,9 @@ def _gcloud_limits(s: Snapshot, needed: dict[str, int]) -> str:
     return f"gcloud container clusters update {where} --enable-autoprovisioning {' '.join(flags)}"
 
 
-@cause("NAP", "fault", "job owner", "No machine that it allows is large enough, once GKE's reserve is taken off.")
+@cause("NAP", "fault", "job owner")
 def too_large(s: Snapshot) -> Found | None:
+    """No machine that the Pod allows is large enough, once GKE's reserve is taken off."""
     if not s.untried or not (machines := sizing.candidates(s)):
         return None
     # A pool can have a machine that NAP would not choose.
@@ -144,8 +146,9 @@ def too_large(s: Snapshot) -> Found | None:
     return None
 
 
-@cause("NAP", "fault", "job owner", "It requests more ephemeral storage than a new node's boot disk has.")
+@cause("NAP", "fault", "job owner")
 def disk_too_small(s: Snapshot) -> Found | None:
+    """The Pod requests more ephemeral storage than a new node's boot disk has."""
     needed = s.requests.get("ephemeral-storage", 0) if s.untried else 0
     if not needed or not s.evidence.cluster or s.class_name or pools.confined(s) or _LOCAL_SSD in s.selector:
         return None
@@ -158,3 +161,7 @@ def disk_too_small(s: Snapshot) -> Found | None:
         f"and a {size} GiB boot disk leaves {allocatable_disk(size) / 2**30:.0f} GiB."
     )
     return Found(summary, fix="Request less, or have `cluster_autoscaling.autoprovisioning_disk_size_gb` raised.")
+
+
+# This module's rules, each outranking those after it.
+RANKING = (cluster_limit, too_large, disk_too_small)

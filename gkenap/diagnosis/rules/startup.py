@@ -38,8 +38,9 @@ def _stalled(s: Snapshot, *reasons: str) -> Iterator[tuple[Pod, Event]]:
             yield from ((pod, event) for event in last if event.reason in reasons)
 
 
-@cause("Pod", "fault", "job owner", "The image cannot be pulled.")
+@cause("Pod", "fault", "job owner")
 def image_pull(s: Snapshot) -> Found | None:
+    """The image cannot be pulled."""
     if not (held := _held(s, *PULL_ERRORS)):
         return None
     pod, status = held
@@ -53,8 +54,9 @@ def image_pull(s: Snapshot) -> Found | None:
     return Found(f"Image {text(status, 'image')} cannot be pulled.", evidence, fix, "cannot pull the image")
 
 
-@cause("Pod", "fault", "job owner", "A container cannot be set up, as when a Secret or one of its keys is missing.")
+@cause("Pod", "fault", "job owner")
 def container_config(s: Snapshot) -> Found | None:
+    """A container cannot be set up, as when a Secret or one of its keys is missing."""
     if not (held := _held(s, "CreateContainerConfigError", "CreateContainerError", "RunContainerError")):
         return None
     fix = f"Create what the message names in namespace {s.namespace}, or correct the job."
@@ -62,8 +64,9 @@ def container_config(s: Snapshot) -> Found | None:
     return Found(summary, [Notice(mapping(held[1], "state", "waiting")).quote], fix, "cannot set up the container")
 
 
-@cause("Pod", "fault", "job owner", "A volume is missing, unbound, in another zone, or will not mount.")
+@cause("Pod", "fault", "job owner")
 def volume(s: Snapshot) -> Found | None:
+    """A volume is missing, unbound, in another zone, or will not mount."""
     objection = s.waiting.condition("PodScheduled", "False").message
     # A new node can mend a volume's zone, but not a missing claim.
     blocked = "persistentvolumeclaim" in objection.lower() or (s.stuck and "volume node affinity conflict" in objection)
@@ -78,8 +81,9 @@ def volume(s: Snapshot) -> Found | None:
     return Found("A volume cannot be mounted.", evidence, fix, "cannot mount a volume")
 
 
-@cause("Pod", "fault", "platform admin", "Its node cannot set the Pod up, as when it has no IP address to give.")
+@cause("Pod", "fault", "platform admin")
 def pod_setup_failed(s: Snapshot) -> Found | None:
+    """Its node cannot set the Pod up, as when it has no IP address to give."""
     for pod, event in _stalled(s, _SETUP_ERROR):
         node = pod.node_name
         if "no IP addresses available" in event.message:
@@ -112,16 +116,18 @@ def _driver_facts(s: Snapshot, node: Node) -> list[str]:
     ]
 
 
-@cause("Pod", "fault", "platform admin", "Its GPU node has offered no GPUs for over 10 minutes, for want of a driver.")
+@cause("Pod", "fault", "platform admin")
 def no_gpu_driver(s: Snapshot) -> Found | None:
+    """The job's GPU node has offered no GPUs for over 10 minutes, for want of a driver."""
     if not (node := _driverless(s, young=False)):
         return None
     summary = f"Node {node.name} has no working GPU driver."
     return Found(summary, _driver_facts(s, node), driver_fix(node), "its node has no GPU driver")
 
 
-@cause("Pod", "wait", "nobody", "Its GPU node is under 10 minutes old, and has no driver yet.")
+@cause("Pod", "wait", "nobody")
 def driver_pending(s: Snapshot) -> Found | None:
+    """The job's GPU node is under 10 minutes old, and has no driver yet."""
     if not (node := _driverless(s, young=True)):
         return None
     summary = f"Node {node.name} is new, and has no GPU driver yet."
@@ -129,8 +135,9 @@ def driver_pending(s: Snapshot) -> Found | None:
     return Found(summary, _driver_facts(s, node), fix, "waiting for the GPU driver")
 
 
-@cause("Pod", "wait", "job owner", "A scheduling gate keeps the Pod from the scheduler.")
+@cause("Pod", "wait", "job owner")
 def gated(s: Snapshot) -> Found | None:
+    """A scheduling gate keeps the Pod from the scheduler."""
     gates = sorted({gate for pod in s.pods for gate in pod.scheduling_gates})
     if s.state != "Pending" or not gates:
         return None
@@ -138,3 +145,7 @@ def gated(s: Snapshot) -> Found | None:
     return Found(
         f"The scheduler may not place it until the gate {gates[0]} is lifted.", gates[1:], fix, "held by a gate"
     )
+
+
+# This module's rules, each outranking those after it.
+RANKING = (image_pull, container_config, volume, pod_setup_failed, no_gpu_driver, driver_pending, gated)

@@ -1,11 +1,15 @@
 import json
-import re
+import pkgutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from gkenap.diagnosis import rules
+from gkenap.diagnosis.cause import Cause
 from gkenap.diagnosis.offline import check_files, inspect_files
-from gkenap.diagnosis.registry import CAUSES
+from gkenap.diagnosis.reference import with_tables
+from gkenap.diagnosis.registry import CAUSES, CHECKS, NOTES, VERDICTS
 from gkenap.diagnosis.saved import save_evidence
 from tests.unit.diagnosis import cluster_cases, job_cases, node_cases
 from tests.unit.diagnosis.builders import cluster_findings, job_findings, judged, words
@@ -24,6 +28,17 @@ def column(index):
 
 def findings(cause, evidence):
     return (job_findings if cause in JOB_CASES else cluster_findings)(evidence)
+
+
+def test_every_rule_is_ranked_once():
+    modules = [import_module(f"{rules.__name__}.{module.name}") for module in pkgutil.iter_modules(rules.__path__)]
+    written = {value for module in modules for value in vars(module).values() if isinstance(value, Cause)}
+    assert [cause.name for cause in written - set(CAUSES.values())] == [], "add these to their module's RANKING"
+    assert all(len(ranking) == len(set(ranking)) for ranking in (VERDICTS, NOTES, CHECKS))
+
+
+def test_every_cause_has_a_meaning():
+    assert [name for name, cause in CAUSES.items() if not cause.meaning] == [], "give these rules a docstring"
 
 
 def test_every_cause_has_a_case():
@@ -54,7 +69,6 @@ def test_saved_evidence_gives_the_same_findings(cause, evidence, tmp_path):
         assert check_files([file]).findings == list(cluster_findings(evidence).values())
 
 
-def test_the_docs_list_every_cause_in_order():
+def test_the_docs_are_current():
     page = (Path(__file__).parents[3] / "docs" / "troubleshooting.md").read_text()
-    rows = [f"| `{one.name}` | {one.layer} | {one.kind} | {one.who} | {one.meaning} |" for one in CAUSES.values()]
-    assert re.findall(r"^\| `[a-z-]+` \|.*", page, re.MULTILINE) == rows
+    assert page == with_tables(page), "run `python -m gkenap.diagnosis.reference`"

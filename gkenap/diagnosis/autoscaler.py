@@ -28,37 +28,43 @@ _ONE_FAILURE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
-class Remark:
+class AutoscalerEvent:
+    """One thing that the autoscaler said about a Pod, in a Kubernetes event or in its log."""
+
     time: datetime
     step: Step
     text: str
 
 
 @dataclass(frozen=True)
-class Story:
-    remarks: list[Remark]
-    """The oldest first."""
+class ScaleUpHistory:
+    """The autoscaler's attempts, failures and refusals for one waiting Pod and the others of its controller."""
+
+    events: list[AutoscalerEvent]
+    """Everything that was said, the oldest first."""
     now: datetime
     unhelpable: bool
-    """The autoscaler's own mark on the Pod, which it keeps up to date."""
+    """Whether the autoscaler has marked the Pod as one that no new node helps. It keeps the mark up to date."""
     flex_start: bool
-    """Such a request can stay open for days."""
+    """Whether the Pod may get flex-start machines, a request for which can stay open for days."""
 
     @property
-    def scaling_up(self) -> Remark | None:
-        last = self.remarks[-1] if self.remarks else None
+    def scaling_up(self) -> AutoscalerEvent | None:
+        """The attempt that is still under way, if there is one."""
+        last = self.events[-1] if self.events else None
         if not last or last.step != "triggered" or self.unhelpable:
             return None
         return last if self.flex_start or self.now - last.time <= _LONGEST_SCALE_UP else None
 
     @property
     def refusals(self) -> list[str]:
-        """The reasons of its latest round, if that came after its last attempt."""
-        recent = [remark for remark in self._since_last_attempt if remark.step == "declined"]
-        return list(dict.fromkeys(remark.text for remark in recent if recent[-1].time - remark.time < _ONE_ROUND))
+        """The reasons that the autoscaler gave in its latest round, if that came after its last attempt."""
+        recent = [event for event in self._since_last_attempt if event.step == "declined"]
+        return list(dict.fromkeys(event.text for event in recent if recent[-1].time - event.time < _ONE_ROUND))
 
     @property
     def declined(self) -> bool:
+        """Whether the autoscaler has said that no new node would help."""
         return self.unhelpable or bool(self.refusals)
 
     @property
@@ -67,16 +73,16 @@ class Story:
 
     @property
     def failures(self) -> list[str]:
-        """Those that still explain the wait: recent ones, or any that the present backoff goes back to."""
+        """The failed scale-ups that still explain the wait: recent ones, or any that caused the present backoff."""
         return self._failures_within(_ONE_ROUND)
 
     @property
     def last_failure(self) -> list[str]:
-        """In the words of each source."""
+        """The latest failed scale-up, as worded by the Pod's event and by the autoscaler's log."""
         return self._failures_within(_ONE_FAILURE)
 
     def _failures_within(self, span: timedelta) -> list[str]:
-        failed = [remark for remark in self.remarks if remark.step == "failed"]
+        failed = [event for event in self.events if event.step == "failed"]
         if self.scaling_up or not failed:
             return []
         if not self.in_backoff and self.now - failed[-1].time > _LONGEST_BACKOFF:
@@ -85,34 +91,35 @@ class Story:
 
     @property
     def unexplained(self) -> bool:
-        """It declined, and not because an attempt had failed."""
+        """Whether the autoscaler declined for some other reason than a failed attempt."""
         return self.declined and not self.failures and not self.in_backoff
 
     def said(self, pattern: str) -> list[str]:
+        """The refusals that match a regular expression."""
         return [refusal for refusal in self.refusals if re.search(pattern, refusal)]
 
     @property
-    def _since_last_attempt(self) -> list[Remark]:
-        attempts = [index for index, remark in enumerate(self.remarks) if remark.step == "triggered"]
-        return self.remarks[attempts[-1] :] if attempts else self.remarks
+    def _since_last_attempt(self) -> list[AutoscalerEvent]:
+        attempts = [index for index, event in enumerate(self.events) if event.step == "triggered"]
+        return self.events[attempts[-1] :] if attempts else self.events
 
 
-def story_of(evidence: Evidence, pod: Pod, peers: list[Pod]) -> Story:
-    """The autoscaler writes its events on only some Pods of a gang, so those of all the `peers` count."""
-    remarks = [
-        Remark(event.time, _STEPS[event.reason], event.quote)
+def scale_up_history(evidence: Evidence, pod: Pod, peers: list[Pod]) -> ScaleUpHistory:
+    """The history of a waiting Pod. Only some Pods of a gang get events, so those of all its `peers` count."""
+    events = [
+        AutoscalerEvent(event.time, _STEPS[event.reason], event.quote)
         for event in in_order(event for peer in peers for event in evidence.events_of(peer))
         if event.reason in _STEPS
     ]
     # A restarted job's Pods have the same controller as those before them.
-    remarks = [remark for remark in _logged(evidence.logs, pod) if remark.time >= pod.created] + remarks
+    events = [event for event in _logged(evidence.logs, pod) if event.time >= pod.created] + events
     unhelpable = pod.annotation(_UNHELPABLE_UNTIL) == "Inf"
     rules = mappings_at(evidence.find("ComputeClass", pod.selector.get(labels.COMPUTE_CLASS, "")), "spec", "priorities")
     flex_start = pod.selector.get(labels.FLEX_START) == "true" or any(dig(r, "flexStart", "enabled") for r in rules)
-    return Story(sorted(remarks, key=lambda remark: remark.time), evidence.now, unhelpable, flex_start)
+    return ScaleUpHistory(sorted(events, key=lambda event: event.time), evidence.now, unhelpable, flex_start)
 
 
-def _logged(entries: list[Json], pod: Pod) -> Iterator[Remark]:
+def _logged(entries: list[Json], pod: Pod) -> Iterator[AutoscalerEvent]:
     payloads = [mapping(entry, "jsonPayload") for entry in entries]
     # A failure names no Pod, only the decision that led to it.
     attempts = set()
@@ -122,11 +129,11 @@ def _logged(entries: list[Json], pod: Pod) -> Iterator[Remark]:
             groups = ", ".join(
                 text(group, "mig", "name") for group in mappings_at(decision, "scaleUp", "increasedMigs")
             )
-            yield Remark(when(decision, "decideTime"), "triggered", f"log: scale-up of {groups}")
+            yield AutoscalerEvent(when(decision, "decideTime"), "triggered", f"log: scale-up of {groups}")
     for payload in payloads:
         for result in mappings_at(payload, "resultInfo", "results"):
             if text(result, "eventId") in attempts and (error := mapping(result, "errorMsg")):
-                yield Remark(when(payload, "resultInfo", "measureTime"), "failed", _line(error))
+                yield AutoscalerEvent(when(payload, "resultInfo", "measureTime"), "failed", _line(error))
         refusal = mapping(payload, "noDecisionStatus", "noScaleUp")
         for group in mappings_at(refusal, "unhandledPodGroups"):
             if _stands_for(mapping(group, "podGroup", "samplePod"), pod):
@@ -134,11 +141,11 @@ def _logged(entries: list[Json], pod: Pod) -> Iterator[Remark]:
                 reasons += mappings_at(group, "napFailureReasons")
                 reasons += [mapping(skipped, "reason") for skipped in mappings_at(group, "skippedMigs")]
                 for reason in filter(None, reasons):
-                    yield Remark(when(payload, "noDecisionStatus", "measureTime"), "declined", _line(reason))
+                    yield AutoscalerEvent(when(payload, "noDecisionStatus", "measureTime"), "declined", _line(reason))
 
 
 def _stands_for(sample: Json, pod: Pod) -> bool:
-    """The log names one Pod for all those of a controller."""
+    """Whether a Pod in the log stands for this one. The log names one Pod for all those of a controller."""
     if text(sample, "namespace") != pod.namespace:
         return False
     controller = text(sample, "controller", "name")
@@ -151,7 +158,7 @@ def _line(reason: Json) -> str:
 
 
 def published_status(evidence: Evidence) -> Json:
-    """Empty where the ConfigMap is free text, as it was before GKE 1.30."""
+    """The autoscaler's status, from its ConfigMap. Empty on older clusters, where that is free text."""
     content = text(evidence.find("ConfigMap", AUTOSCALER_STATUS, "kube-system"), "data", "status")
     if not content:
         return {}
@@ -162,7 +169,7 @@ def published_status(evidence: Evidence) -> Json:
 
 
 def groups_in_backoff(evidence: Evidence) -> dict[str, str]:
-    """The error of each, by the name of its instance group."""
+    """The error of each instance group that is in backoff, by the group's name."""
     return {
         text(group, "name").rpartition("/")[2]: ": ".join(
             text(group, "scaleUp", "backoffInfo", part) for part in ("errorCode", "errorMessage")

@@ -12,19 +12,23 @@ Actor = Literal["job owner", "platform admin", "project admin", "you", "nobody"]
 
 
 @dataclass(frozen=True)
-class Found:
+class Explanation:
+    """What a rule returns when its cause applies: what is wrong, the lines that show it, and what to do."""
+
     summary: str
     evidence: Sequence[str] = ()
     fix: str = ""
     short: str = ""
-    """For `list` and `wait`, if the cause's name says too little. It holds nothing that changes by the second."""
+    """A few words for `list` and `wait`, if the cause's name says too little. They must not change by the second."""
 
 
-Rule = Callable[[Snapshot], Found | None]
+Rule = Callable[[Snapshot], Explanation | None]
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A cause that applies, with its rule's explanation: what `inspect` and `doctor` report."""
+
     cause: str
     layer: str
     kind: Kind
@@ -37,6 +41,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Cause:
+    """One reason why a job or a cluster may be in trouble, with the rule that recognises it."""
+
     name: str
     layer: str
     kind: Kind
@@ -45,6 +51,7 @@ class Cause:
     rule: Rule
 
     def check(self, snapshot: Snapshot) -> Finding | None:
+        """The finding, if the rule applies to the snapshot."""
         if not (found := self.rule(snapshot)):
             return None
         evidence = list(dict.fromkeys(filter(None, found.evidence)))

@@ -20,12 +20,16 @@ _RESTARTS = ("RestartJobSetFailurePolicyAction", "RestartJobSetAndIgnoreMaxResta
 
 @dataclass(frozen=True)
 class Moment:
+    """One line of a job's timeline."""
+
     time: str
     what: str
 
 
 @dataclass(frozen=True)
-class Capacity:
+class NodeTally:
+    """How many of a job's nodes are of one machine type, capacity, zone and class priority."""
+
     nodes: int
     machine_type: str
     """Empty, like the fields after it, for nodes that are gone or could not be read."""
@@ -35,9 +39,10 @@ class Capacity:
 
 
 def timeline_of(s: Snapshot) -> list[Moment]:
+    """The job's timeline, the oldest first. A long one keeps its first moment and its latest ones."""
     moments = sorted(dict.fromkeys(one for one in _moments(s) if one[0] != NEVER), key=lambda one: one[0])
     if len(moments) > _MOST_MOMENTS:
-        moments[1 : 1 - _MOST_MOMENTS] = []
+        moments = [moments[0], *moments[-(_MOST_MOMENTS - 1) :]]
     return [Moment(f"{time:%Y-%m-%dT%H:%M:%SZ}", what) for time, what in moments]
 
 
@@ -77,10 +82,11 @@ def _started(pod: Pod) -> datetime:
     return max(times, default=NEVER)
 
 
-def capacity_of(s: Snapshot) -> list[Capacity]:
+def capacity_of(s: Snapshot) -> list[NodeTally]:
+    """The nodes that the job's Pods are on, counted by kind."""
     names = dict.fromkeys(pod.node_name for pod in s.pods if pod.node_name)
     kinds = Counter(_kind(s.evidence.node(name)) for name in names)
-    return [Capacity(count, *kind) for kind, count in kinds.items()]
+    return [NodeTally(count, *kind) for kind, count in kinds.items()]
 
 
 def _kind(node: Node) -> tuple[str, str, str, str]:

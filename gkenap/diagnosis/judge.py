@@ -6,7 +6,7 @@ from typing import Literal
 
 from gkenap.diagnosis.cause import Cause, Finding
 from gkenap.diagnosis.evidence import Evidence, Subject
-from gkenap.diagnosis.history import Capacity, Moment, capacity_of, timeline_of
+from gkenap.diagnosis.history import Moment, NodeTally, capacity_of, timeline_of
 from gkenap.diagnosis.registry import CHECKS, NOTES, VERDICTS
 from gkenap.diagnosis.snapshot import Snapshot, distinct_waiting, snapshot_of
 from gkenap.kube.fields import Json, mapping
@@ -30,6 +30,8 @@ _AREAS = {
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Why one job or Pod is in its state: the verdict, the notes beside it, and its history."""
+
     kind: str
     name: str
     namespace: str
@@ -39,20 +41,22 @@ class Diagnosis:
     restarts: int
     preemptions: int
     timeline: list[Moment]
-    capacity: list[Capacity]
+    capacity: list[NodeTally]
     skipped: dict[str, str]
     """Why each missing source could not be read."""
     manifest: Json = field(repr=False)
     evidence: Evidence = field(repr=False, compare=False)
 
     def to_dict(self) -> Json:
-        """Without the manifest and the evidence."""
+        """The diagnosis as JSON data, without the manifest and the evidence."""
         report = asdict(replace(self, manifest={}, evidence=Evidence()))
         return {key: value for key, value in report.items() if key not in ("manifest", "evidence")}
 
 
 @dataclass(frozen=True)
 class Checkup:
+    """What `doctor` found: a result for each area of the cluster, and the findings behind them."""
+
     areas: dict[str, Literal["ok", "fault", "skipped"]]
     findings: list[Finding]
     skipped: dict[str, str]
@@ -68,15 +72,16 @@ class Checkup:
 
 
 def findings(snapshot: Snapshot, causes: Iterable[Cause]) -> Iterator[Finding]:
-    """A job's Pods may differ, so each kind that waits gets a view of its own."""
+    """The findings of the causes that apply, in their order. Pods may differ, so each kind that waits is tried."""
     waiting = distinct_waiting(snapshot.pods) if snapshot.state == "Pending" else []
-    views = [replace(snapshot, waiting=pod) for pod in waiting] or [snapshot]
+    snapshots = [replace(snapshot, waiting=pod) for pod in waiting] or [snapshot]
     for cause in causes:
-        if found := next(filter(None, map(cause.check, views)), None):
+        if found := next(filter(None, map(cause.check, snapshots)), None):
             yield found
 
 
 def diagnose(evidence: Evidence, subject: KubeObject) -> Diagnosis:
+    """The diagnosis of a JobSet or a Pod in the evidence."""
     s = snapshot_of(evidence, subject)
     return Diagnosis(
         kind=subject.kind,
@@ -101,6 +106,7 @@ def _manifest(subject: KubeObject) -> Json:
 
 
 def check_cluster(evidence: Evidence) -> Checkup:
+    """The checkup of the cluster that the evidence describes."""
     found = list(findings(Snapshot(evidence), CHECKS))
     faulty = {finding.layer for finding in found if finding.kind == "fault"}
     read = {*evidence.searched, *evidence.probes.tried()}

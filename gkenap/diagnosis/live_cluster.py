@@ -23,6 +23,7 @@ _ACCESS_APIS = {"ServiceAccount": "v1", "RoleBinding": f"{RBAC_GROUP}/v1", "Clus
 
 
 def collect_cluster(session: Session) -> Evidence:
+    """The evidence for a checkup. If the login fails, it holds only that error and the missing tools."""
     missing_tools = [tool for tool in TOOLS if not shutil.which(tool)]
     try:
         session = session.retrying_for(_LOGIN_RETRY_SECONDS)
@@ -65,7 +66,7 @@ def _access_names(reader: Reader) -> dict[str, set[str]]:
 
 
 def _named(reader: Reader, kind: str, names: set[str]) -> None:
-    """Those of these names in all namespaces, so that the number of calls does not grow with the teams."""
+    """Reads the objects of these names in all namespaces, so that the calls do not grow with the teams."""
     url = path(_ACCESS_APIS[kind], plural_of(kind))
     found = reader.attempt(
         f"{kind} objects",
@@ -85,7 +86,7 @@ def _live_pods(reader: Reader) -> None:
 
 
 def _try_webhooks(reader: Reader, namespace: str) -> None:
-    """A ready Deployment does not prove that its webhook answers. A JobSet passes through both controllers'."""
+    """Creates a JobSet in a dry run, since a ready Deployment does not prove that its webhook answers."""
     pod_spec = probe_pod_spec(resources={"requests": {"cpu": "1"}})
     probe = probe_jobset("gkenap-doctor-probe", "", pod_spec, {labels.QUEUE: labels.DEFAULT_QUEUE})
     try:

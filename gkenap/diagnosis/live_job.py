@@ -33,6 +33,7 @@ _ON_STARTUP = "reason!=FailedScheduling,reason!=Scheduled,reason!=Created,reason
 
 
 def inspect_job(session: Session, name: str, namespace: str | None = None) -> Diagnosis:
+    """The diagnosis of a live job. Without a namespace, the job is looked for among the session's teams."""
     if not namespace:
         return _inspect(Reader(session), require_job(session, name)[1])
     _check_names({"NAME": name, "--namespace": namespace})
@@ -42,7 +43,7 @@ def inspect_job(session: Session, name: str, namespace: str | None = None) -> Di
 
 
 def inspect_pod(session: Session, name: str, namespace: str | None = None) -> Diagnosis:
-    """Without a namespace, it is looked for in those of the user's teams, and then in `default`."""
+    """The diagnosis of a live Pod. Without a namespace, it is looked for in the teams', and then in `default`."""
     _check_names({"--pod": name, "--namespace": namespace or "default"})
     reader = Reader(session)
     teams = [team.namespace for team in session.teams()] if reader.profile and not namespace else []
@@ -92,7 +93,7 @@ def _events(reader: Reader, s: Snapshot) -> Iterator[Task]:
 
 
 def _events_of_many(reader: Reader, namespace: str, pods: list[Pod]) -> None:
-    """Any Pod of a gang may have the event that matters. A selector names only one, so the rest are sifted here."""
+    """Reads the events of many Pods in one request. A selector can name only one Pod, so they are sifted here."""
     query = "involvedObject.kind=Pod," + (_FROM_AUTOSCALER if all(pod.awaits_node for pod in pods) else _ON_STARTUP)
     read = partial(reader.api.items, path("v1", "events", namespace), fieldSelector=query)
     events, uids = reader.attempt(f"Event objects in {namespace}", read) or [], {pod.uid for pod in pods}
@@ -121,7 +122,7 @@ def _position(reader: Reader, s: Snapshot) -> None:
 
 
 def _holders(reader: Reader, s: Snapshot) -> None:
-    """Workloads cannot be selected by state, and most are queued or finished. So they are found by their live Pods."""
+    """Reads the Workloads that hold quota. They cannot be selected by state, so they are found by their live Pods."""
     live = {"labelSelector": _JOB_UID, "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
     scope, pods = "", reader.attempt("jobs in other namespaces", lambda: reader.api.items(path("v1", "pods"), **live))
     if pods is None:

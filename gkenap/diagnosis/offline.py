@@ -12,22 +12,24 @@ from gkenap.errors import Problem, Refused
 def inspect_files(
     paths: Sequence[str | Path], name: str | None = None, *, pod: str | None = None, namespace: str | None = None
 ) -> Diagnosis:
-    with refusing_odd_shapes():
+    """The diagnosis of a job or a Pod in saved files. It need not be named if there is only one."""
+    with refusing_extremes():
         evidence = load_evidence(paths)
         return diagnose(evidence, find_subject(evidence, name, pod, namespace))
 
 
 def check_files(paths: Sequence[str | Path]) -> Checkup:
-    with refusing_odd_shapes():
+    """The checkup of the cluster that saved files describe."""
+    with refusing_extremes():
         return check_cluster(load_evidence(paths))
 
 
 @contextmanager
-def refusing_odd_shapes() -> Iterator[None]:
-    """The code that reads a JobSet's state and a Profile relies on shapes that an edited file may not have."""
+def refusing_extremes() -> Iterator[None]:
+    """Refuses a file with a number too large for arithmetic, or with data nested too deeply to walk."""
     try:
         yield
-    except (KeyError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
+    except (OverflowError, RecursionError) as error:
         rule = f"an object is not as the cluster writes it ({type(error).__name__}: {error})"
         raise Refused(
             Problem("--from", rule, "save it again with `kubectl get -o yaml`, and leave it whole")

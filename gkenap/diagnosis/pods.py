@@ -15,7 +15,7 @@ _RECOVERY = timedelta(minutes=10)
 
 
 def rank(pod: Pod) -> str:
-    """`rank 3`, or the Pod's name if it has no index."""
+    """A Pod's name for people: `rank 3`, or its own name if it has no index."""
     index = pod.annotation(labels.COMPLETION_INDEX) or pod.label(labels.COMPLETION_INDEX)
     if not index:
         return f"Pod {pod.name}"
@@ -25,6 +25,8 @@ def rank(pod: Pod) -> str:
 
 @dataclass(frozen=True)
 class Exit:
+    """A container's exit with an error."""
+
     pod: Pod
     container: str
     code: int
@@ -34,7 +36,7 @@ class Exit:
 
 
 def _crash_looping(pod: Pod, status: Json, now: datetime) -> bool:
-    """Between two crashes it runs for a while."""
+    """Whether a container keeps crashing, even if it is running between two crashes just now."""
     if text(status, "state", "waiting", "reason") == "CrashLoopBackOff":
         return True
     fresh = now - when(status, "state", "running", "startedAt") < _RECOVERY
@@ -42,7 +44,7 @@ def _crash_looping(pod: Pod, status: Json, now: datetime) -> bool:
 
 
 def bad_exits(pods: Iterable[Pod], now: datetime) -> list[Exit]:
-    """The earliest first, without containers that were stopped from outside or have since recovered."""
+    """The containers' exits with an error, the earliest first, unless stopped from outside or since recovered."""
     found = []
     for pod in pods:
         if pod.holds("DisruptionTarget") or pod.phase == "Succeeded":

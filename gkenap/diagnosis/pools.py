@@ -16,7 +16,7 @@ _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute"}
 
 
 def confined(s: Snapshot) -> list[str]:
-    """The only pools that its selector or its class allows."""
+    """The only pools that the Pod's selector or class allows. Empty if it is not confined to named pools."""
     if pool := s.selector.get(labels.NODE_POOL):
         return [pool]
     named = [strings(rule, "nodepools") for rule in mappings_at(s.compute_class, "spec", "priorities")]
@@ -35,7 +35,7 @@ def untolerated(s: Snapshot, taints: list[Json]) -> list[Taint]:
 
 
 def suitable(s: Snapshot) -> list[str]:
-    """Those whose machine is large enough, and whose labels and taints do not rule the Pod out."""
+    """The pools whose machine is large enough, and whose labels and taints do not rule the Pod out."""
     return [text(pool, "name") for pool in mappings_at(s.evidence.cluster, "nodePools") if _suits(s, pool)]
 
 
@@ -61,7 +61,7 @@ def _suits(s: Snapshot, pool: Json) -> bool:
 
 
 def fits_a_node(s: Snapshot) -> bool:
-    """Were it empty. This tells of pools whose settings were not read."""
+    """Whether the Pod would fit an existing node if that were empty. It serves when pools' settings are unread."""
     return any(
         s.selects(node)
         and not untolerated(s, mappings_at(node, "spec", "taints"))
@@ -71,7 +71,7 @@ def fits_a_node(s: Snapshot) -> bool:
 
 
 def why_full(evidence: Evidence, name: str) -> str:
-    """Empty if it has room to grow, or if that is not known."""
+    """A sentence on why the pool cannot grow. Empty if it can, or if that is not known."""
     pool, count = evidence.pool(name), sum(node.pool == name for node in evidence.nodes)
     zones = max(len(strings(pool, "locations")), 1)
     most = number(pool, "autoscaling", "totalMaxNodeCount") or number(pool, "autoscaling", "maxNodeCount") * zones

@@ -14,7 +14,10 @@ def planned_queues(evidence: Evidence, profile: Profile) -> list[QuotaHolder]:
 
 
 def ours_and_others(evidence: Evidence, profile: Profile) -> tuple[list[QuotaHolder], list[QuotaHolder]]:
-    """The Profile names no Cohort and no queue that lacks a LocalQueue, so those are known by their owner's label."""
+    """The ClusterQueues and Cohorts that are the stack's, and those that are not.
+
+    The Profile names no Cohort and no queue that lacks a LocalQueue, so those are known by their owner's label.
+    """
     planned = planned_queues(evidence, profile)
     owners = {queue.label(labels.OWNER) for queue in planned} - {""}
     ours: list[QuotaHolder] = []

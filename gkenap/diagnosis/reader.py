@@ -29,6 +29,8 @@ _RETRY_SECONDS = 1
 
 
 class Reader:
+    """Collects evidence from a session's cluster and from Google, on several threads."""
+
     def __init__(self, session: Session) -> None:
         self.session, self.api = session, session.api.retrying_for(_RETRY_SECONDS)
         self._read = Evidence()
@@ -58,6 +60,7 @@ class Reader:
         )
 
     def together(self, tasks: Iterable[Task]) -> None:
+        """Runs the tasks at the same time, and waits for them all."""
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(lambda task: task(), tasks))
 
@@ -71,6 +74,7 @@ class Reader:
         self._read.skipped[source] = why
 
     def attempt(self, source: str, read: Callable[[], _T]) -> _T | None:
+        """The result of `read`; or None if it fails, with the source noted as skipped."""
         try:
             return read()
         except Failed as error:
@@ -97,12 +101,14 @@ class Reader:
         return views
 
     def one(self, source: str, url: str) -> Json | None:
-        """Empty if it does not exist, and None if it could not be read."""
+        """Reads one object and keeps it. The result is empty if it does not exist, and None if it could not be read."""
         found = self.attempt(source, lambda: self.api.find(url) or {})
-        self.keep(*filter(None, [found]))
+        if found:
+            self.keep(found)
         return found
 
     def controllers(self) -> None:
+        """Reads each controller's Deployment, and its Pods if none is available."""
         found = []
         for addon in controller_types().values():
             _, _, namespace, name = addon.deployment()
@@ -119,6 +125,7 @@ class Reader:
             self.searched("ConfigMap")
 
     def from_google(self, logs: Callable[[Google], list[Json]] | None = None) -> list[Task]:
+        """The tasks that read GKE's settings, its operations and the log. Empty if Google cannot be asked."""
         named, read = self.api.cluster, self._read
         if not self.profile and not (named.name and named.location and named.project):
             self.skip(LIVE_SETTINGS, "with no Profile, they need --cluster, --location and --project")
@@ -134,6 +141,7 @@ class Reader:
             read.operations = self.attempt("GKE's operations", google.operations) or []
 
         def log() -> None:
-            read.logs = (logs and self.attempt("the autoscaler's log in Cloud Logging", partial(logs, google))) or []
+            if logs:
+                read.logs = self.attempt("the autoscaler's log in Cloud Logging", partial(logs, google)) or []
 
         return [settings, operations, log]

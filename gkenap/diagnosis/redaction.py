@@ -111,6 +111,7 @@ _REFUSALS = ("FailedCreate", "JobCreationFailed")
 
 
 def redacted(evidence: Evidence) -> Json:
+    """The evidence as JSON data, with only the fields that the rules read, and no secrets in their text."""
     # A value that is also an object's name, as JOB_NAME's is, hides nothing.
     names = " ".join(body.name for body in evidence.objects)
     values = {form for value in _private(evidence.objects) if value not in names for form in _forms(value)}
@@ -166,7 +167,7 @@ def _kept(value: Any, shape: Shape) -> Any:
 
 
 def _private(value: Any) -> Iterator[str]:
-    """Variables' values, and the commands of containers, probes and hooks."""
+    """The text that may be secret: variables' values, and the commands of containers, probes and hooks."""
     if isinstance(value, dict | list):
         yield from (text(variable, "value") for variable in mappings_at(value, "env"))
         yield from (*strings(value, "command"), *strings(value, "args"))
@@ -175,13 +176,13 @@ def _private(value: Any) -> Iterator[str]:
 
 
 def _forms(value: str) -> set[str]:
-    """As it is, and escaped as in a quotation or in a quotation of one."""
+    """The ways in which a message may spell a value: as it is, or escaped once or twice."""
     once = {json.dumps(value, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
     return {value, *once, *(json.dumps(form, ensure_ascii=False)[1:-1] for form in once)}
 
 
 def _scrubbed(value: Any, secrets: re.Pattern[str], only: tuple[str, ...] = ()) -> Any:
-    """In all text, or else in that under the keys `only`."""
+    """A copy with the secrets removed from all its text, or else from the text under the keys `only`."""
     if isinstance(value, dict):
         return {key: _scrubbed(item, secrets, () if key in only else only) for key, item in value.items()}
     if isinstance(value, list):

@@ -32,6 +32,7 @@ _SOURCES = (
 
 
 def save_evidence(evidence: Evidence, file: Path) -> None:
+    """Writes the evidence to a file, redacted, in the form that `load_evidence` reads."""
     content = json.dumps({_MARK: FORMAT, **redacted(evidence)}, indent=1)
     try:
         file.write_text(content + "\n", encoding="utf-8")
@@ -40,7 +41,7 @@ def save_evidence(evidence: Evidence, file: Path) -> None:
 
 
 def load_evidence(paths: Sequence[str | Path]) -> Evidence:
-    """The present is taken to be the latest time in the files."""
+    """The evidence in the files. The present is taken to be the latest time in them."""
     evidence = Evidence()
     for file in paths:
         documents = read_documents(files.read_bytes(Path(file), str(file)), str(file))
@@ -99,7 +100,7 @@ def _add(evidence: Evidence, document: object, origin: str) -> bool:
 
 
 def _covered(item: KubeObject) -> list[str]:
-    """A list says nothing of other namespaces, unless it has GKE's own Pods, which suggests --all-namespaces."""
+    """The scope that a list with this item covers: its namespace, or all if it is one of GKE's own Pods."""
     kind, namespace = item.kind, item.namespace
     if not namespace or (kind, namespace) == ("Pod", "kube-system"):
         return [kind]
@@ -151,7 +152,7 @@ def _times(evidence: Evidence) -> Iterator[datetime]:
 
 
 def find_subject(evidence: Evidence, job: str | None, pod: str | None, namespace: str | None) -> KubeObject:
-    """The one that is named; else the one that was saved; else the only job, Pod or troubled Pod."""
+    """The JobSet or Pod to judge: the one named, else the one saved, else the only job, Pod or troubled Pod."""
     if not job and not pod and (saved := evidence.subject):
         namespace = saved.namespace
         job, pod = (None, saved.name) if saved.kind == "Pod" else (saved.name, None)

@@ -20,11 +20,12 @@ from gkenap.kube.resources import GPU, TPU, Resources
 
 
 def accelerator_of(selector: Mapping[str, str]) -> str:
+    """The GPU or TPU type that a node selector names; empty if it names none."""
     return selector.get(labels.ACCELERATOR) or selector.get(labels.TPU_ACCELERATOR, "")
 
 
 def candidates(s: Snapshot) -> list[Machine]:
-    """What its pool has or NAP would choose from, the smallest first. Empty whenever that is not certain."""
+    """The machines that the Pod's pool has or that NAP would choose from, the smallest first. Empty if unsure."""
     if s.class_name:
         by_rule = [machines_for_rule(s.evidence, rule) for rule in mappings_at(s.compute_class, "spec", "priorities")]
         found = [machine for machines in by_rule for machine in machines] if all(by_rule) else []
@@ -36,11 +37,13 @@ def candidates(s: Snapshot) -> list[Machine]:
 
 
 def scales_up_anyway(s: Snapshot) -> bool:
+    """Whether the Pod's class falls back on default machines, by its own setting or by GKE's default."""
     policy = text(s.compute_class, "spec", "whenUnsatisfiable")
     return policy == "ScaleUpAnyway" if policy else not has_feature("gke", "class_waits_by_default", s.evidence.version)
 
 
 def machines_for_rule(evidence: Evidence, rule: Json) -> list[Machine]:
+    """The machines that one priority of a ComputeClass allows. Empty if they are not known."""
     if pools := strings(rule, "nodepools"):
         found = [pool_machine(evidence, evidence.pool(name)) for name in pools]
         return [machines[0] for machines in found] if all(found) else []
@@ -55,16 +58,22 @@ def machines_for_rule(evidence: Evidence, rule: Json) -> list[Machine]:
 
 
 def pool_machine(evidence: Evidence, pool: Json) -> list[Machine]:
-    """Empty if the catalog lacks it."""
+    """A node pool's machine, as a list of one. Empty if the catalog lacks it."""
     config = mapping(pool, "config")
     gpu, name = next(iter(mappings_at(config, "accelerators")), {}), text(config, "machineType")
     return _matching(evidence, name, "", text(gpu, "acceleratorType"), number(gpu, "acceleratorCount")) if name else []
 
 
 def default_family(s: Snapshot) -> str:
+    """The machine family that NAP uses for a Pod that selects none."""
     if s.selector.get(labels.ARCH) == "arm64":
         return "c4a"
-    return "e2" if has_feature("gke", "e2_by_default", s.evidence.version) else "n1"
+    return _default_x86_family(s.evidence.version)
+
+
+@cache
+def _default_x86_family(version: str) -> str:
+    return "e2" if has_feature("gke", "e2_by_default", version) else "n1"
 
 
 def _selected(s: Snapshot) -> list[Machine]:
@@ -108,21 +117,22 @@ def empty_node(machine: Machine) -> Resources:
 
 
 def beside_daemonsets(evidence: Evidence, machine: Machine) -> Resources:
-    """An estimate on the safe side, where `allocatable` is exact."""
+    """The room on a node once its DaemonSets run. It is a cautious estimate, where `empty_node` is exact."""
     return usable(machine, evidence.profile.daemonset_reserve if evidence.profile else Resources())
 
 
 def fitting(s: Snapshot, room: Callable[[Machine], Resources] = empty_node) -> list[Machine]:
+    """The candidates that have room for the Pod, the smallest first."""
     return [machine for machine in candidates(s) if s.machine_requests.fits_in(room(machine))]
 
 
 def outgrown(s: Snapshot) -> bool:
-    """Its candidates are known, and all too small."""
+    """Whether the Pod's candidates are known, and all too small."""
     return bool(candidates(s)) and not fitting(s)
 
 
 def in_use(evidence: Evidence) -> dict[str, float]:
-    """The limits count the capacity of every node, whatever runs on it."""
+    """What the nodes take from NAP's limits, which count each node's capacity whatever runs on it."""
     used: dict[str, float] = defaultdict(float)
     for node in evidence.nodes:
         capacity, machine = node.capacity, catalog().get(node.label(labels.INSTANCE_TYPE))
@@ -136,7 +146,7 @@ def in_use(evidence: Evidence) -> dict[str, float]:
 
 
 def machines_at_once(s: Snapshot, machine: Machine) -> int:
-    """A TPU slice is created whole."""
+    """How many machines one scale-up adds: one, or all the hosts of a TPU slice."""
     shapes = [text(rule, "tpu", "topology") for rule in mappings_at(s.compute_class, "spec", "priorities")]
     shape = s.selector.get(labels.TPU_TOPOLOGY) or next(filter(None, shapes), "")
     return hosts(machine, shape) if machine.device == TPU and shape in topologies(machine) else 1
@@ -145,16 +155,16 @@ def machines_at_once(s: Snapshot, machine: Machine) -> int:
 def whole_job(s: Snapshot, machine: Machine) -> dict[str, float]:
     """What all the waiting Pods would take from the limits, if those like this one get this machine."""
     kinds: dict[str, list[Snapshot]] = defaultdict(list)
-    for view in (replace(s, waiting=pod) for pod in s.pods if pod.awaits_node):
-        kinds[repr((view.selector, view.requests))].append(view)
+    for peer in (replace(s, waiting=pod) for pod in s.pods if pod.awaits_node):
+        kinds[repr((peer.selector, peer.requests))].append(peer)
     claims = []
-    for view, *more in kinds.values():
-        alike = (view.selector, view.requests) == (s.selector, s.requests)
+    for peer, *more in kinds.values():
+        alike = (peer.selector, peer.requests) == (s.selector, s.requests)
         # JobSet creates a slice's other Pods only once the first has a node.
         pods = 1 + len(more) + (max(s.expected - len(s.pods), 0) if alike else 0)
-        for one in [machine] if alike else fitting(view)[:1]:
-            at_once = machines_at_once(view, one)
-            claims.append((one.footprint, at_once * ceil(pods / _pods_on(view, one) / at_once)))
+        for one in [machine] if alike else fitting(peer)[:1]:
+            at_once = machines_at_once(peer, one)
+            claims.append((one.footprint, at_once * ceil(pods / _pods_on(peer, one) / at_once)))
     return footprint.total(claims)
 
 
@@ -166,6 +176,6 @@ def _pods_on(s: Snapshot, machine: Machine) -> int:
 
 
 def over_limits(s: Snapshot, machine: Machine, used: Mapping[str, float]) -> dict[str, tuple[float, float, int]]:
-    """For each limit that it would break: what is in use, what it would add, and the maximum."""
+    """The limits that a new machine would break, each with what is in use, what it adds, and the maximum."""
     limits, added = s.evidence.limits, footprint.total([(machine.footprint, machines_at_once(s, machine))])
     return {name: (used.get(name, 0), added[name], limits[name]) for name in footprint.exceeded(limits, used, added)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from gkenap.diagnosis.autoscaler import Story, story_of
+from gkenap.diagnosis.autoscaler import ScaleUpHistory, scale_up_history
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.pods import Exit, bad_exits
 from gkenap.kube import labels
@@ -26,7 +26,7 @@ _MOST_REPRESENTATIVES = 8
 
 @dataclass(frozen=True)
 class Snapshot:
-    """With only the evidence, it stands for the cluster as a whole."""
+    """One job or Pod with the evidence around it. With only the evidence, it stands for the whole cluster."""
 
     evidence: Evidence
     state: State | None = None
@@ -34,7 +34,7 @@ class Snapshot:
     """A JobSet or a Pod."""
     workload: Workload = field(default_factory=Workload)
     pods: list[Pod] = field(default_factory=list)
-    """Those of the present attempt."""
+    """The Pods of the present attempt."""
     waiting: Pod = field(default_factory=Pod)
     """One Pod that has no node, standing for all that ask for the same."""
 
@@ -86,28 +86,28 @@ class Snapshot:
         return [] if self.state in ("Queued", "Succeeded") else bad_exits(self.pods, self.evidence.now)
 
     @cached_property
-    def story(self) -> Story:
+    def scale_ups(self) -> ScaleUpHistory:
         controller = self.waiting.owner
         peers = [pod for pod in self.pods if self.waiting and pod.owner == controller and pod.awaits_node]
-        return story_of(self.evidence, self.waiting, peers)
+        return scale_up_history(self.evidence, self.waiting, peers)
 
     @cached_property
     def stuck(self) -> Pod:
         """The waiting Pod, once the scheduler has turned it down and unless a node is on its way."""
-        refused = self.waiting.condition("PodScheduled", "False") or self.story.remarks
-        return self.waiting if self.waiting and refused and not self.story.scaling_up else Pod()
+        refused = self.waiting.condition("PodScheduled", "False") or self.scale_ups.events
+        return self.waiting if self.waiting and refused and not self.scale_ups.scaling_up else Pod()
 
     @cached_property
     def untried(self) -> Pod:
         """The stuck Pod, unless a scale-up for it failed: the autoscaler tries only a pool that can take it."""
-        return self.stuck if self.stuck and not self.story.failures else Pod()
+        return self.stuck if self.stuck and not self.scale_ups.failures else Pod()
 
     @cached_property
     def sample(self) -> Pod:
         """The Pod that stands for the job: the waiting one, or else the first."""
         return self.waiting or next(iter(self.pods), Pod())
 
-    @property
+    @cached_property
     def selector(self) -> dict[str, str]:
         return self.sample.selector
 
@@ -115,7 +115,7 @@ class Snapshot:
         """Whether the node has every label of the selector."""
         return all_pass(equal_to(self.selector), {key: node.label(key) for key in self.selector})
 
-    @property
+    @cached_property
     def requests(self) -> Resources:
         return self.sample.requests
 
@@ -134,7 +134,7 @@ class Snapshot:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """Those that the Pods are on, if they still exist."""
+        """The nodes that the Pods are on, if they still exist."""
         names = dict.fromkeys(pod.node_name for pod in self.pods)
         return [node for name in names if (node := self.evidence.node(name))]
 
@@ -147,11 +147,12 @@ class Snapshot:
 
 
 def owner_uids(subject: KubeObject) -> list[str]:
-    """Whichever of these Kueue manages, its Workload is labelled with it."""
+    """The UIDs of the subject and its owners. Its Workload is labelled with whichever one Kueue manages."""
     return list(filter(None, [subject.uid, text(subject.owner, "uid"), subject.label(labels.JOBSET_UID)]))
 
 
 def snapshot_of(evidence: Evidence, subject: KubeObject) -> Snapshot:
+    """The snapshot of a JobSet or a Pod, with its Workload and its Pods picked out of the evidence."""
     workloads = [workload for workload in evidence.workloads if _serves(workload, subject)]
     workload = max(workloads, key=lambda workload: workload.created, default=Workload())
     if isinstance(subject, Pod):

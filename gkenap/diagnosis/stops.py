@@ -20,6 +20,8 @@ _LAG_OF_DELETION = timedelta(minutes=7)
 
 @dataclass(frozen=True)
 class Stop:
+    """A Pod that was stopped from outside: refused or evicted by its node, or lost with it."""
+
     pod: Pod
     how: How
     evidence: str
@@ -36,7 +38,7 @@ def first_stop(s: Snapshot, how: How) -> Stop | None:
 
 
 def _stop(s: Snapshot, pod: Pod) -> Stop | None:
-    if pod.is_live and (silence := s.evidence.node(pod.node_name).unreachable):
+    if pod.node_name and pod.is_live and (silence := s.evidence.node(pod.node_name).unreachable):
         return Stop(pod, "lost", silence.quote, silence.since - _LAG)
     if pod.phase != "Failed":
         return None

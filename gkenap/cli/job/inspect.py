@@ -8,7 +8,7 @@ from gkenap.cli.findings import print_finding, print_section, print_skipped, sav
 from gkenap.cli.options import required, with_job_name, with_target
 from gkenap.cli.terminal import out
 from gkenap.cluster.target import Target
-from gkenap.diagnosis.history import Capacity
+from gkenap.diagnosis.history import NodeTally
 from gkenap.diagnosis.judge import Diagnosis
 from gkenap.diagnosis.offline import inspect_files
 from gkenap.jobs.client import Jobs
@@ -61,10 +61,10 @@ def _print_diagnosis(diagnosis: Diagnosis) -> None:
     print_skipped(diagnosis.skipped)
 
 
-def _describe(capacity: Capacity) -> str:
+def _describe(capacity: NodeTally) -> str:
     if not capacity.machine_type:
         return f"{capacity.nodes} x a node that is gone, or was not read"
-    priority = capacity.class_priority and f"class priority {capacity.class_priority}"
+    priority = f"class priority {capacity.class_priority}" if capacity.class_priority else ""
     return ", ".join(
         filter(None, [f"{capacity.nodes} x {capacity.machine_type}", capacity.capacity, capacity.zone, priority])
     )

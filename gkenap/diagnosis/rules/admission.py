@@ -2,7 +2,7 @@
 
 import re
 
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
 from gkenap.kube.events import Event, in_order
@@ -23,13 +23,13 @@ _FIXES = {
 
 
 def job_names(jobset: JobSet) -> re.Pattern[str]:
-    """Matches the names of a JobSet's Jobs."""
+    """A pattern that matches the names of a JobSet's Jobs."""
     groups = "|".join(re.escape(text(group, "name")) for group in jobset.replicated_jobs)
     return re.compile(rf"{re.escape(jobset.name)}-({groups})-\d+")
 
 
 def creation_errors(s: Snapshot) -> list[Event]:
-    """The latest first, and only while Pods are missing and none has been created since."""
+    """The events of failures to create the job's Pods, the latest first, unless a Pod has been created since."""
     if s.state != "Pending" or not s.jobset or len(s.pods) >= s.expected:
         return []
     events = s.events(s.jobset, "JobCreationFailed", "HeadlessServiceCreationFailed")
@@ -48,14 +48,14 @@ def _is_routine(s: Snapshot, error: str) -> bool:
 
 
 @cause("Admission", "fault", "job owner")
-def pods_refused(s: Snapshot) -> Found | None:
+def pods_refused(s: Snapshot) -> Explanation | None:
     """GKE, a policy or a ResourceQuota refused to create the Pods."""
     if not (errors := creation_errors(s)):
         return None
     known = (fix for sign, fix in _FIXES.items() if re.search(sign, errors[0].message))
     fix = next(known, "Change what the message names, and submit the job again.").format(namespace=s.namespace)
     summary = f"The cluster refused to create its Pods: {len(s.pods)} of {s.expected} exist."
-    return Found(summary, [errors[0].quote], fix, "its Pods were refused")
+    return Explanation(summary, [errors[0].quote], fix, "its Pods were refused")
 
 
 # This module's rules, each outranking those after it.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gkenap.cluster.kubeconfig import AUTH_PLUGIN
 from gkenap.diagnosis.autoscaler import groups_in_backoff, published_status
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.rules.classes import health_fix, health_problems
 from gkenap.diagnosis.rules.compute import running_operations
 from gkenap.diagnosis.rules.drift import RESTORE
@@ -29,23 +29,23 @@ _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
 @cause("Login", "fault", "you")
-def login_failed(s: Snapshot) -> Found | None:
+def login_failed(s: Snapshot) -> Explanation | None:
     """The cluster cannot be reached with your credentials. The plugin's error is shown."""
     if not (error := s.evidence.probes.login):
         return None
-    return Found("The cluster cannot be reached as you.", [error], "Do as the message says, and run this again.")
+    return Explanation("The cluster cannot be reached as you.", [error], "Do as the message says, and run this again.")
 
 
 @cause("Tools", "note", "you")
-def tool_missing(s: Snapshot) -> Found | None:
+def tool_missing(s: Snapshot) -> Explanation | None:
     """A program that some commands need is not on PATH."""
     if not (missing := s.evidence.probes.missing_tools):
         return None
-    return Found(f"Not on PATH: {some(missing)}.", [f"{tool} is needed {TOOLS.get(tool)}" for tool in missing])
+    return Explanation(f"Not on PATH: {some(missing)}.", [f"{tool} is needed {TOOLS.get(tool)}" for tool in missing])
 
 
 @cause("Queues", "fault", "platform admin")
-def queues_missing(s: Snapshot) -> Found | None:
+def queues_missing(s: Snapshot) -> Explanation | None:
     """A queue in the Profile is not in the cluster."""
     evidence, missing = s.evidence, []
     for team in evidence.profile.teams.values() if evidence.profile else ():
@@ -54,11 +54,11 @@ def queues_missing(s: Snapshot) -> Found | None:
                 missing.append(f"ClusterQueue {queue.cluster_queue}")
             if evidence.lacks("LocalQueue", queue.name, team.namespace):
                 missing.append(f"LocalQueue {team.namespace}/{queue.name}")
-    return Found(f"Missing: {some(missing)}.", fix=RESTORE) if missing else None
+    return Explanation(f"Missing: {some(missing)}.", fix=RESTORE) if missing else None
 
 
 @cause("Queues", "fault", "platform admin")
-def queues_terminating(s: Snapshot) -> Found | None:
+def queues_terminating(s: Snapshot) -> Explanation | None:
     """A ClusterQueue is being deleted, and jobs hold it. They are named."""
     going = [queue.name for queue in s.evidence.cluster_queues if queue.is_terminating]
     if not going:
@@ -68,11 +68,11 @@ def queues_terminating(s: Snapshot) -> Found | None:
         jobs = [job_of(one) for one in s.evidence.workloads if one.holds_quota and one.admitted_by == name]
         lines.append(f"{name} is held by {some(jobs, 20)}" if jobs else f"No job in the evidence holds {name}")
     fix = "Let those jobs end, or `gkenap job cancel` them. Keep Kueue running, as only it can release a queue."
-    return Found(f"The deletion of ClusterQueue {some(going)} is waiting.", lines, fix)
+    return Explanation(f"The deletion of ClusterQueue {some(going)} is waiting.", lines, fix)
 
 
 @cause("Queues", "fault", "platform admin")
-def queues_inactive(s: Snapshot) -> Found | None:
+def queues_inactive(s: Snapshot) -> Explanation | None:
     """A queue admits nothing."""
     # A LocalQueue is also inactive whenever its ClusterQueue is.
     stopped = [queue for queue in s.evidence.all("LocalQueue") if text(queue, "spec", "stopPolicy").startswith("Hold")]
@@ -84,13 +84,13 @@ def queues_inactive(s: Snapshot) -> Found | None:
     if not inactive:
         return None
     lines = [f"{queue.kind} {queue.name}: {state.quote}" for queue, state in inactive]
-    return Found(
+    return Explanation(
         f"Not admitting jobs: {some(queue.name for queue, _ in inactive)}.", lines, inactive_fix(inactive[0][0])
     )
 
 
 @cause("Classes", "fault", "platform admin")
-def classes_broken(s: Snapshot) -> Found | None:
+def classes_broken(s: Snapshot) -> Explanation | None:
     """A ComputeClass is unhealthy, or is in the Profile and not in the cluster."""
     evidence = s.evidence
     planned = (
@@ -100,17 +100,17 @@ def classes_broken(s: Snapshot) -> Found | None:
     unhealthy = list(filter(health_problems, evidence.all("ComputeClass")))
     fix = health_fix(evidence, unhealthy[0]) if unhealthy else RESTORE
     lines += [f"{one.name}: {problem.quote}" for one in unhealthy for problem in health_problems(one)]
-    return Found("Not every ComputeClass can supply nodes.", lines, fix) if lines else None
+    return Explanation("Not every ComputeClass can supply nodes.", lines, fix) if lines else None
 
 
 @cause("Limits", "fault", "platform admin")
-def limits_drift(s: Snapshot) -> Found | None:
+def limits_drift(s: Snapshot) -> Explanation | None:
     """The live NAP limits are not the planned ones that the quotas come from."""
     evidence, profile = s.evidence, s.evidence.profile
     if not profile or not evidence.cluster or not profile.cluster.nap:
         return None
     if not evidence.nap:
-        return Found("NAP is off, and the quotas count on it.", fix=RESTORE)
+        return Explanation("NAP is off, and the quotas count on it.", fix=RESTORE)
     pairs = {
         name: (evidence.limits.get(name, 0), profile.limits.get(name, 0)) for name in evidence.limits | profile.limits
     }
@@ -120,30 +120,32 @@ def limits_drift(s: Snapshot) -> Found | None:
     lower = any(live < planned for live, planned in pairs.values())
     effect = "Kueue can admit jobs that will get no nodes" if lower else "the cluster can cost more than was planned"
     fix = "Run `pulumi up --refresh` to restore them, or put the new limits in the stack config first."
-    return Found(f"The live limits differ from the plan, so {effect}.", lines, fix)
+    return Explanation(f"The live limits differ from the plan, so {effect}.", lines, fix)
 
 
 @cause("Autoscaler", "fault", "platform admin")
-def autoscaler_unhealthy(s: Snapshot) -> Found | None:
+def autoscaler_unhealthy(s: Snapshot) -> Explanation | None:
     """The autoscaler reports the cluster as unhealthy, and stops scaling it."""
     health = dig(published_status(s.evidence), "clusterWide", "health")
     if text(health, "status") != "Unhealthy":
         return None
     ready, total = (number(health, "nodeCounts", "registered", count) for count in ("ready", "total"))
     fix = "Repair or delete the nodes that are not ready: `kubectl get nodes`."
-    return Found("The autoscaler has stopped, as too many nodes are unready.", [f"{ready} of {total} are ready"], fix)
+    return Explanation(
+        "The autoscaler has stopped, as too many nodes are unready.", [f"{ready} of {total} are ready"], fix
+    )
 
 
 @cause("Autoscaler", "note", "nobody")
-def autoscaler_delayed(s: Snapshot) -> Found | None:
+def autoscaler_delayed(s: Snapshot) -> Explanation | None:
     """A node pool is in backoff, or an operation on the cluster is running."""
     lines = [f"{name} is in backoff: {why}" for name, why in groups_in_backoff(s.evidence).items()]
     lines += [f"{text(one, 'operationType')} is running: {text(one, 'name')}" for one in running_operations(s)]
-    return Found("New nodes may be slow to come.", lines) if lines else None
+    return Explanation("New nodes may be slow to come.", lines) if lines else None
 
 
 @cause("Nodes", "fault", "platform admin")
-def nodes_not_ready(s: Snapshot) -> Found | None:
+def nodes_not_ready(s: Snapshot) -> Explanation | None:
     """A node has been unreachable or not ready for over 10 minutes."""
     lines = [
         f"{node.name}, for {s.ago(since)}: {state.quote}"
@@ -151,20 +153,20 @@ def nodes_not_ready(s: Snapshot) -> Found | None:
         if (state := node.unready) and s.evidence.now - (since := state.since) >= SETUP_TIME
     ]
     fix = "If auto-repair does not replace them, see why with `kubectl describe node NAME`, and delete their VMs."
-    return Found("Nodes are not ready, and still count against the limits.", lines, fix) if lines else None
+    return Explanation("Nodes are not ready, and still count against the limits.", lines, fix) if lines else None
 
 
 @cause("Nodes", "fault", "platform admin")
-def nodes_without_driver(s: Snapshot) -> Found | None:
+def nodes_without_driver(s: Snapshot) -> Explanation | None:
     """A GPU node has offered no GPUs for over 10 minutes."""
     old = (node for node in s.evidence.nodes if s.evidence.now - node.created >= SETUP_TIME)
     if not (nodes := [node for node in old if node.lacks_gpu_driver]):
         return None
-    return Found(f"No working GPU driver on {some(node.name for node in nodes)}.", fix=driver_fix(nodes[0]))
+    return Explanation(f"No working GPU driver on {some(node.name for node in nodes)}.", fix=driver_fix(nodes[0]))
 
 
 @cause("Nodes", "fault", "platform admin")
-def nodes_held_idle(s: Snapshot) -> Found | None:
+def nodes_held_idle(s: Snapshot) -> Explanation | None:
     """A node runs no job, and a Pod keeps it from scaling down. The Pod is named."""
     lines = [
         f"{node.name} is held by {pod.namespace}/{pod.name}, which {why}"
@@ -173,18 +175,20 @@ def nodes_held_idle(s: Snapshot) -> Found | None:
         if (why := _immovable(pod))
     ]
     fix = f'Move each Pod to the `{labels.SYSTEM_POOL}` pool, delete it, or annotate it `{_SAFE_TO_EVICT}: "true"`.'
-    return Found("Idle nodes cannot scale down, and are still billed.", lines, fix) if lines else None
+    return Explanation("Idle nodes cannot scale down, and are still billed.", lines, fix) if lines else None
 
 
 @cause("Nodes", "note", "nobody")
-def nodes_idle(s: Snapshot) -> Found | None:
+def nodes_idle(s: Snapshot) -> Explanation | None:
     """A node runs no job, and nothing in the evidence holds it."""
     lines = [
         f"{node.name} runs {some(f'{pod.namespace}/{pod.name}' for pod in pods) or 'only DaemonSets'}"
         for node, pods in _idle_nodes(s)
         if not any(map(_immovable, pods))
     ]
-    return Found("The autoscaler should remove these idle nodes within about 10 minutes.", lines) if lines else None
+    return (
+        Explanation("The autoscaler should remove these idle nodes within about 10 minutes.", lines) if lines else None
+    )
 
 
 def _idle_nodes(s: Snapshot) -> Iterator[tuple[Node, list[Pod]]]:
@@ -213,7 +217,7 @@ def _is_busy(node: Node, asked: Resources) -> bool:
 
 
 def _immovable(pod: Pod) -> str:
-    """Why the autoscaler will not evict it."""
+    """Why the autoscaler will not evict the Pod; empty if it will."""
     mark = pod.annotation(_SAFE_TO_EVICT)
     if mark:
         return "is marked safe-to-evict: false" if mark == "false" else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gkenap.catalog.versions import first_with, has_feature
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.pools import read_taints
 from gkenap.diagnosis.sizing import machines_for_rule
@@ -30,6 +30,7 @@ _FIXES = {
 
 
 def priorities(compute_class: KubeObject) -> list[Json]:
+    """The rules of a ComputeClass, in their order."""
     return mappings_at(compute_class, "spec", "priorities")
 
 
@@ -42,7 +43,7 @@ def priority_conditions(compute_class: KubeObject) -> Iterator[tuple[str, Condit
 
 
 def health_problems(compute_class: KubeObject) -> list[Condition]:
-    """By conditions and reasons only: the messages differ between versions."""
+    """The conditions that show a class to be unhealthy. Messages differ between versions, so none is read."""
     found = [one for kind in _MISCONFIGURED if (one := compute_class.condition(kind, "True"))]
     found += [one for _, one in priority_conditions(compute_class) if one.type in _MISCONFIGURED]
     unhealthy = compute_class.condition("Health", "False")
@@ -50,6 +51,7 @@ def health_problems(compute_class: KubeObject) -> list[Condition]:
 
 
 def health_fix(evidence: Evidence, compute_class: KubeObject) -> str:
+    """The advice for an unhealthy class, by the reasons that GKE gives."""
     said = " ".join(problem.quote for problem in health_problems(compute_class)).lower()
     if "gpu" in said and not has_feature("gke", "class_gpu_fix", evidence.version):
         needed = first_with("gke", "class_gpu_fix")
@@ -85,31 +87,33 @@ def unselected_class(pod: Pod) -> str:
 
 
 @cause("ComputeClass", "fault", "platform admin")
-def class_unsupported(s: Snapshot) -> Found | None:
+def class_unsupported(s: Snapshot) -> Explanation | None:
     """The cluster is too old for ComputeClasses."""
     version = s.evidence.version
     if not s.stuck or not s.class_name or has_feature("gke", "compute_class", version):
         return None
     needed = first_with("gke", "compute_class")
     fix = f"Upgrade it: `gcloud container clusters upgrade {' '.join(s.evidence.gcloud_target)} --master`."
-    return Found(f"ComputeClasses need GKE {needed}, and the cluster runs {version}.", fix=fix)
+    return Explanation(f"ComputeClasses need GKE {needed}, and the cluster runs {version}.", fix=fix)
 
 
 @cause("ComputeClass", "fault", "job owner")
-def class_missing(s: Snapshot) -> Found | None:
+def class_missing(s: Snapshot) -> Explanation | None:
     """The class that the Pod selects does not exist."""
     if not s.stuck or not s.class_name or s.compute_class or s.class_name in BUILT_IN:
         return None
-    said = s.story.said(r"nap\.ccc\.not\.found")
+    said = s.scale_ups.said(r"nap\.ccc\.not\.found")
     if not said and not s.evidence.lacks("ComputeClass", s.class_name):
         return None
     others = some(other.name for other in s.evidence.all("ComputeClass"))
     fix = f"Select one that exists, or have {s.class_name} added to `compute_classes`."
-    return Found(f"ComputeClass {s.class_name} does not exist.", [*said, others and f"There are: {others}"], fix)
+    return Explanation(
+        f"ComputeClass {s.class_name} does not exist.", [*said, f"There are: {others}" if others else ""], fix
+    )
 
 
 @cause("ComputeClass", "fault", "platform admin")
-def class_pool_unmarked(s: Snapshot) -> Found | None:
+def class_pool_unmarked(s: Snapshot) -> Explanation | None:
     """A node pool of the class lacks the class's label or taint."""
     named = [name for rule in priorities(s.compute_class) for name in strings(rule, "nodepools")] if s.stuck else []
     for pool in filter(None, map(s.evidence.pool, named)):
@@ -124,30 +128,32 @@ def class_pool_unmarked(s: Snapshot) -> Found | None:
             update = f"gcloud container node-pools update {text(pool, 'name')} {cluster}"
             commands = " and ".join(f"`{update} {flag}`" for flag in missing.values())
             summary = f"Node pool {text(pool, 'name')} lacks the {' and the '.join(missing)} {mark}."
-            return Found(summary, fix=f"Run {commands}. Each flag replaces the pool's list, so repeat any that it has.")
+            return Explanation(
+                summary, fix=f"Run {commands}. Each flag replaces the pool's list, so repeat any that it has."
+            )
     return None
 
 
 @cause("ComputeClass", "fault", "platform admin")
-def class_auto_creation_off(s: Snapshot) -> Found | None:
+def class_auto_creation_off(s: Snapshot) -> Explanation | None:
     """The class may not create node pools, and has none of its own."""
     if not s.stuck or not s.compute_class or _creates_pools(s):
         return None
     if any(strings(rule, "nodepools") for rule in priorities(s.compute_class)) or _own_pools(s):
         return None
     reported = [one.quote for one in health_problems(s.compute_class) if one.reason.startswith("NapDisabled")]
-    reported += s.story.said(r"ccc\.autoprovisioning\.disabled")
+    reported += s.scale_ups.said(r"ccc\.autoprovisioning\.disabled")
     # Without the list of pools, only the autoscaler can tell that none of them would do.
-    if not (reported or s.evidence.cluster or s.story.unexplained):
+    if not (reported or s.evidence.cluster or s.scale_ups.unexplained):
         return None
     patch = """--type=merge -p '{"spec":{"nodePoolAutoCreation":{"enabled":true}}}'"""
     evidence = ["spec.nodePoolAutoCreation.enabled is not true; it is off by default, even with NAP on", *reported]
     summary = f"ComputeClass {s.class_name} may not create node pools, and has none that can take it."
-    return Found(summary, evidence, f"Run `kubectl patch computeclass {s.class_name} {patch}`.")
+    return Explanation(summary, evidence, f"Run `kubectl patch computeclass {s.class_name} {patch}`.")
 
 
 @cause("ComputeClass", "fault", "platform admin")
-def class_needs_nap(s: Snapshot) -> Found | None:
+def class_needs_nap(s: Snapshot) -> Explanation | None:
     """On this GKE version a class creates pools only with NAP on."""
     version = s.evidence.version
     if not (s.stuck and _creates_pools(s) and s.evidence.nap is False) or has_feature(
@@ -157,22 +163,24 @@ def class_needs_nap(s: Snapshot) -> Found | None:
     needed = first_with("gke", "class_without_nap")
     summary = f"NAP is off, and before GKE {needed} a class cannot create node pools without it."
     fix = "Set `cluster_autoscaling.enabled: true` and run `pulumi up`, or upgrade the cluster."
-    return Found(summary, [f"The cluster runs {version}"], fix)
+    return Explanation(summary, [f"The cluster runs {version}"], fix)
 
 
 @cause("ComputeClass", "fault", "platform admin")
-def class_unhealthy(s: Snapshot) -> Found | None:
+def class_unhealthy(s: Snapshot) -> Explanation | None:
     """GKE reports the class as misconfigured. Its reasons are shown."""
     if not s.stuck or not (problems := health_problems(s.compute_class)):
         return None
     summary = f"GKE reports ComputeClass {s.class_name} as unhealthy."
-    return Found(
-        summary, [*(problem.quote for problem in problems), *s.story.failures], health_fix(s.evidence, s.compute_class)
+    return Explanation(
+        summary,
+        [*(problem.quote for problem in problems), *s.scale_ups.failures],
+        health_fix(s.evidence, s.compute_class),
     )
 
 
 @cause("ComputeClass", "fault", "job owner")
-def class_without_gpus(s: Snapshot) -> Found | None:
+def class_without_gpus(s: Snapshot) -> Explanation | None:
     """The Pod requests GPUs, and no priority of its class has any."""
     rules = priorities(s.compute_class)
     if not s.stuck or not rules or not s.requests.get(GPU):
@@ -182,7 +190,7 @@ def class_without_gpus(s: Snapshot) -> Found | None:
         if mapping(rule, "gpu") or not machines or any(machine.device == GPU for machine in machines):
             return None
     fix = "Select a class with GPUs, or give a priority a GPU machine type, or a `gpu` block with a type and a count."
-    return Found(f"It requests {s.requests[GPU]} {GPU}, and no priority of {s.class_name} has GPUs.", fix=fix)
+    return Explanation(f"It requests {s.requests[GPU]} {GPU}, and no priority of {s.class_name} has GPUs.", fix=fix)
 
 
 # This module's rules, each outranking those after it.

@@ -3,7 +3,7 @@
 import re
 
 from gkenap.addons import controller_types
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.rules.admission import creation_errors
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube.fields import dig, mapping, number, text
@@ -18,7 +18,7 @@ def _matters(s: Snapshot, addon: str) -> bool:
     return s.state == "Pending" and bool(s.jobset) and not s.pods
 
 
-def _down(s: Snapshot, addon: str) -> Found | None:
+def _down(s: Snapshot, addon: str) -> Explanation | None:
     if not _matters(s, addon):
         return None
     evidence, controller = s.evidence, controller_types()[addon]
@@ -27,7 +27,7 @@ def _down(s: Snapshot, addon: str) -> Found | None:
     if not deployment:
         ours = evidence.profile and evidence.profile.addons.get(addon)
         if ours and evidence.lacks("Deployment", name, namespace):
-            return Found(
+            return Explanation(
                 f"{title} is not installed.", [f"No Deployment {namespace}/{name}"], "Run `pulumi up --refresh`."
             )
         return None
@@ -44,60 +44,60 @@ def _down(s: Snapshot, addon: str) -> Found | None:
                 lines.append(f"Pod {pod.name} last ended with {how}, after {number(status, 'restartCount')} restarts")
                 if end.get("reason") == "OOMKilled":
                     fix = f"It ran out of memory: raise `{addon}.controller_memory_gib` and run `pulumi up`."
-    return Found(f"{title}'s controller is not running.", lines, fix, f"{title} is down")
+    return Explanation(f"{title}'s controller is not running.", lines, fix, f"{title} is down")
 
 
 @cause("Controllers", "fault", "platform admin")
-def kueue_down(s: Snapshot) -> Found | None:
+def kueue_down(s: Snapshot) -> Explanation | None:
     """Kueue's controller is missing or not running. Its last exit is shown."""
     return _down(s, "kueue")
 
 
 @cause("Controllers", "fault", "platform admin")
-def jobset_down(s: Snapshot) -> Found | None:
+def jobset_down(s: Snapshot) -> Explanation | None:
     """JobSet's controller is missing or not running. Its last exit is shown."""
     return _down(s, "jobset")
 
 
-def _webhook(s: Snapshot, failures: list[WebhookFailure], summary: str, fix: str) -> Found | None:
+def _webhook(s: Snapshot, failures: list[WebhookFailure], summary: str, fix: str) -> Explanation | None:
     errors = [s.evidence.probes.webhooks or ""] if s.state is None else [event.message for event in creation_errors(s)]
     for error in errors:
         called = re.search(r'failed calling webhook "([^"]*)"', error)
         if called and webhook_failure(error) in failures:
-            return Found(f"Webhook {called[1]} {summary}.", [error], fix, f"webhook {called[1]} is failing")
+            return Explanation(f"Webhook {called[1]} {summary}.", [error], fix, f"webhook {called[1]} is failing")
     return None
 
 
 @cause("Webhooks", "fault", "platform admin")
-def webhook_no_endpoints(s: Snapshot) -> Found | None:
+def webhook_no_endpoints(s: Snapshot) -> Explanation | None:
     """A webhook's Service has no ready Pod."""
     fix = "Start the controller behind the Service in the message, or delete the webhook if it was uninstalled."
     return _webhook(s, ["no endpoints"], "has no ready Pod behind it", fix)
 
 
 @cause("Webhooks", "fault", "platform admin")
-def webhook_no_agent(s: Snapshot) -> Found | None:
+def webhook_no_agent(s: Snapshot) -> Explanation | None:
     """The control plane has no tunnel to the nodes."""
     fix = "Get its agents running: `kubectl -n kube-system get pods -l k8s-app=konnectivity-agent`."
     return _webhook(s, ["no agent"], "cannot be reached, since the control plane has no tunnel to the nodes", fix)
 
 
 @cause("Webhooks", "fault", "platform admin")
-def webhook_refused(s: Snapshot) -> Found | None:
+def webhook_refused(s: Snapshot) -> Explanation | None:
     """A webhook's Pod is ready but refuses connections."""
     fix = "A controller that has just started does this for some seconds. If it lasts, read the controller's log."
     return _webhook(s, ["refused"], "refuses connections", fix)
 
 
 @cause("Webhooks", "fault", "platform admin")
-def webhook_timeout(s: Snapshot) -> Found | None:
+def webhook_timeout(s: Snapshot) -> Explanation | None:
     """A webhook does not answer in time, as behind a firewall."""
     fix = "Check that the firewall lets the control plane reach the webhook's port: 9443 for Kueue and JobSet."
     return _webhook(s, ["timeout"], "does not answer in time", fix)
 
 
 @cause("Webhooks", "fault", "platform admin")
-def webhook_broken(s: Snapshot) -> Found | None:
+def webhook_broken(s: Snapshot) -> Explanation | None:
     """A webhook fails in another way, such as a bad certificate."""
     fix = "Read the controller's log. After a certificate error, restart it so that it publishes its CA again."
     return _webhook(s, ["certificate", "other"], "cannot be called", fix)

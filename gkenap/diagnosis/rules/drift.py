@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 
 from gkenap.catalog.footprint import requestable
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.quotas import accelerator_of, ours_and_others, planned_queues
 from gkenap.diagnosis.snapshot import Snapshot
@@ -22,7 +22,7 @@ _Amounts = Mapping[tuple[str, str], int]
 
 
 @cause("Queues", "fault", "platform admin")
-def queues_misrouted(s: Snapshot) -> Found | None:
+def queues_misrouted(s: Snapshot) -> Explanation | None:
     """A LocalQueue leads to another ClusterQueue than the planned one."""
     wrong = [
         (team.namespace, queue, target)
@@ -38,11 +38,11 @@ def queues_misrouted(s: Snapshot) -> Found | None:
         f"A LocalQueue cannot be redirected. Delete each, as with `kubectl delete localqueue {wrong[0][1].name} "
         f"-n {wrong[0][0]}`, and then run `pulumi up --refresh`."
     )
-    return Found("Jobs are charged to another quota than their team's.", lines, fix)
+    return Explanation("Jobs are charged to another quota than their team's.", lines, fix)
 
 
 @cause("Queues", "fault", "platform admin")
-def shares_drift(s: Snapshot) -> Found | None:
+def shares_drift(s: Snapshot) -> Explanation | None:
     """A team's guarantee, or what it may borrow, is not the planned one."""
     if not (profile := s.evidence.profile):
         return None
@@ -55,11 +55,11 @@ def shares_drift(s: Snapshot) -> Found | None:
         for difference in _differences(queue, live, _lendable(profile, queue, live, planned))
     ]
     fix = "Run `pulumi up --refresh` to restore them, or put the new quotas in the stack config first."
-    return Found("The teams' live quotas differ from the plan.", lines, fix) if lines else None
+    return Explanation("The teams' live quotas differ from the plan.", lines, fix) if lines else None
 
 
 def _lendable(profile: Profile, queue: Queue, live: QuotaHolder, planned: list[QuotaHolder]) -> _Amounts:
-    """What it could borrow with no limit. For the user's own queues, at least: the Profile has no Cohorts."""
+    """What a queue could borrow with no limit. For the user's own it is a floor, as the Profile has no Cohorts."""
     if profile.queueing == "generated":
         return {
             (flavor, resource): profile.flavors[flavor].quota.get(resource, 0) - amount
@@ -95,7 +95,7 @@ def _differences(queue: Queue, live: QuotaHolder, lendable: _Amounts) -> Iterato
 
 
 @cause("Limits", "fault", "platform admin")
-def quota_drift(s: Snapshot) -> Found | None:
+def quota_drift(s: Snapshot) -> Explanation | None:
     """The queues hold more quota than the planned limits can supply."""
     profile = s.evidence.profile
     if not profile or profile.queueing != "generated":
@@ -109,11 +109,11 @@ def quota_drift(s: Snapshot) -> Found | None:
         for (flavor, resource), amount in totals.items()
         if flavor in profile.flavors and amount > (planned := profile.flavors[flavor].quota.get(resource, 0))
     ]
-    return Found("Kueue can admit more than NAP may create.", lines, RESTORE) if lines else None
+    return Explanation("Kueue can admit more than NAP may create.", lines, RESTORE) if lines else None
 
 
 @cause("Limits", "fault", "platform admin")
-def quota_outside_stack(s: Snapshot) -> Found | None:
+def quota_outside_stack(s: Snapshot) -> Explanation | None:
     """Queues that are not the stack's take the quota above the limits."""
     evidence, profile = s.evidence, s.evidence.profile
     if not profile or not evidence.nap:
@@ -132,7 +132,7 @@ def quota_outside_stack(s: Snapshot) -> Found | None:
                 f"{describe_amount(name, most)}"
             )
     fix = "Lower or delete those queues. Or leave room for them: list less in cluster_autoscaling.limits than NAP has."
-    return Found("With other queues, Kueue can admit more than NAP may create.", lines, fix) if lines else None
+    return Explanation("With other queues, Kueue can admit more than NAP may create.", lines, fix) if lines else None
 
 
 def _by_limit(
@@ -166,14 +166,14 @@ def access_objects(profile: Profile) -> list[tuple[str, str, str]]:
 
 
 @cause("Teams", "fault", "platform admin")
-def access_missing(s: Snapshot) -> Found | None:
+def access_missing(s: Snapshot) -> Explanation | None:
     """A team's service account or role binding is not in the cluster."""
     missing = [
         f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
         for kind, name, namespace in (access_objects(s.evidence.profile) if s.evidence.profile else [])
         if s.evidence.lacks(kind, name, namespace)
     ]
-    return Found(f"Missing: {some(missing)}.", fix=RESTORE) if missing else None
+    return Explanation(f"Missing: {some(missing)}.", fix=RESTORE) if missing else None
 
 
 # This module's rules, in the order in which they are reported.

@@ -1,6 +1,6 @@
 """Jobs that have ended, and containers that have."""
 
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.pods import Exit, rank
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.diagnosis.stops import first_stop
@@ -13,13 +13,13 @@ _LAST_LINES = 5
 
 
 @cause("Job", "fine", "nobody")
-def succeeded(s: Snapshot) -> Found | None:
+def succeeded(s: Snapshot) -> Explanation | None:
     """The job ran to the end."""
-    return Found("It ran to the end.") if s.state == "Succeeded" else None
+    return Explanation("It ran to the end.") if s.state == "Succeeded" else None
 
 
 @cause("Job", "fault", "job owner")
-def time_limit(s: Snapshot) -> Found | None:
+def time_limit(s: Snapshot) -> Explanation | None:
     """The job ran for longer than its time limit."""
     if s.state != "Failed":
         return None
@@ -39,40 +39,40 @@ def time_limit(s: Snapshot) -> Found | None:
     if not found and not (by_rule and failure.reason == "FailJobSetFailurePolicyAction"):
         return None
     fix = "Submit it again with a longer --time-limit, or `none`. The clock includes the wait for nodes."
-    return Found("It was stopped at its time limit.", [*found, failure.message], fix, "time limit reached")
+    return Explanation("It was stopped at its time limit.", [*found, failure.message], fix, "time limit reached")
 
 
 @cause("Pod", "fault", "platform admin")
-def node_rejected(s: Snapshot) -> Found | None:
+def node_rejected(s: Snapshot) -> Explanation | None:
     """The kubelet refused a Pod that was sent to it, as for an unhealthy GPU."""
     if not (stop := first_stop(s, "rejected")):
         return None
     node, who = stop.pod.node_name, rank(stop.pod)
     fix = f"Submit it again. If that node refuses it again, take the node out of use: `kubectl cordon {node}`."
-    return Found(f"Node {node} refused to run {who}.", [stop.evidence], fix, f"{who} was refused by its node")
+    return Explanation(f"Node {node} refused to run {who}.", [stop.evidence], fix, f"{who} was refused by its node")
 
 
 @cause("Pod", "fault", "job owner")
-def evicted(s: Snapshot) -> Found | None:
+def evicted(s: Snapshot) -> Explanation | None:
     """The kubelet evicted a Pod, as for using too much disk."""
     if not (stop := first_stop(s, "evicted")):
         return None
     fix = "Use less of what the message names: write large files to a bucket or a claim with --mount."
-    return Found(f"The kubelet evicted {rank(stop.pod)}.", [stop.evidence], fix, f"{rank(stop.pod)} was evicted")
+    return Explanation(f"The kubelet evicted {rank(stop.pod)}.", [stop.evidence], fix, f"{rank(stop.pod)} was evicted")
 
 
 @cause("Pod", "wait", "job owner")
-def node_lost(s: Snapshot) -> Found | None:
+def node_lost(s: Snapshot) -> Explanation | None:
     """A Pod's node is gone or unreachable, as when Spot capacity is taken back."""
     if not (stop := first_stop(s, "lost")):
         return None
     node, who = stop.pod.node_name, rank(stop.pod)
     fix = "A job from `gkenap job submit` restarts by itself. To avoid Spot losses, use on-demand capacity."
-    return Found(f"Node {node} was taken from {who}.", [stop.evidence], fix, f"{who} lost its node")
+    return Explanation(f"Node {node} was taken from {who}.", [stop.evidence], fix, f"{who} lost its node")
 
 
 @cause("Pod", "fault", "job owner")
-def out_of_memory(s: Snapshot) -> Found | None:
+def out_of_memory(s: Snapshot) -> Explanation | None:
     """The first container to fail ran out of memory."""
     if not s.exits or (first := s.exits[0]).reason != "OOMKilled":
         return None
@@ -80,11 +80,11 @@ def out_of_memory(s: Snapshot) -> Found | None:
     limit = f", at its limit of {describe_amount('memory', most)}" if most else ""
     fix = "Raise --memory, or choose a larger --compute-type. Files in /dev/shm count as memory."
     short = f"{rank(first.pod)} ran out of memory"
-    return Found(f"The container of {short}{limit}.", _exit_evidence(s, first), fix, short)
+    return Explanation(f"The container of {short}{limit}.", _exit_evidence(s, first), fix, short)
 
 
 @cause("Pod", "fault", "job owner")
-def rank_failed(s: Snapshot) -> Found | None:
+def rank_failed(s: Snapshot) -> Explanation | None:
     """A container exited with an error. The first rank to fail is named."""
     if not s.exits:
         return None
@@ -94,7 +94,7 @@ def rank_failed(s: Snapshot) -> Found | None:
     fix = f"Read its output: `{logs}`."
     if first.reason == "StartError":
         fix = "It never started, so it has no output. Check that the image has the program that the command names."
-    return Found(f"The first to fail: {short}.", _exit_evidence(s, first), fix, short)
+    return Explanation(f"The first to fail: {short}.", _exit_evidence(s, first), fix, short)
 
 
 def _exit_evidence(s: Snapshot, first: Exit) -> list[str]:
@@ -103,8 +103,8 @@ def _exit_evidence(s: Snapshot, first: Exit) -> list[str]:
     later = some(f"{rank(end.pod)} ({end.code})" for end in others if end.time > first.time)
     return [
         f"Container {first.container} of Pod {first.pod.name}: {first.reason or 'ended'}, exit code {first.code}",
-        tied and f"In the same second, so the order is not certain: {tied}",
-        later and f"Later: {later}",
+        f"In the same second, so the order is not certain: {tied}" if tied else "",
+        f"Later: {later}" if later else "",
         *(f"| {line}" for line in first.output.strip().splitlines()[-_LAST_LINES:]),
     ]
 

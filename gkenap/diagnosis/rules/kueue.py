@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gkenap.addons import controller_types
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.diagnosis.wording import some
 from gkenap.kube import labels
@@ -22,6 +22,7 @@ _MOST_POD_SETS = 8
 
 
 def job_of(workload: Workload) -> str:
+    """The job that a Workload stands for, as `namespace/name`."""
     return f"{workload.namespace}/{text(workload.owner, 'name') or workload.name}"
 
 
@@ -42,7 +43,7 @@ def _checks(s: Snapshot, *states: str) -> list[str]:
 
 
 @cause("Kueue", "fault", "job owner")
-def check_rejected(s: Snapshot) -> Found | None:
+def check_rejected(s: Snapshot) -> Explanation | None:
     """An admission check, such as queued provisioning, rejected the job."""
     rejected = _checks(s, "Rejected")
     if not rejected and s.eviction.reason != "DeactivatedDueToAdmissionCheck":
@@ -50,33 +51,37 @@ def check_rejected(s: Snapshot) -> Found | None:
     events = [event.quote for event in s.events(s.workload, "AdmissionCheckRejected")[-1:]]
     fix = "Remove what the check objects to, and submit the job again."
     evidence = [*rejected, s.eviction.message, *events]
-    return Found("An admission check rejected it.", evidence, fix, "rejected by an admission check")
+    return Explanation("An admission check rejected it.", evidence, fix, "rejected by an admission check")
 
 
 @cause("Kueue", "fault", "job owner")
-def gave_up(s: Snapshot) -> Found | None:
+def gave_up(s: Snapshot) -> Explanation | None:
     """Kueue gave up, since the job's Pods never all became ready."""
     if s.eviction.reason != "DeactivatedDueToRequeuingLimitExceeded":
         return None
     fix = "Submit it again and inspect it while it is Pending. `kueue.gang_retries` sets the number of tries."
-    return Found("Kueue gave up: in no try did all its Pods become ready.", [s.eviction.quote], fix, "Kueue gave up")
+    return Explanation(
+        "Kueue gave up: in no try did all its Pods become ready.", [s.eviction.quote], fix, "Kueue gave up"
+    )
 
 
 @cause("Kueue", "fault", "platform admin")
-def on_hold(s: Snapshot) -> Found | None:
+def on_hold(s: Snapshot) -> Explanation | None:
     """Someone deactivated the job, or it is suspended and names no queue."""
     if s.state != "Queued":
         return None
     if dig(s.workload, "spec", "active") is False:
-        return Found("Its Workload was deactivated.", ["spec.active is false"], _resume(s.workload, '"active":true'))
+        return Explanation(
+            "Its Workload was deactivated.", ["spec.active is false"], _resume(s.workload, '"active":true')
+        )
     if not s.queue:
         fix = f"Submit it again with the label {labels.QUEUE}, or without `suspend`."
-        return Found("It is suspended and names no queue, so nothing will start it.", [s.kueue_says], fix)
+        return Explanation("It is suspended and names no queue, so nothing will start it.", [s.kueue_says], fix)
     return None
 
 
 @cause("Kueue", "fault", "platform admin")
-def no_workload(s: Snapshot) -> Found | None:
+def no_workload(s: Snapshot) -> Explanation | None:
     """Kueue has made no Workload for the job."""
     groups, priority = len(s.jobset.replicated_jobs), s.subject.label(labels.PRIORITY)
     if s.state != "Queued" or s.workload or not (s.evidence.covers("Workload", s.namespace) or groups > _MOST_POD_SETS):
@@ -93,11 +98,11 @@ def no_workload(s: Snapshot) -> Found | None:
     elif priority and s.evidence.lacks("WorkloadPriorityClass", priority):
         evidence.append(f"Its priority class {priority} does not exist")
         fix = f"Submit it with another --priority, or add {priority} to `job_priorities` and run `pulumi up`."
-    return Found("Kueue has made no Workload for it, so it is in no queue.", evidence, fix, "no Workload yet")
+    return Explanation("Kueue has made no Workload for it, so it is in no queue.", evidence, fix, "no Workload yet")
 
 
 @cause("Kueue", "fault", "platform admin")
-def queue_missing(s: Snapshot) -> Found | None:
+def queue_missing(s: Snapshot) -> Explanation | None:
     """The job's LocalQueue or ClusterQueue does not exist."""
     if s.state != "Queued":
         return None
@@ -113,11 +118,12 @@ def queue_missing(s: Snapshot) -> Found | None:
         return None
     others = some(queue.name for queue in s.evidence.all("LocalQueue") if queue.namespace == s.namespace)
     fix = "Submit it to a queue that exists. If this one should, run `pulumi up --refresh`."
-    evidence = [s.kueue_says, others and f"Queues in {s.namespace}: {others}"]
-    return Found(f"{kind} {name} does not exist.", evidence, fix, f"queue {name} does not exist")
+    evidence = [s.kueue_says, f"Queues in {s.namespace}: {others}" if others else ""]
+    return Explanation(f"{kind} {name} does not exist.", evidence, fix, f"queue {name} does not exist")
 
 
 def inactive_fix(queue: KubeObject) -> str:
+    """The advice for an inactive queue: to resume it if it was stopped, and else to restore what it lacks."""
     if text(queue, "spec", "stopPolicy") in ("", "None"):
         return "Restore what the message names: `pulumi up --refresh`."
     return _resume(queue, '"stopPolicy":"None"')
@@ -130,52 +136,54 @@ def _resume(body: KubeObject, field: str) -> str:
 
 
 @cause("Kueue", "fault", "platform admin")
-def queue_inactive(s: Snapshot) -> Found | None:
+def queue_inactive(s: Snapshot) -> Explanation | None:
     """The job's queue is stopped, or lacks a flavor or a check."""
     if s.state != "Queued":
         return None
     for queue in (s.cluster_queue, s.local_queue):
         if inactive := queue.condition("Active", "False"):
             summary = f"{queue.kind} {queue.name} admits nothing."
-            return Found(summary, [inactive.quote], inactive_fix(queue), f"queue {queue.name} is inactive")
+            return Explanation(summary, [inactive.quote], inactive_fix(queue), f"queue {queue.name} is inactive")
     said = re.search(r"(LocalQueue|ClusterQueue) (\S+) is (inactive|stopped|terminating)", s.kueue_says)
     if said and not s.local_queue.condition("Active", "True"):
         fix = "See why with `gkenap doctor`."
-        return Found(f"{said[1]} {said[2]} admits nothing.", [s.kueue_says], fix, f"queue {said[2]} is inactive")
+        return Explanation(f"{said[1]} {said[2]} admits nothing.", [s.kueue_says], fix, f"queue {said[2]} is inactive")
     return None
 
 
 @cause("Kueue", "fault", "job owner")
-def uncovered_resource(s: Snapshot) -> Found | None:
+def uncovered_resource(s: Snapshot) -> Explanation | None:
     """The job requests a resource that its queue has no quota for."""
     if not (said := re.search(r"resource (\S+) unavailable in ClusterQueue", s.kueue_says)):
         return None
     fix = f"Drop the request for {said[1]}, or use a queue whose coveredResources include it."
-    return Found(f"Its queue has no quota of any size for {said[1]}.", [s.kueue_says], fix, f"no quota for {said[1]}")
+    return Explanation(
+        f"Its queue has no quota of any size for {said[1]}.", [s.kueue_says], fix, f"no quota for {said[1]}"
+    )
 
 
 @cause("Kueue", "fault", "job owner")
-def never_fits(s: Snapshot) -> Found | None:
+def never_fits(s: Snapshot) -> Explanation | None:
     """The job needs more than its queue could ever hold, with all borrowing."""
     if not (short := _TOO_BIG.findall(s.kueue_says)) or _busy(s):
         return None
     what = some(dict.fromkeys(f"{resource} in {flavor}" for resource, flavor in short))
     fix = "Lower --num-nodes, or have the flavor's `autoprovisioning_max_count` or the team's quota raised."
     summary = f"It can never start: it needs more {what} than its queue may ever hold."
-    return Found(summary, [s.kueue_says], fix, "larger than its queue's whole quota")
+    return Explanation(summary, [s.kueue_says], fix, "larger than its queue's whole quota")
 
 
 @cause("Kueue", "fault", "job owner")
-def no_flavor(s: Snapshot) -> Found | None:
+def no_flavor(s: Snapshot) -> Explanation | None:
     """No flavor of the job's queue matches its selectors and tolerations."""
     if not re.search("untolerated taint|doesn't match node affinity", s.kueue_says) or _busy(s):
         return None
     fix = "Select hardware that the queue has; `gkenap job submit --dry-run` shows the selectors that it takes."
-    return Found("No flavor of its queue matches it.", [s.kueue_says], fix, "no flavor matches")
+    return Explanation("No flavor of its queue matches it.", [s.kueue_says], fix, "no flavor matches")
 
 
 @cause("Kueue", "wait", "nobody")
-def preempted(s: Snapshot) -> Found | None:
+def preempted(s: Snapshot) -> Explanation | None:
     """The job gave up its quota to another job, and is queued again."""
     if s.state != "Queued" or s.eviction.reason != "Preempted":
         return None
@@ -183,23 +191,24 @@ def preempted(s: Snapshot) -> Found | None:
     names = [job_of(one) for one in s.evidence.workloads if winner and one.uid == winner[1]]
     summary = f"It was preempted{' by ' + names[0] if names else ''}, and is queued again."
     fix = f"It restarts by itself. {_PRIORITY} Borrowed quota can always be taken back."
-    return Found(summary, [s.eviction.message, *_queue_facts(s)], fix, "preempted, waiting for quota")
+    return Explanation(summary, [s.eviction.message, *_queue_facts(s)], fix, "preempted, waiting for quota")
 
 
 @cause("Kueue", "wait", "job owner")
-def gang_timeout(s: Snapshot) -> Found | None:
+def gang_timeout(s: Snapshot) -> Explanation | None:
     """The job's Pods were not all ready in time, so Kueue requeued it."""
     if s.state != "Queued" or s.eviction.reason != "PodsReadyTimeout":
         return None
     state = mapping(s.workload, "status", "requeueState")
-    tries = state and f"Requeued {number(state, 'count')} times; next at {text(state, 'requeueAt') or 'once'}"
+    next_try = text(state, "requeueAt") or "once"
+    tries = f"Requeued {number(state, 'count')} times; next at {next_try}" if state else ""
     fix = "Inspect it again once it is Pending, to see what holds its Pods. `kueue.gang_timeout` sets the time."
     summary = "Its Pods were not all ready in time, so Kueue released its nodes and requeued it."
-    return Found(summary, [s.eviction.quote, tries or ""], fix, "requeued: its Pods were not ready in time")
+    return Explanation(summary, [s.eviction.quote, tries], fix, "requeued: its Pods were not ready in time")
 
 
 @cause("Kueue", "wait", "nobody")
-def check_pending(s: Snapshot) -> Found | None:
+def check_pending(s: Snapshot) -> Explanation | None:
     """The job has quota, and waits for an admission check such as queued provisioning."""
     retrying = s.eviction.reason == "AdmissionCheck"
     if s.state != "Queued" or not (s.workload.holds_quota or retrying):
@@ -208,40 +217,42 @@ def check_pending(s: Snapshot) -> Found | None:
         return None
     fix = "Wait. Queued provisioning starts it when Google has all of its machines at once."
     evidence = [*checks, s.eviction.message]
-    return Found("It waits for an admission check.", evidence, fix, "waiting for an admission check")
+    return Explanation("It waits for an admission check.", evidence, fix, "waiting for an admission check")
 
 
 @cause("Kueue", "wait", "nobody")
-def waiting_for_quota(s: Snapshot) -> Found | None:
+def waiting_for_quota(s: Snapshot) -> Explanation | None:
     """Other jobs hold the quota. The job's position and the holders are shown."""
     if not (busy := _busy(s)):
         return None
     what = some(dict.fromkeys(flavor for _, flavor in busy))
     fix = f"Wait, or cancel a job that holds it. {_PRIORITY}"
-    return Found(f"It waits for quota of {what}, which other jobs hold.", list(_queue_facts(s)), fix)
+    return Explanation(f"It waits for quota of {what}, which other jobs hold.", list(_queue_facts(s)), fix)
 
 
 @cause("Kueue", "fault", "platform admin")
-def inadmissible(s: Snapshot) -> Found | None:
+def inadmissible(s: Snapshot) -> Explanation | None:
     """Kueue turned the job down for another reason, which is quoted."""
     # What Kueue said of a queue that has since come back is stale.
     stale = re.match(r"(Local|Cluster)Queue \S+ ", s.kueue_says)
     if not s.kueue_says or stale or s.eviction or _ROUTINE.search(s.kueue_says):
         return None
-    return Found("Kueue will not admit it.", [s.kueue_says], "Change what the message names.", "not admitted by Kueue")
+    return Explanation(
+        "Kueue will not admit it.", [s.kueue_says], "Change what the message names.", "not admitted by Kueue"
+    )
 
 
 @cause("Kueue", "wait", "nobody")
-def in_line(s: Snapshot) -> Found | None:
+def in_line(s: Snapshot) -> Explanation | None:
     """The job is in the queue, and Kueue has not ruled on it yet."""
     if s.state != "Queued" or not s.workload:
         return None
     if s.workload.holds_quota:
-        return Found("It has its quota, and Kueue is about to start it.", short="being admitted")
+        return Explanation("It has its quota, and Kueue is about to start it.", short="being admitted")
     strict = text(s.cluster_queue, "spec", "queueingStrategy") == "StrictFIFO"
     evidence = [s.kueue_says if _ROUTINE.search(s.kueue_says) else "", *_queue_facts(s)]
     evidence += ["The queue is StrictFIFO, so only its first job is tried"] if strict else []
-    return Found("It is in the queue, and Kueue has not ruled on it yet.", evidence, short="waiting for its turn")
+    return Explanation("It is in the queue, and Kueue has not ruled on it yet.", evidence, short="waiting for its turn")
 
 
 def _queue_facts(s: Snapshot) -> Iterator[str]:

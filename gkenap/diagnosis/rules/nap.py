@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gkenap.diagnosis import pools, sizing
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.rules.classes import priorities
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.diagnosis.wording import some
@@ -27,7 +27,7 @@ _CLUSTER_FIXES = {
 
 
 @cause("NAP", "fault", "job owner")
-def pool_missing(s: Snapshot) -> Found | None:
+def pool_missing(s: Snapshot) -> Explanation | None:
     """The node pool that the Pod selects does not exist."""
     name = s.selector.get(labels.NODE_POOL) if s.untried else None
     known = [text(pool, "name") for pool in mappings_at(s.evidence.cluster, "nodePools")]
@@ -35,18 +35,18 @@ def pool_missing(s: Snapshot) -> Found | None:
     if not name or not known or name in [*known, *(node.pool for node in s.evidence.nodes)]:
         return None
     fix = f"Select one that exists, or have {name} added to `node_pools`."
-    return Found(f"Node pool {name} does not exist.", [f"There are: {some(known, 20)}"], fix, "no such node pool")
+    return Explanation(f"Node pool {name} does not exist.", [f"There are: {some(known, 20)}"], fix, "no such node pool")
 
 
 @cause("NAP", "fault", "job owner")
-def missing_toleration(s: Snapshot) -> Found | None:
+def missing_toleration(s: Snapshot) -> Explanation | None:
     """The Pod does not tolerate a taint that its node would have."""
     if not s.untried or not (taints := list(dict.fromkeys(_untolerated(s)))):
         return None
     needed = ", ".join(f'{{key: {key}, value: "{value}", effect: {effect}}}' for key, value, effect in taints)
     keys = some(key for key, _, _ in taints)
     summary = f"The node that it asks for would be tainted {keys}, which it does not tolerate."
-    return Found(summary, s.story.refusals, f"Add to the Pod's tolerations: {needed}.")
+    return Explanation(summary, s.scale_ups.refusals, f"Add to the Pod's tolerations: {needed}.")
 
 
 def _untolerated(s: Snapshot) -> Iterator[Taint]:
@@ -60,7 +60,7 @@ def _untolerated(s: Snapshot) -> Iterator[Taint]:
         yield taint
     # GKE may add this toleration itself for a Pod that selects a class or the architecture.
     arm = machines and all(one.arch == "arm64" for one in machines) and not s.class_name and labels.ARCH not in selector
-    if arm and s.story.declined and not pod.tolerates(taint := Taint(labels.ARCH, "arm64")):
+    if arm and s.scale_ups.declined and not pod.tolerates(taint := Taint(labels.ARCH, "arm64")):
         yield taint
     shared = mappings_at(s.compute_class, "spec", "nodePoolConfig", "taints")
     by_rule = [mappings_at(rule, "taints") for rule in priorities(s.compute_class)]
@@ -86,7 +86,7 @@ def _untolerated(s: Snapshot) -> Iterator[Taint]:
 
 
 @cause("NAP", "wait", "platform admin")
-def pool_full(s: Snapshot) -> Found | None:
+def pool_full(s: Snapshot) -> Explanation | None:
     """The only node pools that can take it are at their largest."""
     # When NAP has no machine that is large enough, only an existing pool can have one.
     if not s.stuck or not (names := pools.suitable(s) if sizing.outgrown(s) else pools.confined(s)):
@@ -100,36 +100,36 @@ def pool_full(s: Snapshot) -> Found | None:
     ]
     unread = "Node" not in s.evidence.searched
     ambiguous = any(unread or pools.why_full(s.evidence, name) for name in others if name not in names)
-    said = s.story.said("max node group size reached") if s.untried and not ambiguous else []
+    said = s.scale_ups.said("max node group size reached") if s.untried and not ambiguous else []
     if len(sizes) < len(names) and not said:
         return None
     fix = f"Wait for room, or raise `node_pools.{names[0]}.max_nodes` and run `pulumi up`."
-    return Found(f"It can run only in node pool {some(names)}, which cannot grow.", [*sizes, *said], fix)
+    return Explanation(f"It can run only in node pool {some(names)}, which cannot grow.", [*sizes, *said], fix)
 
 
 @cause("NAP", "fault", "platform admin")
-def nap_off(s: Snapshot) -> Found | None:
+def nap_off(s: Snapshot) -> Explanation | None:
     """NAP is off, and no existing pool can take the Pod."""
-    if not s.untried or s.class_name or pools.confined(s) or (s.story.in_backoff and pools.suitable(s)):
+    if not s.untried or s.class_name or pools.confined(s) or (s.scale_ups.in_backoff and pools.suitable(s)):
         return None
-    said = [] if s.evidence.cluster and s.evidence.nap else s.story.said(r"nap\.disabled")
+    said = [] if s.evidence.cluster and s.evidence.nap else s.scale_ups.said(r"nap\.disabled")
     fixed = s.evidence.cluster and not any(
         dig(p, "autoscaling", "enabled") for p in mappings_at(s.evidence.cluster, "nodePools")
     )
-    if not said and not (s.evidence.nap is False and (fixed or s.story.unexplained)):
+    if not said and not (s.evidence.nap is False and (fixed or s.scale_ups.unexplained)):
         return None
     fix = "Set `cluster_autoscaling.enabled: true` and run `pulumi up`, or add a pool that fits to `node_pools`."
-    evidence = said or [f"According to {s.evidence.limits_source}", *s.story.refusals]
-    return Found("Node auto-provisioning is off, and no existing pool can take it.", evidence, fix, "NAP is off")
+    evidence = said or [f"According to {s.evidence.limits_source}", *s.scale_ups.refusals]
+    return Explanation("Node auto-provisioning is off, and no existing pool can take it.", evidence, fix, "NAP is off")
 
 
 @cause("NAP", "fault", "platform admin")
-def no_accelerator_limit(s: Snapshot) -> Found | None:
+def no_accelerator_limit(s: Snapshot) -> Explanation | None:
     """NAP has no limit for the accelerator, so it creates none."""
     accelerator, evidence = sizing.accelerator_of(s.selector), s.evidence
     if not s.untried or s.class_name or pools.confined(s) or (evidence.cluster and accelerator in evidence.limits):
         return None
-    said = s.story.said(r"no\.limit\.defined")
+    said = s.scale_ups.said(r"no\.limit\.defined")
     unlisted = accelerator not in evidence.limits if accelerator else _wants_any_gpu_in_vain(s)
     absent = unlisted and evidence.nap and evidence.limits
     if not said and not absent:
@@ -140,38 +140,40 @@ def no_accelerator_limit(s: Snapshot) -> Found | None:
     listed = (
         f"There are limits for {some(evidence.limits, 20)}, according to {evidence.limits_source}" if absent else ""
     )
-    return Found(f"NAP has no limit for {accelerator or 'its accelerator'}, so it creates none.", [listed, *said], fix)
+    return Explanation(
+        f"NAP has no limit for {accelerator or 'its accelerator'}, so it creates none.", [listed, *said], fix
+    )
 
 
 def _wants_any_gpu_in_vain(s: Snapshot) -> bool:
-    if not s.requests.get(GPU) or not s.story.unexplained or pools.suitable(s) or pools.fits_a_node(s):
+    if not s.requests.get(GPU) or not s.scale_ups.unexplained or pools.suitable(s) or pools.fits_a_node(s):
         return False
     return not any(name.startswith("nvidia-") for name in s.evidence.limits)
 
 
 @cause("NAP", "fault", "job owner")
-def nap_refused(s: Snapshot) -> Found | None:
+def nap_refused(s: Snapshot) -> Explanation | None:
     """NAP's log gives a reason of its own, such as selectors that contradict each other."""
-    reasons = s.story.said(r"no\.scale\.up\.(nap|flex)") if s.untried else []
+    reasons = s.scale_ups.said(r"no\.scale\.up\.(nap|flex)") if s.untried else []
     if not (said := [one for one in reasons if not re.search("|".join([_VAGUE, *_CLUSTER_FIXES]), one)]):
         return None
     fix = "Change what the reason names. `gkenap job submit --dry-run` prints selectors that NAP accepts."
-    return Found("NAP refuses to create a node pool for it.", said, fix, "refused by NAP")
+    return Explanation("NAP refuses to create a node pool for it.", said, fix, "refused by NAP")
 
 
 @cause("NAP", "fault", "platform admin")
-def nap_blocked(s: Snapshot) -> Found | None:
+def nap_blocked(s: Snapshot) -> Explanation | None:
     """NAP's log blames the cluster, as for too many node pools or no zones."""
     for sign, fix in _CLUSTER_FIXES.items() if s.untried else ():
-        if said := s.story.said(rf"no\.scale\.up\.nap\.\S*({sign})"):
-            return Found("NAP cannot create a node pool, for a reason that lies with the cluster.", said, fix)
+        if said := s.scale_ups.said(rf"no\.scale\.up\.nap\.\S*({sign})"):
+            return Explanation("NAP cannot create a node pool, for a reason that lies with the cluster.", said, fix)
     return None
 
 
 @cause("NAP", "fault", "job owner")
-def family_not_selected(s: Snapshot) -> Found | None:
+def family_not_selected(s: Snapshot) -> Explanation | None:
     """The Pod selects a machine type without its family, so NAP looks in the default one."""
-    if not (s.untried and s.story.unexplained and s.evidence.nap and labels.INSTANCE_TYPE in s.selector):
+    if not (s.untried and s.scale_ups.unexplained and s.evidence.nap and labels.INSTANCE_TYPE in s.selector):
         return None
     implied = (labels.MACHINE_FAMILY, labels.COMPUTE_CLASS, labels.NODE_POOL, labels.RESERVATION)
     machine = next(iter(sizing.fitting(s)), None)
@@ -180,7 +182,9 @@ def family_not_selected(s: Snapshot) -> Found | None:
     if machine.family == sizing.default_family(s) or pools.suitable(s) or pools.fits_a_node(s):
         return None
     summary = f"It selects {machine.name} without its family, so NAP looks for it among {sizing.default_family(s)}."
-    return Found(summary, s.story.refusals, f"Add `{labels.MACHINE_FAMILY}: {machine.family}` to its nodeSelector.")
+    return Explanation(
+        summary, s.scale_ups.refusals, f"Add `{labels.MACHINE_FAMILY}: {machine.family}` to its nodeSelector."
+    )
 
 
 # This module's rules, each outranking those after it.

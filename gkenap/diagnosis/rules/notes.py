@@ -1,6 +1,6 @@
 """What is worth knowing about a job, whatever its verdict."""
 
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.pods import rank
 from gkenap.diagnosis.rules.classes import priorities, priority_conditions, unselected_class
 from gkenap.diagnosis.rules.compute import suspended_priorities
@@ -17,6 +17,7 @@ PRIORITY_INDEX = "ccc_priority_index"
 
 
 def describe_priority(index: int, rule: Json) -> str:
+    """A class's priority for people to read, such as `priority 1 (g2-standard-4 spot)`."""
     hardware = text(rule, "machineType") or text(rule, "machineFamily") or some(strings(rule, "nodepools"))
     capacity = "spot" if rule.get("spot") else "flex-start" if dig(rule, "flexStart", "enabled") else ""
     parts = [hardware or text(rule, "gpu", "type") or text(rule, "tpu", "type"), capacity]
@@ -36,7 +37,7 @@ def _passed_over(s: Snapshot) -> tuple[int, list[int]] | None:
 
 
 @cause("Pod", "note", "job owner")
-def gang_partial(s: Snapshot) -> Found | None:
+def gang_partial(s: Snapshot) -> Explanation | None:
     """Only some of the job's Pods have started, and they hold their nodes while they wait."""
     started = sum(pod.phase in ("Running", "Succeeded") for pod in s.pods)
     if s.state != "Pending" or not 0 < started < s.expected or s.exits:
@@ -44,20 +45,20 @@ def gang_partial(s: Snapshot) -> Found | None:
     behind = some(rank(pod) for pod in s.pods if pod.phase == "Pending")
     fix = "Kueue requeues the whole job after `kueue.gang_timeout`. To free the nodes sooner, cancel it."
     summary = f"The gang has only partly started: {started} of {s.expected} Pods run, and hold their nodes."
-    return Found(summary, [behind and f"Not started: {behind}"], fix)
+    return Explanation(summary, [f"Not started: {behind}" if behind else ""], fix)
 
 
 @cause("ComputeClass", "note", "job owner")
-def class_not_selected(s: Snapshot) -> Found | None:
+def class_not_selected(s: Snapshot) -> Explanation | None:
     """It mentions a class but does not select it, so the class is not used."""
     if not (name := unselected_class(s.sample)):
         return None
     summary = f"It mentions ComputeClass {name} but does not select it. Only a hard selector steers the autoscaler."
-    return Found(summary, fix=f"Add `{labels.COMPUTE_CLASS}: {name}` to the Pod's nodeSelector.")
+    return Explanation(summary, fix=f"Add `{labels.COMPUTE_CLASS}: {name}` to the Pod's nodeSelector.")
 
 
 @cause("ComputeClass", "note", "platform admin")
-def class_exhausted(s: Snapshot) -> Found | None:
+def class_exhausted(s: Snapshot) -> Explanation | None:
     """No priority can be met, and `DoNotScaleUp` makes the job wait."""
     rules, suspended = priorities(s.compute_class), suspended_priorities(s.compute_class)
     if not s.stuck or not rules or scales_up_anyway(s) or any(str(i) not in suspended for i in range(len(rules))):
@@ -65,23 +66,29 @@ def class_exhausted(s: Snapshot) -> Found | None:
     fix = "Add a priority to fall back on."
     if not s.requests.get(GPU) and not s.requests.get(TPU):
         fix += " If any machine will do, set `whenUnsatisfiable: ScaleUpAnyway`."
-    return Found(f"Every priority of {s.class_name} has failed, and under DoNotScaleUp it waits for one.", fix=fix)
+    return Explanation(
+        f"Every priority of {s.class_name} has failed, and under DoNotScaleUp it waits for one.", fix=fix
+    )
 
 
 @cause("ComputeClass", "note", "platform admin")
-def class_scales_up_anyway(s: Snapshot) -> Found | None:
+def class_scales_up_anyway(s: Snapshot) -> Explanation | None:
     """`ScaleUpAnyway` gave the job a default machine, or would give a useless one."""
     fix = f"Set `whenUnsatisfiable: DoNotScaleUp` in ComputeClass {s.class_name}, to wait for the right hardware."
     for node in s.nodes:
         if node.annotation(PRIORITY_INDEX) == "ccc_scale_up_anyway":
-            return Found(f"No priority could be met, so ScaleUpAnyway put it on the default node {node.name}.", fix=fix)
+            return Explanation(
+                f"No priority could be met, so ScaleUpAnyway put it on the default node {node.name}.", fix=fix
+            )
     if s.stuck and s.compute_class and scales_up_anyway(s) and (s.requests.get(GPU) or s.requests.get(TPU)):
-        return Found("Its class falls back on default machines under ScaleUpAnyway, and it cannot use those.", fix=fix)
+        return Explanation(
+            "Its class falls back on default machines under ScaleUpAnyway, and it cannot use those.", fix=fix
+        )
     return None
 
 
 @cause("ComputeClass", "note", "nobody")
-def class_fell_back(s: Snapshot) -> Found | None:
+def class_fell_back(s: Snapshot) -> Explanation | None:
     """The job runs on a lower priority. Why each higher one was passed over is shown."""
     if not (found := _passed_over(s)):
         return None
@@ -91,32 +98,32 @@ def class_fell_back(s: Snapshot) -> Found | None:
     failures = [text(event, "message") for pod in s.pods for event in s.events(pod, "FailedScaleUp")]
     if not failures and not any(str(index) in reasons for index in better):
         lines.append("Priorities steer only new nodes: the scheduler takes any node of the class that has room")
-    return Found(f"It got {describe_priority(used, rules[used])} of {s.class_name}.", [*lines, *failures[:3]])
+    return Explanation(f"It got {describe_priority(used, rules[used])} of {s.class_name}.", [*lines, *failures[:3]])
 
 
 @cause("ComputeClass", "note", "platform admin")
-def class_no_migration(s: Snapshot) -> Found | None:
+def class_no_migration(s: Snapshot) -> Explanation | None:
     """The job will stay on a lower priority, since nothing may move it."""
     if s.state != "Running" or not _passed_over(s):
         return None
     if dig(s.compute_class, "spec", "activeMigration", "optimizeRulePriority") is not True:
         fix = f"`compute_classes.{s.class_name}.active_migration: true` moves Pods back, by evicting them."
-        return Found("It will stay there when a higher priority returns: active migration is off.", fix=fix)
+        return Explanation("It will stay there when a higher priority returns: active migration is off.", fix=fix)
     if s.sample.annotation("cluster-autoscaler.kubernetes.io/safe-to-evict") == "false":
-        return Found("Active migration is on, but will not move it: its Pods are marked safe-to-evict: false.")
+        return Explanation("Active migration is on, but will not move it: its Pods are marked safe-to-evict: false.")
     return None
 
 
 @cause("ComputeClass", "note", "platform admin")
-def class_spot(s: Snapshot) -> Found | None:
+def class_spot(s: Snapshot) -> Explanation | None:
     """The class's Spot settings are not what the Pod needs."""
     spot = [rule.get("spot") is True for rule in mappings_at(s.compute_class, "spec", "priorities")]
-    if spot and all(spot) and s.stuck and s.story.failures:
+    if spot and all(spot) and s.stuck and s.scale_ups.failures:
         fix = "Add an on-demand priority last. List machine types cheapest first, as GKE compares us-central1 prices."
-        return Found(f"Every priority of {s.class_name} is Spot, so it has nothing to fall back on.", fix=fix)
+        return Explanation(f"Every priority of {s.class_name} is Spot, so it has nothing to fall back on.", fix=fix)
     if spot and not any(spot) and s.sample.tolerates(Taint(labels.SPOT, "true"), by_name=True):
         fix = "Set `spot: true` on a priority; in the stack config, `capacity: spot`."
-        return Found(f"It tolerates Spot, but no priority of {s.class_name} asks for it.", fix=fix)
+        return Explanation(f"It tolerates Spot, but no priority of {s.class_name} asks for it.", fix=fix)
     return None
 
 

@@ -1,6 +1,6 @@
 """What is left when nothing is known to be wrong."""
 
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.rules.classes import BUILT_IN
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube.fields import mapping
@@ -8,31 +8,31 @@ from gkenap.kube.objects import Notice
 
 
 @cause("NAP", "wait", "nobody")
-def scaling_up(s: Snapshot) -> Found | None:
+def scaling_up(s: Snapshot) -> Explanation | None:
     """A node is on its way."""
-    if not s.waiting or not (attempt := s.story.scaling_up):
+    if not s.waiting or not (attempt := s.scale_ups.scaling_up):
         return None
-    earlier = [f"Before that: {remark.text}" for remark in s.story.remarks if remark.step == "failed"][-1:]
+    earlier = [f"Before that: {event.text}" for event in s.scale_ups.events if event.step == "failed"][-1:]
     summary = f"The autoscaler asked for a node {s.ago(attempt.time)} ago."
     fix = "Wait. " + (
-        "Flex-start machines come when Google has them." if s.story.flex_start else "It takes some minutes."
+        "Flex-start machines come when Google has them." if s.scale_ups.flex_start else "It takes some minutes."
     )
-    return Found(summary, [attempt.text, *earlier], fix, "a node is on its way")
+    return Explanation(summary, [attempt.text, *earlier], fix, "a node is on its way")
 
 
 @cause("Pod", "wait", "nobody")
-def starting(s: Snapshot) -> Found | None:
+def starting(s: Snapshot) -> Explanation | None:
     """All the job's Pods have nodes, and their containers are starting."""
     if s.state != "Pending" or len(s.pods) < s.expected or not s.pods or not all(pod.node_name for pod in s.pods):
         return None
     latest = [event.quote for event in s.events(s.pods[0], "Pulling", "Pulled")[-1:]]
-    return Found("All its Pods have nodes, and their containers are starting.", latest)
+    return Explanation("All its Pods have nodes, and their containers are starting.", latest)
 
 
 @cause("Job", "fine", "nobody")
-def running(s: Snapshot) -> Found | None:
+def running(s: Snapshot) -> Explanation | None:
     """All the job's Pods are running."""
-    return Found("It is running.") if s.state == "Running" else None
+    return Explanation("It is running.") if s.state == "Running" else None
 
 
 def _unlisted(s: Snapshot) -> tuple[str, str, str] | None:
@@ -45,7 +45,7 @@ def _unlisted(s: Snapshot) -> tuple[str, str, str] | None:
 
 
 @cause("Job", "wait", "you")
-def unknown(s: Snapshot) -> Found:
+def unknown(s: Snapshot) -> Explanation:
     """The evidence is not enough to name a cause. What was found is shown."""
     evidence = [
         s.jobset.condition("Failed", "True").message,
@@ -54,9 +54,9 @@ def unknown(s: Snapshot) -> Found:
     ]
     if s.waiting:
         scheduler = s.waiting.condition("PodScheduled", "False").message
-        evidence += [scheduler and f"The scheduler: {scheduler}", *s.story.refusals]
-        latest = [f"{s.ago(remark.time)} ago: {remark.text}" for remark in s.story.remarks if remark.step != "declined"]
-        evidence += latest[-1:] if s.story.remarks else ["There is no word from the autoscaler about it"]
+        evidence += [f"The scheduler: {scheduler}" if scheduler else "", *s.scale_ups.refusals]
+        latest = [f"{s.ago(event.time)} ago: {event.text}" for event in s.scale_ups.events if event.step != "declined"]
+        evidence += latest[-1:] if s.scale_ups.events else ["There is no word from the autoscaler about it"]
     elif s.state == "Pending":
         evidence.append(f"The evidence has {len(s.pods)} of its {s.expected} Pods")
     fix = "Inspect it again in a minute. Any source listed as skipped may hold the answer."
@@ -67,7 +67,9 @@ def unknown(s: Snapshot) -> Found:
         fix = f"Run `kubectl get {command} -o yaml`. If it is not there, the cause is {verdict}. Else add it to --from."
     if s.state == "Failed":
         fix = f"Its output may say why: `gkenap job logs {s.name}`." if s.jobset else ""
-    return Found(f"It is {str(s.state).lower()}, and the evidence is not enough to say why.", evidence, fix, short)
+    return Explanation(
+        f"It is {str(s.state).lower()}, and the evidence is not enough to say why.", evidence, fix, short
+    )
 
 
 # This module's rules, each outranking those after it.

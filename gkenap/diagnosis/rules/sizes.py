@@ -7,7 +7,7 @@ from gkenap.catalog.allocatable import allocatable_disk
 from gkenap.catalog.footprint import LIMIT_UNITS
 from gkenap.catalog.machines import Machine
 from gkenap.diagnosis import pools, sizing
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube.fields import number
 from gkenap.kube.resources import Resources, describe_amount
@@ -23,9 +23,9 @@ _LOCAL_SSD = "cloud.google.com/gke-ephemeral-storage-local-ssd"
 
 
 def _rooms(s: Snapshot) -> Iterator[tuple[Callable[[Machine], Resources], str]]:
-    """What DaemonSets take is an estimate, so it counts only once the autoscaler has declined without a reason."""
+    """The measures of a machine's room. The estimate beside DaemonSets counts only after an unexplained refusal."""
     yield sizing.empty_node, "allocatable"
-    if s.story.unexplained:
+    if s.scale_ups.unexplained:
         yield lambda machine: sizing.beside_daemonsets(s.evidence, machine), "left beside DaemonSets, by estimate"
 
 
@@ -38,7 +38,7 @@ def _misfit(s: Snapshot, machine: Machine, room: Resources, how: str) -> str:
 
 
 @cause("NAP", "fault", "platform admin")
-def cluster_limit(s: Snapshot) -> Found | None:
+def cluster_limit(s: Snapshot) -> Explanation | None:
     """The nodes in use plus the new machine would exceed a cluster-wide limit."""
     if not s.stuck:
         return None
@@ -48,7 +48,7 @@ def cluster_limit(s: Snapshot) -> Found | None:
         for room, how in _rooms(s):
             over = {machine: sizing.over_limits(s, machine, used) for machine in sizing.fitting(s, room)}
             # The planned limits may be out of date, and an attempt shows that the live ones left room.
-            if over and all(over.values()) and (evidence.cluster or not s.story.failures):
+            if over and all(over.values()) and (evidence.cluster or not s.scale_ups.failures):
                 return _limit_sum(s, over, room, how)
     if not s.untried or (sizing.outgrown(s) and not pools.suitable(s)):
         return None
@@ -57,9 +57,9 @@ def cluster_limit(s: Snapshot) -> Found | None:
     if not (evidence.cluster and "Node" in evidence.searched and sizing.fitting(s)):
         signs[_LIMIT_REACHED] = "raise the limit. `gkenap doctor` compares the live limits with the plan."
     for sign, fix in signs.items():
-        if said := s.story.said(sign):
+        if said := s.scale_ups.said(sign):
             summary = "The autoscaler reports that a limit of the cluster is reached."
-            return Found(summary, said, f"Wait for other nodes to go, or {fix}", "cluster limit reached")
+            return Explanation(summary, said, f"Wait for other nodes to go, or {fix}", "cluster limit reached")
     return None
 
 
@@ -68,7 +68,7 @@ def _limit_sum(
     over: dict[Machine, dict[str, tuple[float, float, int]]],
     room: Callable[[Machine], Resources],
     how: str,
-) -> Found:
+) -> Explanation:
     smallest = min(machine.vcpus for machine in over)
     machine = min(over, key=lambda one: (one.vcpus > smallest, len(over[one])))
     lines = []
@@ -90,11 +90,11 @@ def _limit_sum(
     if "Node" not in s.evidence.searched:
         lines.append("The nodes were not read, so more may be in use")
     summary = f"A new {machine.name} would break a cluster-wide limit: {'; '.join(sums)}."
-    return Found(summary, lines, _limit_fix(s, needed), "cluster limit reached")
+    return Explanation(summary, lines, _limit_fix(s, needed), "cluster limit reached")
 
 
 def _needed_limits(s: Snapshot, machine: Machine) -> dict[str, int]:
-    """Those that are too low for the whole job, which is of no use with only one more node."""
+    """The totals that the limits must reach for the whole job, since one more node is of no use to it."""
     used, limits = sizing.in_use(s.evidence), s.evidence.limits
     totals = {name: ceil(used.get(name, 0) + added) for name, added in sizing.whole_job(s, machine).items()}
     return {name: total for name, total in totals.items() if total > limits.get(name, total)}
@@ -115,7 +115,7 @@ def _limit_fix(s: Snapshot, needed: dict[str, int]) -> str:
 
 
 def _gcloud_limits(s: Snapshot, needed: dict[str, int]) -> str:
-    """The command replaces all the limits, so those that stay are repeated."""
+    """The command that raises the limits. It replaces them all, so those that stay are repeated."""
     limits = s.evidence.limits | needed
     flags = [
         f"--max-{name}={most}" if name in LIMIT_UNITS else f"--max-accelerator=type={name},count={most}"
@@ -126,7 +126,7 @@ def _gcloud_limits(s: Snapshot, needed: dict[str, int]) -> str:
 
 
 @cause("NAP", "fault", "job owner")
-def too_large(s: Snapshot) -> Found | None:
+def too_large(s: Snapshot) -> Explanation | None:
     """No machine that the Pod allows is large enough, once GKE's reserve is taken off."""
     if not s.untried or not (machines := sizing.candidates(s)):
         return None
@@ -142,12 +142,12 @@ def too_large(s: Snapshot) -> Found | None:
             other = "choose a pool with larger machines" if pools.confined(s) else other
             summary = f"No machine that it allows is large enough. The nearest is {best.describe()}."
             fix = f"Request at most {most}, or {other}."
-            return Found(summary, [_misfit(s, best, room(best), how)], fix, "too large for its machine")
+            return Explanation(summary, [_misfit(s, best, room(best), how)], fix, "too large for its machine")
     return None
 
 
 @cause("NAP", "fault", "job owner")
-def disk_too_small(s: Snapshot) -> Found | None:
+def disk_too_small(s: Snapshot) -> Explanation | None:
     """The Pod requests more ephemeral storage than a new node's boot disk has."""
     needed = s.requests.get("ephemeral-storage", 0) if s.untried else 0
     if not needed or not s.evidence.cluster or s.class_name or pools.confined(s) or _LOCAL_SSD in s.selector:
@@ -160,7 +160,7 @@ def disk_too_small(s: Snapshot) -> Found | None:
         f"It requests {needed / 2**30:.0f} GiB of ephemeral storage, "
         f"and a {size} GiB boot disk leaves {allocatable_disk(size) / 2**30:.0f} GiB."
     )
-    return Found(summary, fix="Request less, or have `cluster_autoscaling.autoprovisioning_disk_size_gb` raised.")
+    return Explanation(summary, fix="Request less, or have `cluster_autoscaling.autoprovisioning_disk_size_gb` raised.")
 
 
 # This module's rules, each outranking those after it.

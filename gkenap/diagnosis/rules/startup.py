@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from gkenap.diagnosis.cause import Found, cause
+from gkenap.diagnosis.cause import Explanation, cause
 from gkenap.diagnosis.pods import PULL_ERRORS, rank
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
@@ -17,6 +17,7 @@ from gkenap.kube.resources import GPU
 SETUP_TIME = timedelta(minutes=10)
 """The age by which a new node should be ready, with its GPU driver."""
 _MOUNT_ERRORS = ("FailedMount", "FailedAttachVolume")
+_BEING_CREATED = {"ContainerCreating", "PodInitializing"}
 _SETUP_ERROR = "FailedCreatePodSandBox"
 
 
@@ -32,14 +33,13 @@ def _held(s: Snapshot, *reasons: str) -> tuple[Pod, Json] | None:
 def _stalled(s: Snapshot, *reasons: str) -> Iterator[tuple[Pod, Event]]:
     """Pods whose latest step failed with such an event. Volumes come first, then the network, then the images."""
     for pod in s.pods if s.state == "Pending" else ():
-        waits = set(pod.waiting_reasons)
-        if pod.node_name and pod.phase == "Pending" and waits <= {"ContainerCreating", "PodInitializing"}:
+        if pod.node_name and pod.phase == "Pending" and _BEING_CREATED.issuperset(pod.waiting_reasons):
             last = s.events(pod, *_MOUNT_ERRORS, _SETUP_ERROR, "Pulling", "Pulled")[-1:]
             yield from ((pod, event) for event in last if event.reason in reasons)
 
 
 @cause("Pod", "fault", "job owner")
-def image_pull(s: Snapshot) -> Found | None:
+def image_pull(s: Snapshot) -> Explanation | None:
     """The image cannot be pulled."""
     if not (held := _held(s, *PULL_ERRORS)):
         return None
@@ -51,21 +51,23 @@ def image_pull(s: Snapshot) -> Found | None:
         "or have roles/artifactregistry.reader granted to the nodes' service account."
     )
     evidence = [Notice(mapping(status, "state", "waiting")).quote, *answers[:1]]
-    return Found(f"Image {text(status, 'image')} cannot be pulled.", evidence, fix, "cannot pull the image")
+    return Explanation(f"Image {text(status, 'image')} cannot be pulled.", evidence, fix, "cannot pull the image")
 
 
 @cause("Pod", "fault", "job owner")
-def container_config(s: Snapshot) -> Found | None:
+def container_config(s: Snapshot) -> Explanation | None:
     """A container cannot be set up, as when a Secret or one of its keys is missing."""
     if not (held := _held(s, "CreateContainerConfigError", "CreateContainerError", "RunContainerError")):
         return None
     fix = f"Create what the message names in namespace {s.namespace}, or correct the job."
     summary = f"Container {text(held[1], 'name')} cannot be set up."
-    return Found(summary, [Notice(mapping(held[1], "state", "waiting")).quote], fix, "cannot set up the container")
+    return Explanation(
+        summary, [Notice(mapping(held[1], "state", "waiting")).quote], fix, "cannot set up the container"
+    )
 
 
 @cause("Pod", "fault", "job owner")
-def volume(s: Snapshot) -> Found | None:
+def volume(s: Snapshot) -> Explanation | None:
     """A volume is missing, unbound, in another zone, or will not mount."""
     objection = s.waiting.condition("PodScheduled", "False").message
     # A new node can mend a volume's zone, but not a missing claim.
@@ -78,23 +80,24 @@ def volume(s: Snapshot) -> Found | None:
         fix = "Use a claim whose storage class has a disk type that this machine takes, such as hyperdisk-balanced."
     elif "PermissionDenied" in evidence[0]:
         fix = "Have the bucket added to `teams.<team>.buckets`."
-    return Found("A volume cannot be mounted.", evidence, fix, "cannot mount a volume")
+    return Explanation("A volume cannot be mounted.", evidence, fix, "cannot mount a volume")
 
 
 @cause("Pod", "fault", "platform admin")
-def pod_setup_failed(s: Snapshot) -> Found | None:
+def pod_setup_failed(s: Snapshot) -> Explanation | None:
     """Its node cannot set the Pod up, as when it has no IP address to give."""
     for pod, event in _stalled(s, _SETUP_ERROR):
         node = pod.node_name
         if "no IP addresses available" in event.message:
             fix = f"Its Pod range is full, or has leaked. Move Pods off it, or replace it: `kubectl drain {node}`."
-            return Found(f"Node {node} has no IP address for {rank(pod)}.", [event.quote], fix, "no IP address")
+            return Explanation(f"Node {node} has no IP address for {rank(pod)}.", [event.quote], fix, "no IP address")
         fix = f"The kubelet keeps trying. If it lasts, check the node's network agent: `kubectl describe node {node}`."
-        return Found(f"Node {node} cannot set up {rank(pod)}.", [event.quote], fix, "its node cannot set it up")
+        return Explanation(f"Node {node} cannot set up {rank(pod)}.", [event.quote], fix, "its node cannot set it up")
     return None
 
 
 def driver_fix(node: Node) -> str:
+    """The advice for a GPU node with no driver, by whether GKE is meant to install one."""
     if node.label(labels.GPU_DRIVER) in ("", "disabled"):
         return f"GKE installs no driver here: select `{labels.GPU_DRIVER}: default`, or repair your own installer."
     pods = f"kubectl -n kube-system get pods --field-selector spec.nodeName={node.name}"
@@ -117,32 +120,32 @@ def _driver_facts(s: Snapshot, node: Node) -> list[str]:
 
 
 @cause("Pod", "fault", "platform admin")
-def no_gpu_driver(s: Snapshot) -> Found | None:
+def no_gpu_driver(s: Snapshot) -> Explanation | None:
     """The job's GPU node has offered no GPUs for over 10 minutes, for want of a driver."""
     if not (node := _driverless(s, young=False)):
         return None
     summary = f"Node {node.name} has no working GPU driver."
-    return Found(summary, _driver_facts(s, node), driver_fix(node), "its node has no GPU driver")
+    return Explanation(summary, _driver_facts(s, node), driver_fix(node), "its node has no GPU driver")
 
 
 @cause("Pod", "wait", "nobody")
-def driver_pending(s: Snapshot) -> Found | None:
+def driver_pending(s: Snapshot) -> Explanation | None:
     """The job's GPU node is under 10 minutes old, and has no driver yet."""
     if not (node := _driverless(s, young=True)):
         return None
     summary = f"Node {node.name} is new, and has no GPU driver yet."
     fix = "Wait. It is a fault (no-gpu-driver) once the node is 10 minutes old."
-    return Found(summary, _driver_facts(s, node), fix, "waiting for the GPU driver")
+    return Explanation(summary, _driver_facts(s, node), fix, "waiting for the GPU driver")
 
 
 @cause("Pod", "wait", "job owner")
-def gated(s: Snapshot) -> Found | None:
+def gated(s: Snapshot) -> Explanation | None:
     """A scheduling gate keeps the Pod from the scheduler."""
     gates = sorted({gate for pod in s.pods for gate in pod.scheduling_gates})
     if s.state != "Pending" or not gates:
         return None
     fix = "The controller that set the gate has to remove it."
-    return Found(
+    return Explanation(
         f"The scheduler may not place it until the gate {gates[0]} is lifted.", gates[1:], fix, "held by a gate"
     )
 

@@ -9,9 +9,7 @@ import yaml
 from click.testing import CliRunner
 
 from gkenap.cli import main
-from gkenap.diagnosis.judge import check_cluster
-from gkenap.diagnosis.offline import refusing_odd_shapes
-from gkenap.errors import Refused
+from gkenap.diagnosis.judge import check_cluster, diagnose
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.cluster_cases import INACTIVE, queue
 from tests.unit.diagnosis.job_cases import BUSY, CRASHED, STOCKOUT
@@ -113,6 +111,7 @@ REFUSALS = {
     "another namespace": (["--pod", "train-0", "--namespace", "other"], [b.waiting()], "has no Pod train-0"),
     "a job and a Pod": (["train", "--pod", "train-0"], [b.jobset()], "not both"),
     "a JobSet with no spec": ([], [b.jobset() | {"spec": None}], "not as the cluster writes it"),
+    "a number too large": ([], [b.waiting(requests={"cpu": "9" * 400})], "not as the cluster writes it"),
     "a later format": ([], [{"gkenapEvidence": 2}], "upgrade gkenap"),
 }
 
@@ -120,6 +119,11 @@ REFUSALS = {
 @pytest.mark.parametrize(("args", "files", "reason"), REFUSALS.values(), ids=REFUSALS)
 def test_refusals(run, args, files, reason):
     assert reason in run("job", "inspect", *args, files=files, status=2)
+
+
+def test_data_too_deep_to_redact_is_refused(run, tmp_path):
+    pod = b.waiting(affinity=json.loads("[" * 600 + "]" * 600))
+    assert "not as the cluster" in run("job", "inspect", "--save", str(tmp_path / "saved"), files=[pod], status=2)
 
 
 def test_json_has_the_timeline_the_capacity_and_the_manifest(run):
@@ -217,7 +221,7 @@ WHOLE = {
 @pytest.mark.parametrize("objects", WHOLE.values(), ids=WHOLE)
 @pytest.mark.parametrize("odd", [None, "text", [7], {"a": []}])
 def test_any_field_may_hold_anything(objects, odd):
-    """Only the JobSet and its own Pods and Workload, which give the state, can make evidence unusable."""
+    """A field of the wrong type reads as absent, so no rule raises an error."""
     whole = {"objects": objects, "cluster": b.gke(), "logs": LOGS}
     for *parents, last in (path for path in paths(whole) if len(path) > 2 and path[2] not in ("kind", "metadata")):
         place = changed = deepcopy(whole)
@@ -226,8 +230,4 @@ def test_any_field_may_hold_anything(objects, odd):
         place[last] = odd
         evidence = b.world(changed["objects"], cluster=changed["cluster"], logs=changed["logs"])
         check_cluster(evidence)
-        try:
-            with refusing_odd_shapes():
-                b.judged(evidence)
-        except Refused as refusal:
-            assert "the JobSet has no spec" in str(refusal)
+        assert diagnose(evidence, evidence.objects[0]).verdict.summary

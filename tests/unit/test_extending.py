@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 SECTIONS = re.findall(
     r"^### ([^\n]*)\n.*?^```diff\n(.*?)^```", (ROOT / "docs/architecture.md").read_text(), re.M | re.S
 )
-EXAMPLES = {title: re.findall(r"^--- (.*)\n((?:[ +].*\n)*)", diff, re.M) for title, diff in SECTIONS}
+EXAMPLES = {title: re.findall(r"^--- (.*)\n((?:[ +-](?!--).*\n)*)", diff, re.M) for title, diff in SECTIONS}
 JOB = ("job", "submit", "--dry-run", "--profile=profile.json", "--name=job", "--image=image", "--command=true")
 
 
@@ -30,7 +30,7 @@ def gkenap(tmp_path_factory):
     for name, lines in (hunk for hunks in EXAMPLES.values() for hunk in hunks):
         file = folder / "gkenap" / name.removeprefix("gkenap/")
         text = file.read_text() if file.exists() else ""
-        old, new = ("".join(line[1:] for line in lines.splitlines(True) if line[0] in marks) for marks in (" ", " +"))
+        old, new = ("".join(line[1:] for line in lines.splitlines(True) if line[0] in marks) for marks in (" -", " +"))
         assert not old or f"\n{text}".count(f"\n{old}") == 1, f"{name} has changed under the example"
         file.write_text(f"\n{text}".replace(f"\n{old}", f"\n{new}")[1:] if old else text + new)
     stack = config(
@@ -82,3 +82,11 @@ def test_the_family_has_its_shorthand_price_capacity_types_and_network_plugin(gk
     assert "/usr/local/gib" in accepted
     assert "a9-highgpu-8g is not sold as on-demand" in gkenap(*JOB, "--compute-type=x900-8", status=2)
     assert "must run GKE 1.38.0-gke.1000 or later, for the a9 family" in gkenap("plan", "dev")
+
+
+def test_the_rule_gives_its_verdict(gkenap):
+    metadata = {"name": "job", "namespace": "team", "deletionTimestamp": "2026-01-01T00:00:00Z"}
+    (gkenap.folder / "saved.json").write_text(
+        json.dumps({"kind": "JobSet", "metadata": metadata, "spec": {"suspend": True}})
+    )
+    assert "Verdict (being-deleted): It is being deleted." in gkenap("job", "inspect", "--from=saved.json")

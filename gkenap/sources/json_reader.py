@@ -1,65 +1,72 @@
-"""Reads a stream of JSON objects, within the limits. YAML cannot: it has no surrogate pairs and needs `---`."""
+"""The `json` module, made to read values that follow one another as kubectl does, and to stay within the limits."""
 
 import json
 import math
 import re
+from collections import Counter
+from itertools import chain
 from typing import Any
 
 from gkenap.errors import Problem, Refused
 from gkenap.sources import limits
-from gkenap.sources.files import too_large
+from gkenap.sources.files import not_finite, too_deep
 from gkenap.sources.scalars import through_json
-from gkenap.sources.yaml_reader import Parsed, too_deep, too_many_values
+from gkenap.sources.yaml_reader import Parsed
 
 _CONTENT = re.compile(r"[^ \t\r\n]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+# An escaped backslash and a whole pair are matched only to be stepped over.
+_LONE_SURROGATE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
 
 def read_json(text: str, origin: str) -> list[Parsed]:
-    """Raises JSONDecodeError for bad syntax, since text that opens with a brace may still be YAML."""
-    if len(text) > limits.MAX_FILE_BYTES:
-        raise too_large(origin)
-    # The decoder cannot be stopped midway, so estimate from the punctuation what it would build.
-    if sum(map(text.count, ",:[{")) > limits.MAX_VALUES:
-        raise too_many_values(origin)
-    # Objects come back as tuples of pairs, which keeps duplicate keys visible.
-    decoder = json.JSONDecoder(object_pairs_hook=tuple, parse_int=_integer)
+    """The objects and arrays in a text, one after another. As in Go, half a surrogate pair becomes U+FFFD."""
+    text = _LONE_SURROGATE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
     documents = []
-    line, counted, end = 1, 0, 0
+    line, start, end = 1, 0, 0
     while found := _CONTENT.search(text, end):
-        line += text.count("\n", counted, found.start())
-        counted = found.start()
+        line += text.count("\n", start, found.start())
+        start = found.start()
         where = f"{origin}:{line}"
         try:
-            value, end = decoder.raw_decode(text, counted)
+            value, end = _Decoder(where).raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise Refused(Problem(f"{origin}:{error.lineno}", f"is not valid JSON: {error.msg}")) from None
         except RecursionError:
             raise too_deep(where) from None
-        if not isinstance(value, tuple):
-            raise json.JSONDecodeError("Expecting an object", text, counted)
-        documents.append(Parsed(_plain(value, where, 0), line, {}))
+        if _is_too_deep(value):
+            raise too_deep(where)
+        documents.append(Parsed(value, line))
     return documents
 
 
-def _integer(digits: str) -> int | float:
-    return int(digits) if len(digits) <= 20 else float(digits)
+class _Decoder(json.JSONDecoder):
+    def __init__(self, where: str) -> None:
+        super().__init__(
+            object_pairs_hook=self.mapping, parse_int=self.integer, parse_float=self.real, parse_constant=self.real
+        )
+        self.where = where
+
+    def mapping(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        result = dict(pairs)
+        if len(result) < len(pairs):
+            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise Refused(Problem(self.where, f"the key {key!r} appears twice in one JSON object", "keep one"))
+        return result
+
+    def integer(self, digits: str) -> int | float:
+        return through_json(int(digits)) if len(digits) <= 20 else self.real(digits)
+
+    def real(self, digits: str) -> int | float:
+        if not math.isfinite(number := float(digits)):
+            raise not_finite(self.where)
+        return through_json(number)
 
 
-def _plain(value: Any, where: str, depth: int) -> Any:
-    if isinstance(value, str):
-        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, int | float):
-        if not math.isfinite(value):
-            raise Refused(Problem(where, "JSON has no infinity and no NaN", "quote the value if it is text"))
-        return through_json(value)
-    if depth >= limits.MAX_DEPTH:
-        raise too_deep(where)
-    if isinstance(value, list):
-        return [_plain(item, where, depth + 1) for item in value]
-    result = {}
-    for key, item in value:
-        if key in result:
-            raise Refused(Problem(where, f"the key {key!r} appears twice in one JSON object", "keep one"))
-        result[_plain(key, where, depth)] = _plain(item, where, depth + 1)
-    return result
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(limits.MAX_DEPTH):
+        if not level:
+            break
+        children = (parent.values() if type(parent) is dict else parent for parent in level)
+        level = [child for child in chain.from_iterable(children) if type(child) is dict or type(child) is list]
+    return bool(level)

@@ -1,22 +1,14 @@
 """Reads Kubernetes manifests as kubectl does, and writes YAML that every reader agrees on."""
 
-import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import yaml
-
-from gkenap.errors import Problem, Refused, refuse_if
-from gkenap.sources.json_reader import read_json
-from gkenap.sources.scalars import KUBECTL
-from gkenap.sources.yaml_reader import Parsed, read_yaml
+from gkenap.errors import Problem, refuse_if
+from gkenap.sources.documents import parse_documents
+from gkenap.sources.yaml_writer import write_yaml
 
 _MAX_PROBLEMS = 50
-_OPENS_AS_JSON = re.compile(r"\s*\{")
-_ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
-_PYYAML: Any = yaml.resolver.Resolver()
 _TYPE_NAMES = {bool: "a boolean", int: "a number", float: "a number", str: "text", list: "a list", dict: "a mapping"}
 
 
@@ -33,7 +25,7 @@ def parse_manifest(text: str, origin: str) -> list[Document]:
     """The objects in a YAML or JSON stream, with lists flattened. No two bodies share any part."""
     documents: list[Document] = []
     problems: list[Problem] = []
-    for parsed in _read(text.removeprefix("\ufeff"), origin):
+    for parsed in parse_documents(text, origin):
         for body, line in _flatten(parsed.value, parsed.line, parsed.item_lines):
             documents.append(Document(body, f"{origin}:{line}"))
             problems += _check(body, f"{origin}:{line}")
@@ -41,22 +33,6 @@ def parse_manifest(text: str, origin: str) -> list[Document]:
                 refuse_if([*problems[:_MAX_PROBLEMS], Problem(origin, "the rest of the file was not checked")])
     refuse_if(problems)
     return documents
-
-
-def _read(text: str, origin: str) -> list[Parsed]:
-    # kubectl ends every line that it reads, which gives a block scalar at the end of the file its newline.
-    if not text.endswith("\n"):
-        text += "\n"
-    if not _OPENS_AS_JSON.match(text):
-        return read_yaml(text, origin, KUBECTL)
-    try:
-        return read_json(text, origin)
-    except json.JSONDecodeError as error:
-        as_json = Problem(f"{origin}:{error.lineno}", f"is not valid JSON: {error.msg}")
-    try:
-        return read_yaml(text, origin, KUBECTL)
-    except Refused as as_yaml:
-        raise Refused(as_json, *as_yaml.problems) from None
 
 
 def _flatten(body: Any, line: int, item_lines: dict[int, int]) -> Iterator[tuple[Any, int]]:
@@ -110,48 +86,4 @@ def _check(body: Any, where: str) -> Iterator[Problem]:
 
 def dump_manifests(bodies: Iterable[dict[str, Any]]) -> str:
     """A YAML stream that kubectl, PyYAML and `parse_manifest` all read back as the same data."""
-    text: str = yaml.emit(_stream(bodies), Dumper=yaml.CDumper, allow_unicode=True, width=2**30)
-    return text
-
-
-def _stream(bodies: Iterable[dict[str, Any]]) -> Iterator[yaml.Event]:
-    yield yaml.StreamStartEvent()
-    for body in bodies:
-        events: list[yaml.Event] = [yaml.DocumentStartEvent(explicit=False)]
-        _add_events(body, events)
-        yield from events
-        yield yaml.DocumentEndEvent(explicit=False)
-    yield yaml.StreamEndEvent()
-
-
-def _add_events(value: Any, events: list[yaml.Event]) -> None:
-    if isinstance(value, dict):
-        events.append(yaml.MappingStartEvent(None, None, True, flow_style=False))
-        for key, item in value.items():
-            _add_events(key, events)
-            _add_events(item, events)
-        events.append(yaml.MappingEndEvent())
-    elif isinstance(value, list | tuple):
-        events.append(yaml.SequenceStartEvent(None, None, True, flow_style=False))
-        for item in value:
-            _add_events(item, events)
-        events.append(yaml.SequenceEndEvent())
-    elif isinstance(value, str):
-        # libyaml's binding takes no subclass of str, such as an enum member.
-        events.append(yaml.ScalarEvent(None, None, (True, True), str.__str__(value), style=_style(value)))
-    else:
-        text = json.dumps(value, allow_nan=False)
-        if isinstance(value, float) and "." not in text:
-            text = text.replace("e", ".0e")  # PyYAML sees no float without a point.
-        events.append(yaml.ScalarEvent(None, None, (True, True), text))
-
-
-def _style(text: str) -> str | None:
-    """The style to ask for. libyaml falls back to quotes by itself where the syntax needs them."""
-    if _ODD_BREAKS.search(text):
-        return '"'
-    if "\n" in text:
-        return "|"
-    if not isinstance(KUBECTL.resolve(text), str):
-        return '"'
-    return None if _PYYAML.resolve(yaml.ScalarNode, text, (True, False)).endswith(":str") else '"'
+    return write_yaml(bodies)

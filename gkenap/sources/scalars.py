@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar means to the two Go libraries that matter here.
+"""What an unquoted YAML scalar means in a manifest, a stack file and a job file.
 
 kubectl reads YAML with go-yaml v2 and Pulumi with v3. Both then pass the data on as JSON. PyYAML agrees with neither:
 it reads `1e3` as text, `1:30` as 90 and `2024-01-01` as a date.
@@ -6,17 +6,21 @@ it reads `1e3` as text, `1:30` as 90 and `2024-01-01` as a date.
 
 import math
 import re
-import struct
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 
 Scalar = str | int | float | bool | None
 
-_NUMBER_STARTS = frozenset("+-.0123456789")
-_INTEGER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]+)|0[bB]([01]+)|0[oO]?([0-7]+)|(0|[1-9][0-9]{0,19}))")
+# Go ignores the underscores in a number, but after a leading point they must stand between digits.
+_NUMBER_START = re.compile(r"[-+0-9]|\.[0-9]++(?:_[0-9]++)*+(?:[eE][-+]?[0-9]++(?:_[0-9]++)*+)?\Z")
+_INTEGERS = {
+    10: re.compile(r"[-+]?(?:0|[1-9][0-9]{0,19})"),
+    16: re.compile(r"[-+]?0[xX][0-9a-fA-F]+"),
+    8: re.compile(r"[-+]?0[oO]?[0-7]+"),
+    2: re.compile(r"[-+]?0[bB][01]+"),
+}
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]++(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
-_FRACTION = re.compile(r"\.[0-9]++(?:_[0-9]++)*+(?:[eE][-+]?[0-9]++(?:_[0-9]++)*+)?")
 
 
 def _spellings(value: Scalar, *words: str) -> dict[str, Scalar]:
@@ -35,74 +39,52 @@ _CORE_WORDS = {
 
 @dataclass(frozen=True)
 class Dialect:
+    """One program's way of reading YAML."""
+
     words: Mapping[str, Scalar]
-    merge_overrides: bool
+    """The unquoted words that are not text."""
+    has_numbers: bool = True
+    merge_overrides: bool = False
     """Whether `<<` replaces the keys written above it."""
-    short_float_keys: bool
-    """Whether a float that is used as a key is rounded to 32 bits."""
-    inner_sign: re.Pattern[str]
-    """Go takes a sign after some base prefixes too, as in `0b-1`."""
-    number_starts: frozenset[str] = _NUMBER_STARTS
 
     def resolve(self, text: str) -> Scalar:
+        """The value of an unquoted scalar."""
         if text in self.words:
             return self.words[text]
-        return _number(text, self.inner_sign) if text[0] in self.number_starts else text
-
-    def key(self, value: str | int | float) -> str:
-        """JSON keys are text, so other scalars are spelled as Go prints them."""
-        if isinstance(value, bool):
-            return "true" if value else "false"
-        if isinstance(value, float):
-            return _float_key(value, self.short_float_keys)
-        return str(value)
+        return _number(text) if self.has_numbers and _NUMBER_START.match(text) else text
 
 
-PULUMI = Dialect(_CORE_WORDS, merge_overrides=False, short_float_keys=False, inner_sign=re.compile(r"^(0[bo])([-+])"))
-# For job files: a variable or an argument such as `010` or `1e-3` must reach the job as it was typed.
-AS_TYPED = replace(PULUMI, words={"": None, "~": None, "null": None}, number_starts=frozenset())
+PULUMI = Dialect(_CORE_WORDS)
 KUBECTL = Dialect(
-    {**_CORE_WORDS, **_spellings(True, "y", "yes", "on"), **_spellings(False, "n", "no", "off")},
-    merge_overrides=True,
-    short_float_keys=True,
-    inner_sign=re.compile(r"^(0b)([-+])"),
+    {**_CORE_WORDS, **_spellings(True, "y", "yes", "on"), **_spellings(False, "n", "no", "off")}, merge_overrides=True
 )
+# For job files: a variable or an argument such as `010` or `1e-3` must reach the job as it was typed.
+AS_TYPED = Dialect({"": None, "~": None, "null": None}, has_numbers=False)
 
 
 def through_json(number: int | float) -> int | float:
-    """A finite number after a trip through Go's JSON: an integer if it is whole and fits 64 bits, else a float."""
+    """The number as Go's JSON hands it on: an integer if it is whole and fits 64 bits, else a float."""
     if isinstance(number, float) and number.is_integer():
         whole = int(Decimal(repr(number)))
         return whole if -(2**63) <= whole < 2**63 else number
     return number if -(2**63) <= number < 2**63 else float(number)
 
 
-def _number(text: str, inner_sign: re.Pattern[str]) -> Scalar:
-    if len(text) < 19 and text[0] != "0" and text.isascii() and text.isdigit():
-        return int(text)
-    if text[0] == "." and not _FRACTION.fullmatch(text):
-        return text
+def key_text(key: int | float) -> str:
+    """A boolean or a number as Go prints it, since the keys of JSON are text."""
+    if isinstance(key, int):
+        return str(key).lower()
+    number = Decimal(repr(key)).normalize()
+    exponent = number.adjusted()
+    return f"{number:f}" if -4 <= exponent < 6 else f"{number.scaleb(-exponent):f}e{exponent:+03d}"
+
+
+def _number(text: str) -> Scalar:
     digits = text.replace("_", "")
-    if match := _INTEGER.fullmatch(inner_sign.sub(r"\2\1", digits)):
-        sign, *forms = match.groups()
-        size = next(int(form, base) for form, base in zip(forms, (16, 2, 8, 10), strict=True) if form)
-        value = -size if sign == "-" else size
-        if -(2**63) <= value < (2**63 if sign else 2**64):
-            return value
+    for base, form in _INTEGERS.items():
+        # Go tries a signed 64-bit integer, and an unsigned one if there is no sign.
+        if form.fullmatch(digits) and -(2**63) <= (whole := int(digits, base)) < (2**63 if text[0] == "+" else 2**64):
+            return whole
     if _FLOAT.fullmatch(digits) and math.isfinite(real := float(digits)):
         return real
     return text
-
-
-def _float_key(value: float, short: bool) -> str:
-    shortest = repr(value)
-    if short and abs(value) < 3.4e38:
-        bits = struct.pack("f", value)
-        (rounded,) = struct.unpack("f", bits)
-        attempts = (f"{rounded:.{places}e}" for places in range(9))
-        shortest = next(attempt for attempt in attempts if struct.pack("f", float(attempt)) == bits)
-    number = Decimal(shortest).normalize()
-    exponent = number.adjusted()
-    if -4 <= exponent < 6:
-        return f"{number:f}"
-    return f"{number.scaleb(-exponent):f}e{exponent:+03d}"

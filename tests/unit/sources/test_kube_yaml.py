@@ -1,4 +1,7 @@
+import enum
+import gc
 import json
+from collections import OrderedDict
 
 import pytest
 import yaml
@@ -16,10 +19,11 @@ QUICK = settings(derandomize=True, database=None, deadline=None, max_examples=15
 
 VALUES = {
     "booleans": ("[on, y, No, OFF, oN]", [True, True, False, False, "oN"]),
-    "numbers": ("[1e3, 0755, 1_000, 1.0, .5, 0b-1]", [1000, 493, 1000, 1, 0.5, -1]),
+    "numbers": ("[1e3, 0755, 1_000, 1.0, .5, -0x1F, 0b11]", [1000, 493, 1000, 1, 0.5, -31, 3]),
     "text": ("[=, 2024-01-01, 1:30, 1e999, 500m]", ["=", "2024-01-01", "1:30", "1e999", "500m"]),
     "keys": ("{on: a, 80: b, 1e6: c}", {"true": "a", "80": "b", "1e+06": "c"}),
     "a merge beats the keys above it": ("{a: 0, <<: [{a: 1}, {a: 2, b: 2, c: 2}], c: 3}", {"a": 1, "b": 2, "c": 3}),
+    "an anchor that is given again": ("[&a 1, *a, &a [&a 2], *a]", [1, 1, [2], 2]),
     "an unended last line": ("|\n  a", "a\n"),
 }
 PLACES = {
@@ -53,10 +57,14 @@ REFUSED = {
     "bad binary": (HEAD + "v: !!binary hunter2", "f:4: a !!binary value"),
     "unrendered Helm template": (HEAD + "v: {{ hunter2 }}", "f:4: a key cannot be"),
     "lone surrogate": (HEAD + "v: hunter2\ud800", "f:4: has a character"),
+    "password like an alias, after a repeated anchor": (HEAD + "v: [&a 1, &a 2, *hunter2]", "f:4: the alias names no"),
+    "alias inside its anchor": (HEAD + "v: &a [*a]", "f:4: is nested more than"),
+    "deep nesting, after a repeated anchor": ("- &a 1\n- &a 2\n" + "- " * 200_000, "f:3: is nested more than"),
+    "JSON NaN": ('{"a": NaN}', "no NaN"),
     "broken JSON": ('{"a": "hunter2"\n"b": 1}', "f:2: is not valid JSON"),
     "JSON infinity": ('{"a": ' + "9" * 5000 + "}", "no infinity"),
     "deep JSON": ('{"a":' * 101 + "1" + "}" * 101, "nested more than"),
-    "very deep JSON": ('{"a":' + "[" * 200_000, "nested more than"),
+    "very deep JSON": ('{"a":' + "[" * 200_000 + "]", "nested more than"),
     "not a manifest at all": ("a\n---\n" * 500, "the rest of the file was not checked"),
 }
 
@@ -78,12 +86,12 @@ def test_refused_without_quoting_values(text, message):
     assert "hunter2" not in str(caught.value)
 
 
-@pytest.mark.parametrize("opening", ["a: ", '{"a": '], ids=["YAML", "JSON"])
+@pytest.mark.parametrize("form", ["a: %s", '{"a": %s}'], ids=["YAML", "JSON"])
 @pytest.mark.parametrize(("limit", "message"), [("MAX_VALUES", "more than 50 keys"), ("MAX_FILE_BYTES", "larger than")])
-def test_limits(monkeypatch, opening, limit, message):
+def test_limits(monkeypatch, form, limit, message):
     monkeypatch.setattr(limits, limit, 50)
     with pytest.raises(Refused, match=message):
-        parse_manifest(opening + "[" + "1," * 60, "f")
+        parse_manifest(form % ([1] * 60), "f")
 
 
 def test_aliases_share_nothing():
@@ -93,10 +101,24 @@ def test_aliases_share_nothing():
 
 
 def test_dump_is_readable():
-    shared = ["on", "y", "1e3", "0o7", "=", "1:30", "2024-01-01"]
+    shared = ["on", "y", "1e3", "0o7", "0b-1", "=", "1:30", "2024-01-01"]
     items = "".join(f'- "{text}"\n' for text in shared)
     text = dump_manifests([{"z": shared, "a": shared}, {"script": "é\n  b\n"}])
     assert text == f"z:\n{items}a:\n{items}---\nscript: |\n  é\n    b\n"
+
+
+def test_dump_takes_subclasses():
+    class Items(list):
+        pass
+
+    word, number = enum.StrEnum("Word", ["on"]).on, enum.IntEnum("Number", ["one"]).one
+    assert dump_manifests([OrderedDict(z=Items([word, number]), a=(1e22,))]) == 'z:\n- "on"\n- 1\na:\n- 1.0e+22\n'
+
+
+def test_garbage_collection_resumes_after_a_refusal():
+    with pytest.raises(Refused):
+        parse_manifest("a: [", "f")
+    assert gc.isenabled()
 
 
 TEXT = st.text("01.e-_:xoyn<=~# \n\t\r'\"é\x85\u2028", max_size=6)

@@ -34,9 +34,16 @@ REFUSED = {
     "infinity": (b"a: .inf", ":1: JSON has no infinity"),
     "alias bomb": (BOMB.encode(), "aliases expand to more than"),
     "alias bomb of long text": (b"a: &a " + b"x" * 100_000 + b"\nb: [" + b"*a," * 400 + b"]", ":2: aliases expand"),
+    "alias bomb of binary": (
+        b"a: &a !!binary " + b"eHh4" * 250_000 + b"\nb: [" + b"*a," * 100_000 + b"]",
+        "aliases expand",
+    ),
     "deep flow nesting": (b"a: " + b"[" * 500_000, ":1: is nested more than"),
     "deep block nesting": (b"- " * 500_000, ":1: is nested more than"),
-    "deep through an alias": (b"a: &a " + b"[" * 60 + b"]" * 60 + b"\nb: " + b"[" * 60 + b"*a", ":2: is nested more"),
+    "deep through an alias": (
+        b"a: &a " + b"[" * 60 + b"]" * 60 + b"\nb: " + b"[" * 60 + b"*a" + b"]" * 60,
+        ":1: is nested more",
+    ),
 }
 
 

@@ -1,0 +1,56 @@
+"""PyYAML's C dumper, made to write YAML that kubectl, Pulumi and PyYAML all read as the same data."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from gkenap.sources.scalars import KUBECTL
+
+_TEXT_TAG = "tag:yaml.org,2002:str"
+_ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
+# kubectl takes `0b-1` for a number, though our reader does not.
+_SIGNED_BINARY = re.compile(r"0_*b_*[-+]_*[01][01_]*")
+
+
+def write_yaml(documents: Iterable[Any]) -> str:
+    """A YAML stream in block style, with keys in their own order, no aliases and no folded lines."""
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # libyaml's binding takes no subclass of str, such as an enum member.
+        text = str.__str__(data)
+        return self.represent_scalar(_TEXT_TAG, text, self.style_for(text))
+
+    def represent_float(self, data: float) -> yaml.ScalarNode:
+        if not math.isfinite(data):
+            raise ValueError("JSON has no infinity and no NaN")
+        return super().represent_float(float(data))
+
+    def style_for(self, text: str) -> str | None:
+        """The style to ask for. libyaml adds quotes by itself where the syntax needs them."""
+        if _ODD_BREAKS.search(text):
+            return '"'
+        if "\n" in text:
+            return "|"
+        is_text_to_kubectl = isinstance(KUBECTL.resolve(text), str) and not _SIGNED_BINARY.fullmatch(text)
+        is_text_to_pyyaml = self.resolve(yaml.ScalarNode, text, (True, False)) == _TEXT_TAG
+        return None if is_text_to_kubectl and is_text_to_pyyaml else '"'
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(float, _Dumper.represent_float)
+# A multi-representer serves a type's subclasses.
+_Dumper.add_multi_representer(str, _Dumper.represent_str)
+_Dumper.add_multi_representer(float, _Dumper.represent_float)
+_Dumper.add_multi_representer(int, lambda dumper, number: dumper.represent_int(int(number)))
+_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
+_Dumper.add_multi_representer(list, _Dumper.represent_list)
+_Dumper.add_multi_representer(tuple, _Dumper.represent_list)

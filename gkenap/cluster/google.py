@@ -3,23 +3,25 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
-import urllib3
+import requests
+from requests.adapters import Retry
 
 from gkenap.cluster.api import Api, ApiError, Unreachable
 from gkenap.cluster.kubeconfig import Login
 from gkenap.kube.fields import Json
 from gkenap.profile import ClusterInfo, Connection
+from gkenap.sources.transport import SystemAdapter, open_session
 
 # Google asks for exponential backoff on these.
 _TRANSIENT = (429, 500, 502, 503, 504)
 # Where a firewall drops the packets, each try takes its whole timeout, so those are repeated only once.
-_RETRIES = urllib3.Retry(
+_RETRIES = Retry(
     4, connect=1, read=1, backoff_factor=0.5, status_forcelist=_TRANSIENT, allowed_methods=None, raise_on_status=False
 )
-_TIMEOUT = urllib3.Timeout(connect=5, read=60)
+_CONNECT_SECONDS, _READ_SECONDS = 5, 60
 _MOST_PAGES = 10_000
 
 
@@ -81,27 +83,35 @@ class Google:
         root = (
             os.environ.get(f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{service.upper()}") or f"https://{service}.googleapis.com"
         )
-        address = urllib3.util.parse_url(root)
-        proxy = None if proxy_bypass(address.host or "") else getproxies().get(address.scheme or "")
         try:
-            with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
-                headers = {"Authorization": f"Bearer {self._token}"}
-                target = f"{root.rstrip('/')}/{url}"
-                response = pool.request(method, target, json=body, headers=headers, retries=_RETRIES, timeout=_TIMEOUT)
-        except urllib3.exceptions.HTTPError:
+            response = self._request(method, f"{root.rstrip('/')}/{url}", body)
+        except requests.RequestException:
             raise Unreachable(f"cannot reach {root}") from None
+        status = response.status_code
         try:
-            reply = json.loads(response.data or b"{}")
+            reply = json.loads(response.content or b"{}")
         except ValueError:
             reply = None
         if not isinstance(reply, dict):
-            raise ApiError(response.status, f"{root} answered {response.status}, and not with a JSON object")
-        if response.status >= 400:
+            raise ApiError(status, f"{root} answered {status}, and not with a JSON object")
+        if status >= 400:
             error = reply.get("error")
             detail = error.get("message") if isinstance(error, dict) else error
             message = " ".join(str(detail or response.reason).split())
-            raise ApiError(response.status, f"Google's {service} API answered {response.status}: {message}")
+            raise ApiError(status, f"Google's {service} API answered {status}: {message}")
         return reply
+
+    def _request(self, method: str, url: str, body: Any) -> requests.Response:
+        with open_session(SystemAdapter(max_retries=_RETRIES)) as session:
+            session.headers["Authorization"] = f"Bearer {self._token}"
+            send = partial(session.request, method, url, json=body, timeout=(_CONNECT_SECONDS, _READ_SECONDS))
+            response = send(stream=True)
+            try:
+                _ = response.content
+            except requests.RequestException:
+                # The adapter's retries end with the headers, so an answer that breaks off later is repeated here.
+                return send()
+            return response
 
 
 def quoted(text: str) -> str:

@@ -5,8 +5,9 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from gkenap.errors import Problem, Refused
-from gkenap.sources import store, web
+from gkenap.sources import store
 from gkenap.sources.files import read_bytes
+from gkenap.sources.url import Url
 
 MIRROR = "GKENAP_MIRROR"
 _RELEASE_FILE = "manifests.yaml"
@@ -25,7 +26,7 @@ class Downloads:
 
     def fetch(self, url: str, *, sha256: str | None = None, where: str) -> bytes:
         """The URL's content. A hand-written `sha256` counts in place of the lock."""
-        address = web.Url(url, where)
+        address = Url(url, where)
         pin = None if sha256 is None else store.parse_pin(sha256, where)
         locked = None if self._accept_changes else self._locked.get(address.key)
         expected = pin or locked
@@ -54,10 +55,10 @@ class Downloads:
         if mirror.lower().startswith("file://"):
             folder = unquote(mirror[len("file://") :].removeprefix("localhost/") or "/")
             return _from_folder(Path("/", folder), addon, version, where)
-        web.Url(mirror, MIRROR)
+        Url(mirror, MIRROR)
         parts = urlsplit(mirror)
         path = f"{parts.path.rstrip('/')}/{quote(addon)}/{quote(version)}/{_RELEASE_FILE}"
-        address = web.Url(parts._replace(path=path).geturl(), MIRROR)
+        address = Url(parts._replace(path=path).geturl(), MIRROR)
         data = None if self._accept_changes else self._cache.get_named(address.key)
         if data is None:
             data = self._download(address, where)
@@ -74,7 +75,10 @@ class Downloads:
             store.write_lock(self._lock_path, merged)
         self._unsaved = {}
 
-    def _download(self, address: web.Url, where: str) -> bytes:
+    def _download(self, address: Url, where: str) -> bytes:
+        # Importing requests is slow, and most runs find everything in the cache.
+        from gkenap.sources import web
+
         if address.key not in self._fetched:
             self._fetched[address.key] = web.get(address, where)
         return self._fetched[address.key]

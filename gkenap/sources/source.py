@@ -14,7 +14,7 @@ from gkenap.sources.download import Downloads
 from gkenap.sources.files import decode, read_bytes
 from gkenap.sources.kube_yaml import Document, parse_manifest
 from gkenap.sources.template import render
-from gkenap.sources.web import Url
+from gkenap.sources.url import Url
 
 _TEMPLATE = ".tftpl"
 _SUFFIXES = (".yaml", ".yml", ".json", _TEMPLATE)

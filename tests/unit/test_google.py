@@ -21,7 +21,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
-        for name, value in [("Content-Length", len(data)), *headers]:
+        for name, value in ({"Content-Length": len(data)} | dict(headers)).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
@@ -88,6 +88,11 @@ def test_a_transient_failure_repeats_the_same_page(server, status):
     server.replies = [(200, {"entries": [1], "nextPageToken": "a"}), (status, {}), (200, {"entries": [2]})]
     assert list(GOOGLE.log_entries("q")) == [1, 2]
     assert server.requests[1] == server.requests[2]
+
+
+def test_an_answer_that_breaks_off_is_asked_for_again(server):
+    server.replies = [(200, b"{", ("Content-Length", 9)), (200, {"name": "ml"})]
+    assert GOOGLE.describe_cluster() == {"name": "ml"}
 
 
 def test_retries_back_off_and_then_give_googles_message(server):

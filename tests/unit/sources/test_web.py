@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from gkenap.errors import Failed, Refused
 from gkenap.sources import limits
-from gkenap.sources.web import Url, get
+from gkenap.sources.url import Url
+from gkenap.sources.web import get
 
 OK = b"HTTP/1.0 200 OK\r\n"
 
@@ -41,8 +42,10 @@ BAD_ANSWERS = {
     "announced as huge": (OK + b"Content-Length: 99999999999\r\n\r\n", Refused, "larger than"),
     "endless": (endless(OK + b"\r\n", b"x" * 2**20, 0), Refused, "larger than"),
     "not HTTP": (b"HTTP/1.0 hunter2\r\n", Failed, "not valid HTTP"),
-    "redirect loop": (redirect("/a?key=hunter2"), Refused, "302"),
-    "redirect to a file": (redirect("file:///absent?hunter2"), Refused, "302"),
+    "redirect loop": (redirect("/a?key=hunter2"), Refused, "redirects without end"),
+    "redirect to a file": (redirect("file:///absent?hunter2"), Refused, "from http to file"),
+    "redirect to no address": (redirect("http://[hunter2"), Failed, "not valid HTTP"),
+    "no answer": (lambda write, closing: None, Failed, "closed connection"),
 }
 SLOW_ANSWERS = {
     "dripping body": (endless(OK + b"\r\n", b"x", 0.01), "MAX_DOWNLOAD_SECONDS", Refused, "takes more than"),
@@ -91,6 +94,24 @@ def test_credentials_follow_redirects_on_one_server_only(serve):
     ]
 
 
+def test_no_login_comes_from_netrc(server, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password hunter2")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    server.pages = {"/a": redirect("/b"), "/b": b"x"}
+    fetch(f"{server.url}/a")
+    assert server.requests == [("/a", None), ("/b", None)]
+
+
+def test_the_proxy_variables_are_obeyed(serve, monkeypatch):
+    origin, proxy = serve(), serve()
+    url = f"{origin.url}/a"
+    origin.pages["/a"], proxy.pages[url] = b"direct", b"proxied"
+    monkeypatch.setenv("http_proxy", proxy.url)
+    assert fetch(url) == b"direct"
+    monkeypatch.setenv("no_proxy", "other.example")
+    assert fetch(url) == b"proxied"
+
+
 def test_https_is_verified_and_never_left(serve, tmp_path, monkeypatch):
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
     certificate = (
@@ -107,6 +128,8 @@ def test_https_is_verified_and_never_left(serve, tmp_path, monkeypatch):
     tls.load_cert_chain(pem)
     secure, plain = serve(tls), serve()
     secure.pages = {"/a": b"x", "/down": redirect(f"{plain.url}/a")}
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(pem))
+    monkeypatch.setattr("requests.adapters.DEFAULT_CA_BUNDLE_PATH", str(pem))
     with pytest.raises(Failed, match="certificate verify failed"):
         fetch(f"{secure.url}/a")
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))

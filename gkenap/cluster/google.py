@@ -26,12 +26,12 @@ _MOST_PAGES = 10_000
 
 
 def google_login(cluster: ClusterInfo, logins: Sequence[Login] = ()) -> Api:
-    """A client that is good only for its token, which needs no cluster."""
+    """An Api that serves only to get a Google token, so the cluster need not exist."""
     return Api(cluster, Connection(server="https://container.googleapis.com"), logins=logins)
 
 
 class Google:
-    """GKE's and Cloud Logging's APIs for one cluster. `renew` gives a new token when the last has expired."""
+    """A client of GKE's and Cloud Logging's APIs for one cluster. `renew` replaces a token that has expired."""
 
     def __init__(self, cluster: ClusterInfo, token: str, renew: Callable[[], str] | None = None) -> None:
         self.cluster, self._token, self._renew = cluster, token, renew
@@ -39,14 +39,14 @@ class Google:
 
     @classmethod
     def through(cls, api: Api, cluster: ClusterInfo | None = None) -> "Google":
-        """With the login of a client for a GKE cluster."""
+        """A client that uses the login of a GKE cluster's Api."""
         return cls(cluster or api.cluster, api.token(), api.new_token)
 
     def describe_cluster(self) -> Json:
         return self._call("container", "GET", f"v1/{self._parent}/clusters/{self.cluster.name}")
 
     def operations(self) -> list[Json]:
-        """Of every cluster in the location."""
+        """The GKE operations of every cluster in the location."""
         return list(self._call("container", "GET", f"v1/{self._parent}/operations").get("operations", []))
 
     def resize_pool(self, pool: str, nodes_per_zone: int) -> None:
@@ -54,6 +54,7 @@ class Google:
         self._call("container", "POST", url, {"nodeCount": nodes_per_zone})
 
     def log_entries(self, query: str, *, newest_first: bool = False) -> Iterator[Json]:
+        """The project's log entries that match the query. A page is fetched only when it is needed."""
         request = {
             "resourceNames": [f"projects/{self.cluster.project}"],
             "filter": query,
@@ -115,5 +116,5 @@ class Google:
 
 
 def quoted(text: str) -> str:
-    """A string in Cloud Logging's query language."""
+    """The text as a string literal of Cloud Logging's query language."""
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gkenap.config.model import NAMESPACE, SECRET_HOLDERS, StackConfig
+from gkenap.config.model import KEY_PREFIX, SECRET_HOLDERS, StackConfig
 from gkenap.config.problems import field_problem, misspelt_prefixes, outside_config
 from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.sources.settings_yaml import load_settings
@@ -22,6 +22,8 @@ _GO_DATE = re.compile(r'"(\d{4}-\d\d-\d\d) 00:00:00 \+0000 UTC"')
 
 @dataclass(frozen=True)
 class Stack:
+    """One Pulumi stack's validated config, with its name and folder."""
+
     name: str
     config: StackConfig
     folder: Path
@@ -31,7 +33,7 @@ class Stack:
 
 
 def find_stack_file(stack: str | Path) -> Path:
-    """A stack's name, looked up in the current folder, or a stack file's path."""
+    """The stack file for a path, or for a stack's name in the current folder."""
     for path in (Path(stack), Path(f"Pulumi.{stack}.yaml"), Path(f"Pulumi.{stack}.yml")):
         if path.is_file():
             return path
@@ -41,19 +43,21 @@ def find_stack_file(stack: str | Path) -> Path:
 
 
 def read_stack_file(path: Path) -> dict[str, Any]:
+    """The stack file's top-level mapping, refused if one of our keys stands outside `config:`."""
     settings = load_settings(path)
     refuse_if(outside_config(settings, str(path)))
     return settings
 
 
 def load_stack(stack: str | Path) -> Stack:
+    """The Stack in a stack file, read without Pulumi, so that each secret is a placeholder."""
     path = find_stack_file(stack)
     keys = read_stack_file(path).get("config")
     if not isinstance(keys, dict):
         raise Refused(Problem(str(path), "has no `config:` mapping", "see docs/config.md for the shortest stack file"))
     named = {_qualified(key): value for key, value in keys.items()}
     if len(named) < len(keys):
-        raise Refused(Problem(str(path), f"sets a key both with and without `{NAMESPACE}`", "keep one"))
+        raise Refused(Problem(str(path), f"sets a key both with and without `{KEY_PREFIX}`", "keep one"))
     named = _project_defaults(path.with_name("Pulumi.yaml")) | named
     shown = {key: _without_secrets(value) for key, value in named.items()}
     secret_keys = [key for key in named if shown[key] != named[key]]
@@ -62,13 +66,18 @@ def load_stack(stack: str | Path) -> Stack:
     return from_pulumi_keys(path.stem.removeprefix("Pulumi."), shown, path.resolve().parent, secret_keys)
 
 
+def stack_key(field: str) -> str:
+    """The key in a stack file that sets a field of StackConfig."""
+    return PROJECT_KEY if field == "project" else KEY_PREFIX + field
+
+
 def _qualified(key: str) -> str:
-    """Pulumi puts a bare key in the project's namespace."""
-    return key if ":" in key else NAMESPACE + key
+    """The key with its prefix, since Pulumi puts a bare key in the project's namespace."""
+    return key if ":" in key else KEY_PREFIX + key
 
 
 def _project_defaults(file: Path) -> dict[str, Any]:
-    """What Pulumi.yaml gives to every stack that does not set the key itself."""
+    """The values that Pulumi.yaml gives to every stack that does not set the key itself."""
     declared = load_settings(file).get("config") if file.is_file() else None
     return {
         _qualified(key): entry.get("value", entry.get("default")) if isinstance(entry, dict) else entry
@@ -77,12 +86,12 @@ def _project_defaults(file: Path) -> dict[str, Any]:
 
 
 def from_pulumi_keys(name: str, keys: Mapping[str, Any], folder: Path, secret_keys: Sequence[str] = ()) -> Stack:
-    """`keys` are as in a stack file, or as a program gets them: with maps and lists in JSON."""
+    """The Stack for Pulumi's config keys. Maps and lists may be data, as in a file, or JSON, as in a program."""
     refuse_if(misspelt_prefixes(keys))
-    data = {key.removeprefix(NAMESPACE): _decoded(value) for key, value in keys.items() if key.startswith(NAMESPACE)}
+    data = {key.removeprefix(KEY_PREFIX): _decoded(value) for key, value in keys.items() if key.startswith(KEY_PREFIX)}
     if keys.get(PROJECT_KEY):
         data["project"] = keys[PROJECT_KEY]
-    secret = frozenset(key.removeprefix(NAMESPACE) for key in secret_keys if key.startswith(NAMESPACE))
+    secret = frozenset(key.removeprefix(KEY_PREFIX) for key in secret_keys if key.startswith(KEY_PREFIX))
     misplaced = [key for key in secret_keys if key == PROJECT_KEY] + sorted(secret.difference(SECRET_HOLDERS))
     if misplaced:
         rule = "holds a secret, but its values are shown in the plan and the Profile"
@@ -91,6 +100,7 @@ def from_pulumi_keys(name: str, keys: Mapping[str, Any], folder: Path, secret_ke
 
 
 def parse_config(data: Mapping[str, Any], secret_keys: frozenset[str] = frozenset()) -> StackConfig:
+    """The validated config, or a refusal with every problem. No message quotes a value under `secret_keys`."""
     try:
         return StackConfig.model_validate(dict(data))
     except ValidationError as error:
@@ -105,7 +115,7 @@ def _decoded(value: Any) -> Any:
             return json.loads(_GO_DATE.sub(r'"\1"', value))
         except (ValueError, RecursionError):
             return value  # Validation says that a mapping or a list belongs here.
-    return value or None if isinstance(value, str) else value
+    return None if value == "" else value
 
 
 def _without_secrets(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The stack config's shape. The docstrings are the JSON Schema's descriptions and docs/config.md's rows."""
+"""The stack config's shape. A field's docstring is its description in the JSON Schema and in docs/config.md."""
 
 from typing import Annotated, Any, Literal
 
@@ -33,13 +33,16 @@ from gkenap.config.values import (
     not_bool,
 )
 
-NAMESPACE = "gkenap:"
+KEY_PREFIX = "gkenap:"
+"""What our keys start with in a stack file."""
 CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 DiskType = Annotated[Literal["pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced"], any_case]
 DiskSize = Annotated[int, Field(ge=10, le=65536), not_bool]
 
 
 class Network(Section):
+    """An existing VPC and subnetwork for the cluster."""
+
     name: NetworkName
     """The VPC's name or path."""
     subnetwork: NetworkName
@@ -51,6 +54,8 @@ class Network(Section):
 
 
 class SystemPool(Section):
+    """The node pool that runs the controllers and GKE's own Pods."""
+
     machine_type: Word = "e2-standard-4"
     """Also the type of the pool that GKE starts with and that is then removed."""
     min_nodes: Count = 1
@@ -62,6 +67,8 @@ class SystemPool(Section):
 
 
 class Cluster(Section):
+    """The cluster that the stack creates or uses."""
+
     name: Name
     """Changing it, `location` or `network` replaces a cluster that the stack creates."""
     location: Location | None = None
@@ -93,6 +100,8 @@ class Cluster(Section):
 
 
 class Limit(Section):
+    """One machine type that NAP may create, and how much of it."""
+
     autoprovisioning_machine_type: Word
     """A machine type that jobs may ask for."""
     autoprovisioning_max_count: Count
@@ -104,6 +113,8 @@ class Limit(Section):
 
 
 class CpuAllowance(Section):
+    """The quota for CPU-only jobs on machines that `limits` does not list."""
+
     cpu: Amount | None = None
     """CPUs that jobs may request. By default 64, or all that `autoprovisioning_cpu_max` leaves."""
     memory_gib: Amount | None = None
@@ -111,6 +122,8 @@ class CpuAllowance(Section):
 
 
 class DaemonSetReserve(Section):
+    """The room kept on every node for the user's own DaemonSets."""
+
     cpu_millis: Amount = 0
     """Millicores."""
     memory_mib: Amount = 0
@@ -118,6 +131,8 @@ class DaemonSetReserve(Section):
 
 
 class Autoscaling(Section):
+    """The settings of node auto-provisioning (NAP), under Cluster Toolkit's names."""
+
     enabled: bool = True
     """False switches NAP off, which leaves only `node_pools`."""
     limits: list[Limit] | None = None
@@ -145,6 +160,8 @@ class Autoscaling(Section):
 
 
 class Priority(Section):
+    """One choice of machine and capacity type in a compute class."""
+
     machine_type: Word | None = None
     """One machine type."""
     machine_family: Word | None = None
@@ -172,6 +189,8 @@ class Priority(Section):
 
 
 class ComputeClass(Section):
+    """An ordered list of machine choices, which GKE tries in turn."""
+
     priorities: Annotated[list[Priority], Field(min_length=1, max_length=1000)]
     """What GKE tries, in order."""
     max_count: Count | None = None
@@ -187,6 +206,8 @@ class ComputeClass(Section):
 
 
 class NodePool(Section):
+    """A node pool that the stack declares, as opposed to one that NAP creates."""
+
     machine_type: Word
     """The pool's machine type."""
     nodes: Count | None = None
@@ -216,6 +237,8 @@ class NodePool(Section):
 
 
 class Bucket(Section):
+    """A Cloud Storage bucket that a team's jobs may use."""
+
     name: Annotated[Word, matching(r"(gs://)?[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]/?", "must be a bucket's name")]
     """An existing Cloud Storage bucket, with uniform bucket-level access."""
     access: Annotated[Literal["read", "write"], any_case] = "read"
@@ -227,6 +250,8 @@ class Bucket(Section):
 
 
 class TeamSettings(Section):
+    """A team's members, namespace, share of the quota and buckets."""
+
     members: list[Member] = []
     """`user:`, `group:` or `serviceAccount:`, and an email address."""
     share: Annotated[float, Field(ge=0, le=1e6), not_bool] | None = None
@@ -246,6 +271,8 @@ class TeamSettings(Section):
 
 
 class MachineType(Section):
+    """A machine type that the catalog lacks."""
+
     base: Word | None = None
     """A catalog machine to start from, as for an n1 with GPUs attached."""
     vcpus: Count | None = None
@@ -261,6 +288,8 @@ class MachineType(Section):
 
 
 class Price(Section):
+    """The user's own hourly prices for one machine type."""
+
     usd_hour: Dollars | None = None
     """One machine on demand. Also used for reservations and flex-start."""
     usd_hour_spot: Dollars | None = None
@@ -268,6 +297,8 @@ class Price(Section):
 
 
 class AddonSettings(Section):
+    """The settings that every add-on has."""
+
     install: bool = False
     """Whether to install it."""
     version: ReleaseVersion | None = None
@@ -275,6 +306,8 @@ class AddonSettings(Section):
 
 
 class ControllerSettings(AddonSettings):
+    """The settings of an add-on that is a controller: JobSet, or Kueue."""
+
     install: bool = True
     """Whether to install it."""
     existing: bool = False
@@ -284,6 +317,8 @@ class ControllerSettings(AddonSettings):
 
 
 class KueueSettings(ControllerSettings):
+    """The settings of Kueue and of its queues."""
+
     controller_memory_gib: Count = 2
     """The controller's memory request. Its limit is twice that."""
     config_path: Text | None = None
@@ -297,6 +332,8 @@ class KueueSettings(ControllerSettings):
 
 
 class ChartSettings(AddonSettings):
+    """The settings of an add-on that is a Helm chart."""
+
     values: dict[str, Any] = {}
     """Helm values, merged over ours."""
     chart: Text | None = None
@@ -304,6 +341,8 @@ class ChartSettings(AddonSettings):
 
 
 class Manifest(Section):
+    """One entry of `apply_manifests`: a source of the user's own Kubernetes objects."""
+
     source: Text | None = None
     """A file, directory or URL."""
     content: Text | None = None
@@ -325,6 +364,8 @@ class Manifest(Section):
 
 
 class StackConfig(Section):
+    """All of a stack's settings: `gcp:project`, and the `gkenap:` keys without their prefix."""
+
     project: ProjectId | None = None
     """`gcp:project` in a stack file."""
     cluster: Cluster

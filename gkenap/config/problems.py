@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
-from gkenap.config.model import NAMESPACE, SECRET_HOLDERS, StackConfig
+from gkenap.config.model import KEY_PREFIX, SECRET_HOLDERS, StackConfig
 from gkenap.errors import Problem, suggest
 
 _REQUIRED_FIXES = {
@@ -33,22 +33,23 @@ _FIXES = {
 
 
 def outside_config(settings: Iterable[str], file: str) -> Iterator[Problem]:
-    """Pulumi passes over what it does not know at the top of a stack file."""
+    """A problem for each config key at the top of a stack file, where Pulumi would ignore it."""
     for key in settings:
         if ":" in key or key.lower() in StackConfig.model_fields:
             yield Problem(f"{file}: {key}", "is outside `config:`, where nothing reads it", "indent it under `config:`")
 
 
 def misspelt_prefixes(keys: Iterable[str]) -> Iterator[Problem]:
-    """Keys of other namespaces are not ours to judge, unless they are plainly meant to be."""
+    """A problem for each of our keys whose prefix is nearly `gkenap:`. Other namespaces' keys are left alone."""
     for key in keys:
         prefix, _, name = key.lower().partition(":")
-        is_near = get_close_matches(f"{prefix}:", [NAMESPACE], cutoff=0.8)
-        if is_near and name in StackConfig.model_fields and not key.startswith(NAMESPACE):
-            yield Problem(key, "is not a known key", f"did you mean {NAMESPACE}{name}?")
+        is_near = get_close_matches(f"{prefix}:", [KEY_PREFIX], cutoff=0.8)
+        if is_near and name in StackConfig.model_fields and not key.startswith(KEY_PREFIX):
+            yield Problem(key, "is not a known key", f"did you mean {KEY_PREFIX}{name}?")
 
 
 def field_problem(error: ErrorDetails, secret_keys: frozenset[str]) -> Problem:
+    """One of pydantic's errors as a Problem, without the value if that may be a secret."""
     path = [part for part in error["loc"] if part != "[key]"]
     where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     if error["type"] == "extra_forbidden":

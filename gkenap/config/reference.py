@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from gkenap.config.load import PROJECT_KEY
-from gkenap.config.model import NAMESPACE, StackConfig
+from gkenap.config.load import PROJECT_KEY, stack_key
+from gkenap.config.model import StackConfig
 from gkenap.config.schema import SCHEMA_FILE, schema_text
 
 BEGIN = "<!-- From here to the end marker, `python -m gkenap.config.reference` writes this page. -->"
@@ -17,6 +17,7 @@ END = "<!-- End of the generated tables. -->"
 
 
 def with_tables(page: str) -> str:
+    """The page with the tables between its two markers made anew from the model."""
     head, rest = page.split(BEGIN)
     return "\n\n".join([head + BEGIN, *_tables(StackConfig, ""), END + rest.split(END)[1]])
 
@@ -25,7 +26,7 @@ def _tables(model: type[BaseModel], path: str) -> Iterator[str]:
     rows = [f"### `{path}`" if path else "### Top level", "", "| Key | Default | Meaning |", "|---|---|---|"]
     below = []
     for name, field in model.model_fields.items():
-        key = name if path else PROJECT_KEY if name == "project" else NAMESPACE + name
+        key = name if path else stack_key(name)
         meaning = "The Google Cloud project." if key == PROJECT_KEY else field.description or ""
         if choices := _choices(field.annotation):
             meaning += f" One of {', '.join(f'`{choice}`' for choice in choices)}."
@@ -39,7 +40,7 @@ def _tables(model: type[BaseModel], path: str) -> Iterator[str]:
 def _sections(annotation: Any, path: str) -> list[tuple[type[BaseModel], str]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return [(annotation, path)]
-    step = "[]" if get_origin(annotation) is list else ".NAME" if get_origin(annotation) is dict else ""
+    step = {list: "[]", dict: ".NAME"}.get(get_origin(annotation), "")
     return [found for each in get_args(annotation) for found in _sections(each, path + step)]
 
 

@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from gkenap.config.load import PROJECT_KEY
-from gkenap.config.model import NAMESPACE, SECRET_HOLDERS, StackConfig
+from gkenap.config.model import KEY_PREFIX, SECRET_HOLDERS, StackConfig
 
 SCHEMA_FILE = "stack.schema.json"
 Schema = dict[str, Any]
@@ -26,10 +26,12 @@ _BOOLEAN_WORDS = ("true", "false", "yes", "no", "on", "off", "y", "n", "t", "f",
 
 
 def schema_text() -> str:
+    """The content of stack.schema.json."""
     return json.dumps(stack_schema(), indent=2) + "\n"
 
 
 def stack_schema() -> Schema:
+    """The JSON Schema of a whole stack file."""
     model = StackConfig.model_json_schema(ref_template=_DEFINITIONS + "{model}")
     sections = model.pop("$defs")
     holders = [model["properties"][key] for key in SECRET_HOLDERS]
@@ -38,14 +40,14 @@ def stack_schema() -> Schema:
     project = {**fields.pop("project"), "description": "The Google Cloud project."}
     config = {
         "type": "object",
-        "properties": {PROJECT_KEY: project, **{NAMESPACE + key: field for key, field in fields.items()}},
+        "properties": {PROJECT_KEY: project, **{KEY_PREFIX + key: field for key, field in fields.items()}},
         # As patterns, so that editors accept them and do not offer them: our keys bare, and other namespaces' keys.
         "patternProperties": {
-            **{f"^{key}$": {"$ref": f"#/properties/config/properties/{NAMESPACE}{key}"} for key in fields},
-            f"^(?!{NAMESPACE})[^:]+:": True,
+            **{f"^{key}$": {"$ref": f"#/properties/config/properties/{KEY_PREFIX}{key}"} for key in fields},
+            f"^(?!{KEY_PREFIX})[^:]+:": True,
         },
         "additionalProperties": False,
-        "anyOf": [{"required": [f"{NAMESPACE}cluster"]}, {"required": ["cluster"]}],
+        "anyOf": [{"required": [f"{KEY_PREFIX}cluster"]}, {"required": ["cluster"]}],
     }
     return {
         # The draft that editors support best.
@@ -63,6 +65,7 @@ def stack_schema() -> Schema:
 
 
 def _section(model: Schema, *, secrets: bool) -> Schema:
+    """A model's schema, with every form of each field. With `secrets`, its text may be a Pulumi secret."""
     required = model.get("required", [])
     fields = {}
     for key, field in model["properties"].items():

@@ -21,6 +21,8 @@ from gkenap.kube.durations import parse_duration
 
 
 class Section(BaseModel):
+    """A frozen mapping of settings, in which an unknown key is refused and an empty value means the default."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -59,6 +61,8 @@ def _number(value: Any) -> Any:
 
 
 def matching(pattern: str, rule: str) -> AfterValidator:
+    """A validator that refuses, in the words of `rule`, text that does not match the whole pattern."""
+
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
             raise ValueError(rule)

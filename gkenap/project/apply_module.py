@@ -30,6 +30,7 @@ _REASONS = {
 
 
 def carry_manifests(settings: Settings, staging: Staging) -> None:
+    """Add a `kubectl-apply` module's add-ons and manifests to the import's result."""
     config = settings.carried.config
     for key, name in _ADDONS.items():
         if key not in settings:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gkenap.errors import Problem, Refused
 from gkenap.project.apply_module import carry_manifests
-from gkenap.project.carried import NO_EQUIVALENT, Carried, Settings
+from gkenap.project.carried import NO_EQUIVALENT, ImportResult, Settings
 from gkenap.project.cluster_module import carry_existing_cluster, carry_new_cluster
 from gkenap.project.expressions import Resolver
 from gkenap.project.staging import Staging
@@ -42,20 +42,22 @@ class _Module:
 
 
 def parse_variable(text: str) -> tuple[str, Any]:
-    """`NAME=VALUE`. Whatever YAML would respell, as it does 1.30, stays text."""
+    """The name and value in a `--var NAME=VALUE`. Whatever YAML would respell, as it does 1.30, stays text."""
     name, equals, value = text.partition("=")
     if not equals or not re.fullmatch(r"[\w-]+", name) or re.search("[\ud800-\udfff]", value):
         raise Refused(Problem("--var", f"{text!r} is not NAME=VALUE", "write it as region=us-central1"))
     if value.startswith(("[", "{")):
         return name, read_yaml(value, f"--var {name}", PULUMI)[0].value
     typed = PULUMI.resolve(value)
-    return name, typed if isinstance(typed, int) and str(typed).lower() == value else value or None
+    if isinstance(typed, int) and str(typed).lower() == value:  # A boolean is an int too.
+        return name, typed
+    return name, value or None
 
 
-def import_blueprint(path: Path, variables: Mapping[str, Any]) -> Carried:
-    """`variables` override the blueprint's `vars`. Nothing is written."""
+def import_blueprint(path: Path, variables: Mapping[str, Any]) -> ImportResult:
+    """The config and files that a blueprint amounts to. `variables` override its `vars`. Nothing is written."""
     blueprint = load_settings(path)
-    carried = Carried()
+    carried = ImportResult()
     resolver = Resolver(path, {**_typed(blueprint.get("vars"), dict, f"{path}: vars"), **variables})
     modules = list(_modules(blueprint, path, carried))
     clusters = [module for module in modules if module.type in _CLUSTERS]
@@ -92,7 +94,7 @@ def import_blueprint(path: Path, variables: Mapping[str, Any]) -> Carried:
     return carried
 
 
-def _modules(blueprint: dict[str, Any], path: Path, carried: Carried) -> Iterator[_Module]:
+def _modules(blueprint: dict[str, Any], path: Path, carried: ImportResult) -> Iterator[_Module]:
     _leave_others(blueprint, "", ("blueprint_name", "vars", "deployment_groups"), carried)
     seen = set()
     for number, group in enumerate(_typed(blueprint.get("deployment_groups"), list, f"{path}: deployment_groups")):
@@ -110,7 +112,7 @@ def _modules(blueprint: dict[str, Any], path: Path, carried: Carried) -> Iterato
             yield _Module(name, body["source"].partition("?")[0].strip().rstrip("/").rpartition("/")[2], body)
 
 
-def _settings(module: _Module, resolver: Resolver, carried: Carried) -> Settings:
+def _settings(module: _Module, resolver: Resolver, carried: ImportResult) -> Settings:
     _leave_others(module.body, f"{module.id}.", ("id", "source", "kind", "use", "settings"), carried)
     values = module.body.get("settings")
     # Toolkit's documentation shows the manifests directly under `settings`.
@@ -121,7 +123,7 @@ def _settings(module: _Module, resolver: Resolver, carried: Carried) -> Settings
     return settings
 
 
-def _leave_others(mapping: Mapping[str, Any], prefix: str, known: tuple[str, ...], carried: Carried) -> None:
+def _leave_others(mapping: Mapping[str, Any], prefix: str, known: tuple[str, ...], carried: ImportResult) -> None:
     for key in mapping:
         if key not in known:
             carried.leave(prefix + key, _OTHER_KEYS.get(key, NO_EQUIVALENT))

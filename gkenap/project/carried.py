@@ -1,4 +1,4 @@
-"""The account of an import. A setting is either taken or listed as left, so none can be dropped in silence."""
+"""The result of a blueprint's import. Each setting is taken or listed as left, so none is dropped in silence."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
@@ -12,11 +12,13 @@ NO_EQUIVALENT = "has no equivalent"
 
 
 @dataclass
-class Carried:
+class ImportResult:
+    """The outcome of importing a blueprint: the config and files that came over, and what was left behind."""
+
     config: dict[str, Any] = field(default_factory=dict)
-    """In the shape of a StackConfig, but not yet validated."""
+    """The settings, in the shape of a StackConfig but not yet validated."""
     files: dict[str, bytes] = field(default_factory=dict)
-    """The files that it names, by their path in the project."""
+    """The files that the config names, by their path in the project."""
     left: dict[str, str] = field(default_factory=dict)
     """Each part of the blueprint that was not carried over, and why."""
     notes: list[str] = field(default_factory=list)
@@ -29,7 +31,7 @@ class Carried:
 class Settings:
     """One mapping of a blueprint, from which keys are taken. `close` lists whatever remains, here and below."""
 
-    def __init__(self, values: Any, where: str, resolver: Resolver, carried: Carried) -> None:
+    def __init__(self, values: Any, where: str, resolver: Resolver, carried: ImportResult) -> None:
         self.where = where
         self.resolver = resolver
         self.carried = carried
@@ -43,7 +45,7 @@ class Settings:
         return key in self._values or key in self._inherited
 
     def inherit(self) -> None:
-        """As in Toolkit, a deployment variable fills the module's input of the same name."""
+        """Fill each unset input from the deployment variable of the same name, as Toolkit does."""
         names = self.resolver.variables.keys() - self._values.keys()
         self._inherited = {name: f"$(vars.{name})" for name in names}
 
@@ -58,7 +60,7 @@ class Settings:
             return None
 
     def take_all(self, keys: Container[str]) -> dict[str, Any]:
-        """Those of these keys that are set, in the blueprint's order."""
+        """The resolved values of those of the keys that are set, in the blueprint's order."""
         taken = {key: self.take(key) for key in list(self._values) if key in keys}
         return {key: value for key, value in taken.items() if value is not None}
 
@@ -68,6 +70,7 @@ class Settings:
         return section.take_all(set(section._values)) | dict.fromkeys(section._nulls)
 
     def take_switch(self, key: str, default: bool) -> bool | None:
+        """The value as a boolean. One that is not a boolean is listed as left, and gives None."""
         value = self.take(key, default)
         try:
             return None if value is None else TypeAdapter(bool).validate_python(value)
@@ -88,10 +91,12 @@ class Settings:
         self.carried.leave(f"{self.where}.{key}", reason)
 
     def leave_whole(self, reason: str) -> None:
+        """List this whole mapping as left, in place of each of its keys."""
         self._values.clear()
         self.carried.left.setdefault(self.where, reason)
 
     def close(self, reasons: Mapping[str, str]) -> None:
+        """List every key that was not taken, here and below, with its reason from `reasons`."""
         for child in self._children:
             child.close(reasons)
         for key in list(self._values):
@@ -119,6 +124,7 @@ class Settings:
 
 
 def present(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The mapping without its nulls and empty mappings, so that the stack file names only what was set."""
     return {key: value for key, value in values.items() if value is not None and value != {}}
 
 

@@ -39,12 +39,14 @@ _CLUSTER_WIDE = {"cpu": "autoprovisioning_cpu_max", "memory": "autoprovisioning_
 
 
 def carry_existing_cluster(settings: Settings) -> None:
+    """Add a `pre-existing-gke-cluster` module to the import's result, as a cluster with `existing: true`."""
     cluster = {"name": settings.take("cluster_name"), "location": settings.take("region"), "existing": True}
     settings.carried.config |= present({"project": settings.take("project_id"), "cluster": present(cluster)})
     settings.close(_REASONS)
 
 
 def carry_new_cluster(settings: Settings) -> None:
+    """Add a `gke-cluster` module's cluster and NAP settings to the import's result."""
     zonal = str(settings.take("cluster_availability_type")).upper() == "ZONAL"
     counts = settings.section("system_node_pool_node_count")
     system_pool = {
@@ -72,12 +74,16 @@ def carry_new_cluster(settings: Settings) -> None:
 def _name(settings: Settings) -> str | None:
     prefix = settings.take("deployment_name") if settings.take_switch("prefix_with_deployment_name", True) else ""
     parts = [prefix, settings.take("name_suffix", "")]
-    return None if None in parts else "-".join(str(part) for part in parts if part != "") or None
+    if None in parts:
+        return None
+    return "-".join(str(part) for part in parts if part != "") or None
 
 
 def _version(settings: Settings) -> Any:
     version = settings.take("min_master_version") or settings.take("version_prefix")
-    return version.rstrip(".-") or None if isinstance(version, str) else version
+    if not isinstance(version, str):
+        return version
+    return version.rstrip(".-") or None
 
 
 def _channel(settings: Settings) -> Any:

@@ -17,10 +17,12 @@ _STAGE = re.compile(r'ghpc_stage\(\s*(?:"([^"$\\]*)"|(vars\.[^()\s]+))\s*\)')
 
 
 class Unresolved(Exception):
-    """A value cannot be worked out. The message says why."""
+    """An expression whose value cannot be worked out. The message says why."""
 
 
 class Resolver:
+    """An evaluator of one blueprint's expressions, which records the variables that they use."""
+
     def __init__(self, blueprint: Path, variables: Mapping[str, Any]) -> None:
         self.blueprint = blueprint
         self.variables = variables
@@ -39,7 +41,7 @@ class Resolver:
         return self._text(value, depth) if isinstance(value, str) else value
 
     def follow(self, value: Any) -> Any:
-        """What a lone `$(vars.x)` stands for, still unresolved, so that one bad part does not cost the whole."""
+        """The unresolved value that a lone `$(vars.x)` names, so that its parts can fail one by one."""
         for _ in range(limits.MAX_DEPTH):
             match = re.fullmatch(r"\$\(\s*vars\.([\w-]+)\s*\)", value.strip()) if isinstance(value, str) else None
             if not match or self.variables.get(match[1]) is None:

@@ -14,6 +14,7 @@ from gkenap.errors import Problem, Refused
 
 
 def own_requirement() -> str:
+    """The line for requirements.txt that installs gkenap from where this copy came from."""
     # In a checkout, the build's egg-info is found before the installed distribution, and has no such record.
     for distribution in distributions(name="gkenap"):
         if record := distribution.read_text("direct_url.json"):
@@ -43,7 +44,7 @@ def requirement(direct_url: Mapping[str, Any]) -> str:
 
 
 def _without_credentials(url: str) -> str:
-    """A token can be the user, the password or the query. Only SSH's user, as in `git@`, is a mere name."""
+    """The URL without its login and query, which can hold a token. SSH's user, as in `git@`, is only a name."""
     parts = urlsplit(url)
     user = f"{parts.username}@" if parts.scheme == "ssh" and parts.username else ""
     return f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}"

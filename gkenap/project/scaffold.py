@@ -31,6 +31,7 @@ run()
 
 
 def stack_file(stack: str) -> str:
+    """The name of a stack's file, refused if the stack's name is not a valid one."""
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?", stack):
         rule = f"{stack!r} must be up to 63 letters and digits, with hyphens, dots or underscores between them"
         raise Refused(Problem("--stack", rule, "use a name such as dev or prod"))
@@ -52,7 +53,7 @@ def project_files(stack: str, keys: Mapping[str, Any], requirement: str) -> dict
 
 
 def write_project(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Overwrites nothing, and leaves nothing behind if it cannot finish."""
+    """Write all the files or none, and overwrite nothing."""
     refuse_if(
         Problem(str(folder / name), "already exists", "choose another folder, or move it away")
         for name in files

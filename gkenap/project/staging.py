@@ -12,6 +12,8 @@ _FOLDER = PurePosixPath("files")
 
 
 class Staging:
+    """A collector of the local files that a blueprint names, which gives each a path in the new project."""
+
     def __init__(self, blueprint: Path) -> None:
         self._base = Path(os.path.normpath(blueprint.absolute().parent))
         self._outside: list[Path] = []

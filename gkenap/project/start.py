@@ -7,14 +7,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from gkenap.config.load import PROJECT_KEY, load_stack
-from gkenap.config.model import NAMESPACE
+from gkenap.config.load import PROJECT_KEY, load_stack, stack_key
 from gkenap.config.values import Location, Name, ProjectId
 from gkenap.errors import GkenapError, Problem, Refused, refuse_if
 from gkenap.install.entries import check_entries
 from gkenap.install.planning import downloads_for, plan_stack
 from gkenap.project.blueprint import import_blueprint
-from gkenap.project.carried import Carried
+from gkenap.project.carried import ImportResult
 from gkenap.project.origin import own_requirement
 from gkenap.project.scaffold import project_files, stack_file, write_project
 
@@ -24,8 +23,10 @@ _FIRST_LIMIT = {"autoprovisioning_machine_type": "g2-standard-4", "autoprovision
 
 @dataclass(frozen=True)
 class Started:
+    """The outcome of `gkenap init`: the files that it wrote, and what the user has still to settle."""
+
     files: list[str]
-    carried: Carried
+    carried: ImportResult
     placeholders: dict[str, str]
     """The required keys that nothing gave, and what stands in for each."""
     refusals: list[str] = field(default_factory=list)
@@ -42,14 +43,14 @@ def start_project(
     blueprint: Path | None = None,
     variables: Mapping[str, Any] | None = None,
 ) -> Started:
-    """The project, cluster and location override the blueprint's."""
+    """Write a new project and try its plan. The project, cluster and location override the blueprint's."""
     refuse_if(_flag_problems({"project": project, "cluster": cluster, "location": location}))
     if blueprint:
         carried = import_blueprint(blueprint, {**(variables or {}), **({"project_id": project} if project else {})})
     elif variables:
         raise Refused(Problem("--var", "sets a blueprint's variable, and there is no blueprint", "give --blueprint"))
     else:
-        carried = Carried(config={"cluster_autoscaling": {"limits": [_FIRST_LIMIT]}})
+        carried = ImportResult(config={"cluster_autoscaling": {"limits": [_FIRST_LIMIT]}})
 
     config = {"project": None, "cluster": {}, **carried.config}
     config["cluster"] = {"name": None, "location": None, **config["cluster"]}
@@ -65,7 +66,7 @@ def start_project(
         if section[key] is None:
             section[key] = placeholders[shown] = placeholder
 
-    keys = {PROJECT_KEY if key == "project" else NAMESPACE + key: value for key, value in config.items()}
+    keys = {stack_key(key): value for key, value in config.items()}
     files = project_files(stack, keys, own_requirement()) | carried.files
     write_project(folder, files)
     return Started(list(files), carried, placeholders, _refusals(folder / stack_file(stack)))
@@ -80,7 +81,7 @@ def _flag_problems(flags: Mapping[str, str | None]) -> Iterator[Problem]:
 
 
 def _refusals(path: Path) -> list[str]:
-    """Plans the stack and reads its local manifests. The add-ons and other URLs wait for `gkenap plan`."""
+    """The problems in the stack's plan and local manifests. The add-ons and other URLs wait for `gkenap plan`."""
     try:
         stack = load_stack(path)
         downloads = downloads_for(stack)

@@ -14,7 +14,7 @@ _RELEASE_FILE = "manifests.yaml"
 
 
 class Downloads:
-    """Fetches URLs against one lock file. With `accept_changes`, everything is fetched afresh and locked again."""
+    """The downloads under one lock file. With `accept_changes`, everything is fetched afresh and locked again."""
 
     def __init__(self, lock_path: Path, *, accept_changes: bool = False) -> None:
         self._lock_path = lock_path

@@ -36,8 +36,8 @@ def parse_manifest(text: str, origin: str) -> list[Document]:
 
 
 def _flatten(body: Any, line: int, item_lines: dict[int, int]) -> Iterator[tuple[Any, int]]:
-    kind = body.get("kind") if isinstance(body, dict) else None
-    if not (isinstance(kind, str) and kind.endswith("List") and isinstance(body.get("items", 0), list | None)):
+    kind = body.get("kind") if isinstance(body, dict) and "items" in body else None
+    if not (isinstance(kind, str) and kind.endswith("List") and isinstance(body["items"], list | None)):
         yield body, line
         return
     for item in body["items"] or ():

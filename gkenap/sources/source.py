@@ -105,6 +105,7 @@ def _is_template(name: str) -> bool:
 
 
 def is_manifest(name: str) -> bool:
+    """Whether a file of this name is read when its directory is a source."""
     return name.lower().endswith(_SUFFIXES) and not name.startswith(".")
 
 

@@ -16,10 +16,12 @@ _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 def digest(data: bytes) -> str:
+    """The data's SHA-256 checksum, in hex."""
     return hashlib.sha256(data).hexdigest()
 
 
 def parse_pin(sha256: str, where: str) -> str:
+    """A hand-written `sha256` as 64 lower-case hex digits, refused if it is anything else."""
     pin = sha256.strip().lower().removeprefix("sha256:")
     if not _DIGEST.fullmatch(pin):
         raise Refused(Problem(where, f"sha256 {sha256!r} is not 64 hex digits", "use the output of `sha256sum FILE`"))
@@ -27,12 +29,14 @@ def parse_pin(sha256: str, where: str) -> str:
 
 
 def check_pin(data: bytes, pin: str, name: str, where: str) -> None:
+    """Refuse data whose checksum is not the pinned one."""
     if (actual := digest(data)) != pin:
         rule = f"{name} has sha256 {actual}, but is pinned to {pin}"
         raise Refused(Problem(where, rule, "if you trust the new content, change `sha256` to match"))
 
 
 def read_lock(path: Path) -> dict[str, str]:
+    """The lock file's checksums by URL, or none if there is no such file."""
     if not os.path.lexists(path):
         return {}
     fix = "restore it from version control, or delete it to lock everything afresh"
@@ -53,6 +57,7 @@ def read_lock(path: Path) -> dict[str, str]:
 
 
 def write_lock(path: Path, entries: dict[str, str]) -> None:
+    """Replace the lock file with one that holds these checksums by URL."""
     text = json.dumps({"format": LOCK_FORMAT, "sha256": entries}, indent=2, sort_keys=True) + "\n"
     try:
         _replace(path.resolve(), text.encode())
@@ -61,7 +66,7 @@ def write_lock(path: Path, entries: dict[str, str]) -> None:
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """Readers see the old content or the new, never a part."""
+    """Write a file in one step, so that readers see the old content or the new, never a part."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
@@ -74,7 +79,7 @@ def _replace(path: Path, data: bytes) -> None:
 
 
 class Cache:
-    """Content by its checksum. It only saves time, so an entry that cannot be read or written is just missing."""
+    """The user's store of downloads, by checksum. An entry that cannot be read or written counts as missing."""
 
     def __init__(self) -> None:
         self.root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gkenap"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gkenap.errors import Problem, Refused, refuse_if, suggest
+from gkenap.errors import Problem, Refused, nearest_name, refuse_if
 from gkenap.sources import limits
 from gkenap.sources.files import too_large
 from gkenap.sources.template.evaluate import Evaluator
@@ -19,9 +19,10 @@ def render(text: str, variables: Mapping[str, Any], origin: str) -> str:
         parser = Parser(text.removeprefix("\ufeff"))
         template = parser.parse()
         # As in Terraform, a variable is needed even if it is only used in a branch that is not taken.
+        unset = [(name, line) for name, line in parser.variables.items() if name not in variables]
         refuse_if(
             Problem(f"{origin}:{line}", f"the variable {name!r} is not set", _how_to_set(name, variables))
-            for name, line in [item for item in parser.variables.items() if item[0] not in variables][:20]
+            for name, line in unset[:20]
         )
         scope = {}
         for name, line in parser.variables.items():
@@ -34,5 +35,5 @@ def render(text: str, variables: Mapping[str, Any], origin: str) -> str:
 
 def _how_to_set(name: str, variables: Mapping[str, Any]) -> str:
     fix = f"add it to the template's variables, or write $${{{name}}} to keep the text as it is"
-    hint = suggest(name, map(str, variables))
-    return f"{hint} Otherwise {fix}" if hint.endswith("?") else fix
+    near = nearest_name(name, map(str, variables))
+    return f"did you mean {near}? Otherwise {fix}" if near else fix

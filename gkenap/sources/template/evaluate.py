@@ -25,7 +25,7 @@ _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": ope
 
 
 class _NoAttribute(TemplateError):
-    """Looks for a near spelling only if it is shown: a branch that is not taken may raise it on every turn."""
+    """A key that a mapping lacks. Its fix is found only when shown, since an untaken branch may raise it often."""
 
     def __init__(self, name: str, mapping: dict[str, Value]) -> None:
         super().__init__(f"the mapping has no key {name!r}")
@@ -33,6 +33,8 @@ class _NoAttribute(TemplateError):
 
 
 class Evaluator:
+    """One rendering of a template, with its variables and its budget of work."""
+
     def __init__(self, variables: dict[str, Value]) -> None:
         self.scope = variables
         self.budget = Budget()
@@ -129,11 +131,13 @@ class Evaluator:
         result = self.value(node.first)
         for symbol, operand in node.rest:
             if symbol in ("&&", "||"):
-                if to_bool(result) == (symbol == "||"):
-                    return symbol == "||"
+                decisive = symbol == "||"  # True settles `||`, and false settles `&&`.
+                if to_bool(result) == decisive:
+                    return decisive
                 result = to_bool(self.value(operand))
             elif symbol in ("==", "!="):
-                result = equal(result, self.value(operand), self.budget) == (symbol == "==")
+                same = equal(result, self.value(operand), self.budget)
+                result = same if symbol == "==" else not same
             else:
                 result = _COMPARISONS[symbol](to_number(result), to_number(self.value(operand)))
         return result

@@ -13,6 +13,8 @@ from gkenap.sources.template.values import Budget, TemplateError, Value, to_text
 
 @dataclass(frozen=True)
 class Function:
+    """A function that templates may call, with the numbers of arguments that it takes."""
+
     run: Callable[..., Value]
     """Takes the budget, then the arguments."""
     arguments: range
@@ -59,7 +61,8 @@ def _length(budget: Budget, value: Value) -> Decimal:
 def _range(budget: Budget, *arguments: Value) -> tuple[Value, ...]:
     numbers = [to_whole(argument) for argument in arguments]
     start, end = numbers[:2] if len(numbers) > 1 else (0, numbers[0])
-    step = numbers[2] if len(numbers) > 2 else -1 if end < start else 1
+    direction = -1 if end < start else 1
+    step = numbers[2] if len(numbers) > 2 else direction
     if step == 0 or (end - start) * step < 0:
         raise TemplateError("the step of range must lead from its start to its end")
     if abs(end - start) > abs(step) * limits.MAX_RANGE:

@@ -7,33 +7,45 @@ from gkenap.sources.template.values import Value
 
 @dataclass(slots=True)
 class Node:
+    """A part of a template, with the line where it starts."""
+
     line: int
 
 
 @dataclass(slots=True)
 class Literal(Node):
+    """A constant, or a run of plain text."""
+
     value: Value
 
 
 @dataclass(slots=True)
 class Variable(Node):
+    """A variable's name."""
+
     name: str
 
 
 @dataclass(slots=True)
 class Attributes(Node):
+    """A chain of keys, as in `team.quota.gpu`."""
+
     of: Node
     names: list[str]
 
 
 @dataclass(slots=True)
 class Call(Node):
+    """A call of a function."""
+
     name: str
     arguments: list[Node]
 
 
 @dataclass(slots=True)
 class Not(Node):
+    """The negation `!operand`."""
+
     operand: Node
 
 
@@ -47,6 +59,8 @@ class Operations(Node):
 
 @dataclass(slots=True)
 class Choice(Node):
+    """The conditional `condition ? then : otherwise`."""
+
     condition: Node
     then: Node
     otherwise: Node
@@ -54,11 +68,15 @@ class Choice(Node):
 
 @dataclass(slots=True)
 class Template(Node):
+    """A run of text, interpolations and directives."""
+
     parts: list[Node]
 
 
 @dataclass(slots=True)
 class If(Node):
+    """An `%{ if }` directive with its two branches."""
+
     condition: Node
     then: Template
     otherwise: Template
@@ -66,6 +84,8 @@ class If(Node):
 
 @dataclass(slots=True)
 class For(Node):
+    """A `%{ for }` directive with its body."""
+
     key: str | None
     item: str
     collection: Node

@@ -34,6 +34,8 @@ _ESCAPE_HINT = "if this is meant for a shell or another program, write $${ for $
 
 
 class Parser:
+    """A recursive-descent parser of one template, which also collects the variables that it needs."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self.position = 0

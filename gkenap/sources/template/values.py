@@ -19,17 +19,20 @@ _CHARACTERS_PER_STEP = 100
 
 
 class TemplateError(Exception):
+    """A fault in a template. A line of 0 is filled in by the nearest node that knows its own."""
+
     def __init__(self, rule: str, fix: str = "", line: int = 0) -> None:
         super().__init__(rule)
         self.rule, self.fix, self.line = rule, fix, line
 
 
 class Runaway(TemplateError):
-    """A limit was reached. Unlike other errors, it also counts in a branch that is not taken."""
+    """The error for a limit that was reached. Unlike others, it also counts in a branch that is not taken."""
 
 
 @contextmanager
 def at_line(line: int) -> Iterator[None]:
+    """A context that gives its line to any TemplateError that has none yet."""
     try:
         yield
     except TemplateError as error:
@@ -50,14 +53,14 @@ class Budget:
             raise Runaway(rule, "look for loops inside loops")
 
     def reserve(self, characters: int, so_far: int = 0) -> None:
-        """Call before building, or adding, this much text."""
+        """Count text against the limits, before it is built."""
         if so_far + characters > limits.MAX_FILE_BYTES:
             raise Runaway(f"the template makes more than {limits.MAX_FILE_BYTES // limits.MIB} MiB of text")
         self.spend(characters // _CHARACTERS_PER_STEP)
 
 
 def normalize(text: str) -> str:
-    """Terraform keeps all text in Unicode's composed form."""
+    """The text in Unicode's composed form, in which Terraform keeps all text."""
     if text.isascii():
         return text
     if _SURROGATE.search(text):
@@ -66,6 +69,7 @@ def normalize(text: str) -> str:
 
 
 def from_python(value: Any, name: str, depth: int = 0) -> Value:
+    """The variable `name` as Terraform holds it: with decimal numbers, composed text and sorted keys."""
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
@@ -83,11 +87,13 @@ def from_python(value: Any, name: str, depth: int = 0) -> Value:
 
 
 def type_name(value: Value) -> str:
+    """The value's type, as messages name it."""
     names = {bool: "a boolean", Decimal: "a number", str: "text", list: "a list", tuple: "a list", dict: "a mapping"}
     return names.get(type(value), "null")
 
 
 def to_text(value: Value) -> str:
+    """The value as a template prints it. Null, a list or a mapping is an error."""
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -100,6 +106,7 @@ def to_text(value: Value) -> str:
 
 
 def to_bool(value: Value) -> bool:
+    """The value as a condition: a boolean, or text that spells one."""
     if isinstance(value, bool):
         return value
     if isinstance(value, str) and value in ("true", "1", "false", "0"):
@@ -108,6 +115,7 @@ def to_bool(value: Value) -> bool:
 
 
 def to_number(value: Value) -> Decimal:
+    """The value as a number, which it must be or spell."""
     if isinstance(value, Decimal):
         return value
     if isinstance(value, str) and len(value) <= _MAX_DIGITS and _NUMERIC.fullmatch(value):
@@ -119,6 +127,7 @@ def to_number(value: Value) -> Decimal:
 
 
 def to_whole(value: Value) -> int:
+    """The value as an integer. A fraction is an error."""
     number = to_number(value)
     if number != int(number):
         raise TemplateError("expected a whole number, but got a fraction")
@@ -132,7 +141,7 @@ def _bounded(number: Decimal) -> Decimal:
 
 
 def equal(left: Value, right: Value, budget: Budget) -> bool:
-    """Equality with no conversion: `1` is neither `"1"` nor `true`."""
+    """Whether two values are equal with no conversion: `1` is neither `"1"` nor `true`."""
     budget.spend()
     if type(left) is not type(right):
         return False

@@ -59,14 +59,17 @@ def field_problem(error: ErrorDetails, secret_keys: frozenset[str]) -> Problem:
     shape = _SHAPES.get(error["type"])
     # In the wrong shape, a manifest or a URL is still likely to hold a password.
     hidden = path and path[0] in (SECRET_HOLDERS if shape else secret_keys)
-    value = "the value" if hidden else _shortened(json.dumps(error["input"], default=str))
+    value = "the value" if hidden else _shown(error["input"])
     if shape:
         return Problem(where, f"{value} must be {shape[0]}", shape[1])
     rule = error["msg"].removeprefix("Value error, ").replace("Input should", "must").partition(", unable to")[0]
     return Problem(where, f"{value} {rule}", _FIXES.get(error["type"].partition("_")[0], ""))
 
 
-def _shortened(text: str) -> str:
+def _shown(value: Any) -> str:
+    text = json.dumps(value, default=str, ensure_ascii=False)
+    # A character that cannot be seen is the likeliest fault, so it is shown as an escape.
+    text = "".join(letter if letter.isprintable() else json.dumps(letter)[1:-1] for letter in text[:81])
     return text if len(text) <= 80 else text[:77] + "..."
 
 

@@ -23,6 +23,12 @@ from gkenap.sources.scalars import Dialect, Scalar, key_text, through_json
 _TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES = {_TAG + "bool": bool, _TAG + "int": int, _TAG + "float": float, _TAG + "null": type(None)}
 _ANCHOR = re.compile(r"&[\w-]+")
+_LIKELY_FIXES = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^```": "remove the lines of ``` that came with the text",
+    r"^ *(//|/\*)": "start a comment with #",
+    r"(^ *-?|:)\xa0": "replace the no-break spaces, as copied from a web page, with plain ones",
+}
 
 
 @dataclass(frozen=True)
@@ -69,10 +75,10 @@ def _bad_syntax(error: yaml.MarkedYAMLError, text: str, origin: str) -> Refused:
     rule = f"is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         rule += f" ({error.context}, from line {error.context_mark.line + 1})"
-    content = "".join(text.split("\n", line + 1)[line : line + 1])
-    indent = content.removesuffix(content.lstrip())
-    fix = "indent with spaces, not tabs" if "\t" in indent else "check the indentation and the quotes"
-    return Refused(Problem(where, rule, fix))
+    # The parser may notice a mistake only a line or two after it.
+    nearby = text.split("\n", line + 1)[max(line - 2, 0) : line + 1]
+    fixes = (fix for content in reversed(nearby) for sign, fix in _LIKELY_FIXES.items() if re.search(sign, content))
+    return Refused(Problem(where, rule, next(fixes, "check the indentation and the quotes")))
 
 
 class _Loader(yaml.CBaseLoader):

@@ -92,6 +92,11 @@ def test_a_misspelt_prefix_is_refused(tmp_path, prefix):
         load_stack(stack_with(tmp_path, f"{prefix}:budget_usd_hour: 5"))
 
 
+def test_a_refused_value_is_shown_as_typed_but_for_what_cannot_be_seen(tmp_path):
+    with pytest.raises(Refused, match=r'"zoë\\u200b" must be'):
+        load_stack(stack_with(tmp_path, r'gkenap:teams: {a: {namespace: "zo\xeb\u200b"}}'))
+
+
 def test_the_schema_requires_a_cluster():
     assert not VALIDATOR.is_valid({"config": {"gcp:project": "acme"}})
 

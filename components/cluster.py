@@ -17,7 +17,6 @@ from gkenap.components.network import Network
 from gkenap.components.retry import retry_while_gke_is_busy
 from gkenap.errors import Problem, Refused
 from gkenap.kube import labels
-from gkenap.plan.build import Plan
 from gkenap.plan.context import mode_of
 from gkenap.plan.pools import Pool
 from gkenap.profile import ClusterInfo
@@ -72,7 +71,7 @@ class Cluster(pulumi.ComponentResource):
             prerequisites.append(self._rdma_grant(name, info, prerequisites))
 
         if network:
-            self.cluster = self._create(name, plan, network, account, prerequisites)
+            self.cluster = self._create(name, args.plan, network, account, prerequisites)
             prerequisites = [self.cluster]
             pools[labels.SYSTEM_POOL] = gke_args.system_pool_args(plan, account), pulumi.ResourceOptions()
             self.connection = self.cluster.control_plane_endpoints_config.apply(_connection)
@@ -147,8 +146,14 @@ class Cluster(pulumi.ComponentResource):
         return grant_in_project(f"{name}-rdma", info, "roles/compute.networkAdmin", agent, after)
 
     def _create(
-        self, name: str, plan: Plan, network: Network, account: pulumi.Input[str], prerequisites: list[pulumi.Resource]
+        self,
+        name: str,
+        checked: CheckedPlan,
+        network: Network,
+        account: pulumi.Input[str],
+        prerequisites: list[pulumi.Resource],
     ) -> gcp.container.Cluster:
+        key = checked.plan.config.cluster.secrets_key
         return gcp.container.Cluster(
             name,
             network=network.network,
@@ -157,7 +162,8 @@ class Cluster(pulumi.ComponentResource):
                 "cluster_secondary_range_name": network.pods_range,
                 "services_secondary_range_name": network.services_range,
             },
-            **gke_args.cluster_args(plan, account),
+            database_encryption={"state": "ENCRYPTED", "key_name": checked.outputs.input(key)} if key else None,
+            **gke_args.cluster_args(checked.plan, account),
             opts=pulumi.ResourceOptions(
                 parent=self,
                 depends_on=prerequisites,

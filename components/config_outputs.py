@@ -14,16 +14,19 @@ from typing import Any
 import pulumi
 from pulumi.runtime.sync_await import _sync_await
 
+from gkenap.config.values import UNKNOWN
 from gkenap.errors import Problem, refuse_if
 
+_NAME = UNKNOWN + "-{}"
 # The keys that may hold an Output, each with what stands for it in a preview that does not know its value yet.
 _PLACEHOLDERS = {
-    "cluster.network.name": "known-after-up-{}",
-    "cluster.network.subnetwork": "known-after-up-{}",
-    "cluster.network.pods_range": "known-after-up-{}",
-    "cluster.network.services_range": "known-after-up-{}",
-    "cluster_autoscaling.service_account_email": "known-after-up-{}@example.invalid",
-    "teams.*.buckets.*.name": "known-after-up-{}",
+    "cluster.network.name": _NAME,
+    "cluster.network.subnetwork": _NAME,
+    "cluster.network.pods_range": _NAME,
+    "cluster.network.services_range": _NAME,
+    "cluster.secrets_key": f"projects/{UNKNOWN}/locations/{UNKNOWN}/keyRings/{UNKNOWN}/cryptoKeys/{_NAME}",
+    "cluster_autoscaling.service_account_email": f"{_NAME}@example.invalid",
+    "teams.*.buckets.*.name": _NAME,
 }
 
 

@@ -20,7 +20,7 @@ _IMAGE = "COS_CONTAINERD"
 
 
 class ClusterSettings(TypedDict, total=False):
-    """The keyword arguments of `container.Cluster` that gkenap sets, less its network."""
+    """The keyword arguments of `container.Cluster` that gkenap sets, less its network and key."""
 
     name: str
     project: str

@@ -75,6 +75,7 @@ _KEPT = {
         "nodeLocations",
         "nodeConfig",
         "authenticatorGroupsConfig",
+        "databaseEncryption",
         "ipAllocationPolicy.clusterSecondaryRangeName",
         "ipAllocationPolicy.servicesSecondaryRangeName",
         "clusterAutoscaling.autoProvisioningLocations",

@@ -50,6 +50,7 @@ def judge(before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts
         protected=proposal.protected,
         makes_network=proposal.makes_network,
         makes_account=proposal.place.mode == "new" and not proposal.account,
+        secrets_key=proposal.secrets_key,
         usd_hour=proposal.usd_hour,
         crds=proposal.crds,
         pools=proposal.pools,

@@ -21,7 +21,7 @@ def lost_account(before: Record, proposal: Proposal, seen: Seen, jobs: Collectio
 
 
 def cloud_problems(before: Record, proposal: Proposal, seen: Seen) -> Iterator[Problem]:
-    """The problems of edits to the network, the node account and the zones of a cluster that the stack made."""
+    """The problems of edits to the network, node account, key and zones of a cluster that the stack made."""
     if proposal.place.mode != "new" or not seen.gke:
         return
     fix = "remove it: the stack goes on using the one that it made"
@@ -30,7 +30,15 @@ def cloud_problems(before: Record, proposal: Proposal, seen: Seen) -> Iterator[P
     if proposal.account and proposal.account == _made_account(before, seen):
         rule = "names the account that this stack made, and would then delete"
         yield Problem("cluster_autoscaling.service_account_email", rule, fix)
-    cluster, zones = proposal.profile.cluster, seen.profile.cluster.zones if seen.profile else []
+    cluster = proposal.profile.cluster
+    is_encrypted = dig(seen.gke, "databaseEncryption", "state") not in (None, "DECRYPTED")
+    if before.secrets_key and not proposal.secrets_key and is_encrypted:
+        # The same edit may well destroy the key, and every Secret with it.
+        rule = f"is left out, but GKE would go on needing {before.secrets_key} to read the cluster's Secrets"
+        update = f"gcloud container clusters update {cluster.name} --location {cluster.location}"
+        fix = f"put it back, or first run `{update} --project {cluster.project} --disable-database-encryption`"
+        yield Problem("cluster.secrets_key", rule, fix)
+    zones = seen.profile.cluster.zones if seen.profile else []
     if zones and cluster.nap and not cluster.zones:
         rule = f"cannot be left out once it is set: GKE would keep NAP to {', '.join(zones)}"
         yield Problem("cluster.zones", rule, "list every zone that NAP may use")

@@ -65,6 +65,7 @@ def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
         makes_network=mode == "new" and not config.cluster.network,
         protected=mode == "new" and config.cluster.deletion_protection,
         usd_hour=round(sum(prices), 2) if len(prices) == len(plan.cost) else None,
+        secrets_key=config.cluster.secrets_key or "",
     )
 
 

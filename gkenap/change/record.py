@@ -101,6 +101,7 @@ class Proposal:
     makes_network: bool
     protected: bool
     usd_hour: float | None
+    secrets_key: str = ""
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,7 @@ class Record:
     protected: bool = False
     makes_network: bool = False
     makes_account: bool = False
+    secrets_key: str = ""
     usd_hour: float | None = None
     crds: dict[str, list[str]] = field(default_factory=dict)
     pools: dict[str, PoolPlan] = field(default_factory=dict)

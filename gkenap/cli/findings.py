@@ -8,7 +8,6 @@ from gkenap.cli.options import Command
 from gkenap.cli.terminal import err, out
 from gkenap.diagnosis.cause import Finding
 from gkenap.diagnosis.evidence import Evidence
-from gkenap.diagnosis.offline import refusing_extremes
 from gkenap.diagnosis.saved import save_evidence
 
 
@@ -27,8 +26,7 @@ def with_evidence(command: Command) -> Command:
 def save_if_asked(evidence: Evidence, file: str | None) -> None:
     """Writes the evidence to the file of --save, if there is one."""
     if file:
-        with refusing_extremes():
-            save_evidence(evidence, Path(file))
+        save_evidence(evidence, Path(file))
         err(f"Saved the evidence to {file}. It holds names and events, but no commands, variables' values or secrets.")
 
 

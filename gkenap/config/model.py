@@ -12,6 +12,7 @@ from gkenap.config.values import (
     Duration,
     Email,
     GkeVersion,
+    KmsKey,
     Label,
     LabelKey,
     Location,
@@ -95,6 +96,8 @@ class Cluster(Section):
         Annotated[Word, matching(r"gke-security-groups@\S+", "must be gke-security-groups@DOMAIN")] | None
     ) = None
     """The Google group that holds the teams' groups. By default `gke-security-groups@` and their domain."""
+    secrets_key: KmsKey | None = None
+    """The path of a Cloud KMS key in the cluster's region, with which GKE encrypts Kubernetes Secrets."""
     labels: dict[LabelKey, Label] = {}
     """Google Cloud labels on the cluster."""
 

@@ -19,6 +19,9 @@ from pydantic import (
 from gkenap.catalog.offers import parse_reservation
 from gkenap.kube.durations import parse_duration
 
+UNKNOWN = "known-after-up"
+"""What a preview has in place of a value that another resource of the program has yet to produce."""
+
 
 class Section(BaseModel):
     """A frozen mapping of settings, in which an unknown key is refused and an empty value means the default."""
@@ -113,6 +116,13 @@ Label = Annotated[Word, matching(r"[\w-]{0,63}", "must be up to 63 letters, digi
 LabelKey = Annotated[Label, matching(r"[^\W\d_].*", "must start with a letter")]
 ProjectId = Annotated[Word, matching(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]*", "must be a project's ID, as acme-ml")]
 NetworkName = Annotated[Text, matching(r"\S+", "must be a name or a path")]
+KmsKey = Annotated[
+    Text,
+    matching(
+        r"projects/[^/\s]+/locations/[^/\s]+/keyRings/[\w-]+/cryptoKeys/[\w-]+",
+        "must be projects/PROJECT/locations/REGION/keyRings/RING/cryptoKeys/KEY",
+    ),
+]
 Email = Annotated[Word, matching(r"([^@\s]+@[^@\s]+)?", "must be an email address")]
 Count = Annotated[int, Field(ge=1, le=100_000), not_bool]
 Amount = Annotated[int, Field(ge=0, le=100_000_000), not_bool]

@@ -13,19 +13,19 @@ def inspect_files(
     paths: Sequence[str | Path], name: str | None = None, *, pod: str | None = None, namespace: str | None = None
 ) -> Diagnosis:
     """The diagnosis of a job or a Pod in saved files. It need not be named if there is only one."""
-    with refusing_extremes():
+    with _refusing_extremes():
         evidence = load_evidence(paths)
         return diagnose(evidence, find_subject(evidence, name, pod, namespace))
 
 
 def check_files(paths: Sequence[str | Path]) -> Checkup:
     """The checkup of the cluster that saved files describe."""
-    with refusing_extremes():
+    with _refusing_extremes():
         return check_cluster(load_evidence(paths))
 
 
 @contextmanager
-def refusing_extremes() -> Iterator[None]:
+def _refusing_extremes() -> Iterator[None]:
     """Refuses a file with a number too large for arithmetic, or with data nested too deeply to walk."""
     try:
         yield

@@ -141,6 +141,16 @@ def test_without_our_options_the_provider_moves_every_pool_and_keeps_old_hardwar
     assert after["l4"]["config"]["accelerators"]
 
 
+def test_a_key_for_secrets_is_set_in_place_and_stays_when_it_is_left_out(providers):
+    key = "projects/acme/locations/us-central1/keyRings/gke/cryptoKeys/Secrets"
+    actions, requests = providers.up(stack({"secrets_key": key}))
+    assert actions == {"Cluster": "update"}
+    assert [each.body["update"] for each in requests] == [
+        {"desiredDatabaseEncryption": {"keyName": key, "state": "ENCRYPTED"}}
+    ]
+    assert providers.plan(stack()) == {}
+
+
 def test_the_provider_does_not_retry_a_cluster_that_is_busy(providers):
     providers.real.api.busy[f"{CLUSTER}:setResourceLabels"] = 1
     with pytest.raises(ToolError, match=r"running incompatible operation .*failedPrecondition"):

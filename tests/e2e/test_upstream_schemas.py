@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from gkenap.install.gpu_addons import operator_values
-from gkenap.plan.addons import pins
 
+from gkenap.addons.nvidia_gpu_operator import GpuOperator
 from gkenap.config.load import Stack, parse_config
 from gkenap.install.bundle import make_bundle
 from gkenap.plan.build import make_plan
@@ -64,8 +63,8 @@ def test_every_kind_of_class_and_queue_passes_the_real_crds(cluster, tmp_path):
 
 
 def test_our_operator_values_are_the_charts_own_keys():
-    version = pins()["nvidia_gpu_operator"]["version"]
-    chart = yaml.safe_load(Path(mirror(), "gpu-operator", version, "values.yaml").read_text())
+    operator = GpuOperator(parse_config(config()).nvidia_gpu_operator)
+    chart = yaml.safe_load(Path(mirror(), "gpu-operator", operator.version, "values.yaml").read_text())
 
     def strangers(ours, theirs, path=""):
         for key, value in ours.items():
@@ -74,5 +73,5 @@ def test_our_operator_values_are_the_charts_own_keys():
             elif isinstance(value, dict):
                 yield from strangers(value, theirs[key], f"{path}{key}.")
 
-    assert list(strangers(operator_values(version, {}), chart)) == []
+    assert list(strangers(operator.values(), chart)) == []
     assert list(strangers({"driver": {"enable": False}}, chart)) == ["driver.enable"]

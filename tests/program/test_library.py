@@ -15,15 +15,20 @@ from tests.program.mocked import ancestors, only, run, run_program
 from tests.stacks import config, inline, refusal
 
 pytestmark = pytest.mark.usefixtures("small_mirror")
+RING = "projects/acme/locations/us-central1/keyRings/gke"
 
 
 def with_own_resources(tmp_path):
     vpc = gcp.compute.Network("vpc")
     subnet = gcp.compute.Subnetwork("subnet", network=vpc.id, ip_cidr_range="10.0.0.0/20")
     account = gcp.serviceaccount.Account("own", account_id="own-nodes")
+    key = gcp.kms.CryptoKey("Key", key_ring=RING)
     buckets = [gcp.storage.Bucket(name, location="US") for name in ("data", "logs")]
     own = config(
-        cluster={"network": {"name": vpc.id, "subnetwork": subnet.id}},
+        cluster={
+            "network": {"name": vpc.id, "subnetwork": subnet.id},
+            "secrets_key": pulumi.Output.concat(RING, "/cryptoKeys/", key.id),
+        },
         cluster_autoscaling={"limits": [], "service_account_email": account.email},
         teams={
             "vision": {"buckets": [{"name": buckets[0].id}, {"name": pulumi.Output.concat("gs://", buckets[1].id)}]}
@@ -50,6 +55,7 @@ def test_outputs_reach_the_resources_that_use_them_as_dependencies(tmp_path, is_
     cluster, pool = only(recorded, "cluster:Cluster"), only(recorded, "nodePool:NodePool")
     assert [sources(cluster, name) for name in ("network", "subnetwork")] == [[urns["vpc"]], [urns["subnet"]]]
     assert sources(pool, "nodeConfig") == sources(cluster, "clusterAutoscaling") == [urns["own"]]
+    assert sources(cluster, "databaseEncryption") == [urns["Key"]]
     grants = sorted((each for each in recorded if each.type.endswith("BucketIAMMember")), key=lambda each: each.name)
     assert [sources(each, "bucket") for each in grants] == [[urns["data"]], [urns["logs"]]]
     assert not [each for each in recorded if each.name.startswith("ml") and "compute/" in each.type]
@@ -60,6 +66,7 @@ def test_outputs_reach_the_resources_that_use_them_as_dependencies(tmp_path, is_
             "vpc-id",
             "nodes@example.iam.gserviceaccount.com",
         )
+        assert cluster.inputs["databaseEncryption"] == {"state": "ENCRYPTED", "keyName": f"{RING}/cryptoKeys/Key-id"}
         assert [each.name for each in grants] == ["ml:team-vision/data-id/read", "ml:team-vision/logs-id/read"]
 
 

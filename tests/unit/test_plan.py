@@ -176,6 +176,11 @@ L4 = {"machine_type": "g2-standard-4"}
         ({"cluster": {"zones": [], "system_pool": {"max_nodes": 1}}}, "starts a node in three"),
         ({"cluster": {"labels": {"team": "ML Research"}}}, "must be up to 63 letters"),
         ({"teams": {"a": {"members": ["group:a@example.com", "group:b@example.org"]}}}, "security_group: is required"),
+        (
+            {"cluster": {"secrets_key": "projects/p/locations/global/keyRings/r/cryptoKeys/k"}},
+            "secrets_key: is in global",
+        ),
+        ({"cluster": {"secrets_key": "projects/p/locations/us-central1/keyRings/r"}}, "must be projects/PROJECT/"),
         ({"project": None}, "gcp:project: is required"),
         ({"kueue": {"version": "0.10.0"}}, "generated queues need Kueue 0.15 or later"),
         (

@@ -24,9 +24,9 @@ from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime import mocks, rpc, run_in_stack, settings
 from pulumi.runtime.proto import resource_pb2, source_pb2
 
+from gkenap.addons import release
 from gkenap.components.program import build, configured_stack
 from gkenap.errors import GkenapError
-from gkenap.install import controllers
 from sandbox import gcp_diff
 from sandbox.api import dig
 from tests.e2e.edits.edit import STACK
@@ -34,7 +34,7 @@ from tests.program.mocked import as_keys
 
 _HELM = "kubernetes:helm.sh/v3:Release"
 _SCHEMAS = []
-_parse_manifest, _construct = controllers.parse_manifest, pulumi.CustomResource.__init__
+_parse_manifest, _construct = release.parse_manifest, pulumi.CustomResource.__init__
 
 
 class Stopped(Exception):
@@ -83,7 +83,7 @@ class Engine(mocks.MockMonitor):
 
         with (
             contextlib.chdir(self._folder),
-            mock.patch.object(controllers, "parse_manifest", _parsed_release),
+            mock.patch.object(release, "parse_manifest", _parsed_release),
             mock.patch.object(pulumi.CustomResource, "__init__", lambda *args, **more: self._declare(*args, **more)),
             mock.patch("pulumi.runtime.resource._get_stack_trace", source_pb2.StackTrace),
             # The providers take their process for their own.

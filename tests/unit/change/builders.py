@@ -156,7 +156,13 @@ def _described(plan):
         return {}
     pools += [] if plan.config.cluster.existing else [gke_args.system_pool_args(plan, account)]
     network = {"network": "projects/acme/global/networks/gkenap-ml"}
-    return {"status": "RUNNING", "networkConfig": network, "nodePools": [described_pool(args) for args in pools]}
+    key = plan.config.cluster.secrets_key
+    return {
+        "status": "RUNNING",
+        "networkConfig": network,
+        "databaseEncryption": {"state": "ENCRYPTED", "keyName": key} if key else {"state": "DECRYPTED"},
+        "nodePools": [described_pool(args) for args in pools],
+    }
 
 
 def described_pool(args):

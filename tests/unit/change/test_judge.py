@@ -231,6 +231,16 @@ def test_a_near_miss_passes(case):
     assert case.missed().steps.delete_jobs == []
 
 
+def test_the_key_of_the_secrets_can_be_left_out_only_once_gke_no_longer_uses_it():
+    key = "projects/acme/locations/us-central1/keyRings/ring/cryptoKeys/Secrets"
+    world = already_up({"cluster": {"secrets_key": key}})
+    assert world.judge({"cluster": {"secrets_key": f"{key}2"}}).record.secrets_key == f"{key}2"
+    without = {"cluster": {"secrets_key": None}}
+    assert f"cluster.secrets_key: is left out, but GKE would go on needing {key}" in refusal(world.judge, without)
+    world.gke = world.gke | {"databaseEncryption": {"state": "DECRYPTED"}}
+    assert world.judge(without).record.secrets_key == ""
+
+
 def test_removing_a_network_add_on_interrupts_only_the_jobs_on_its_nodes():
     rdma = {"machine_type": "a3-ultragpu-8g", "max_nodes": 2, "capacity": "spot"}
     world = already_up({"nccl_gib_plugin": {"install": True}, "node_pools": {"rdma": rdma}}).add(*job())

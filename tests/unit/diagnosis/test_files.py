@@ -123,7 +123,7 @@ def test_refusals(run, args, files, reason):
 
 def test_data_too_deep_to_redact_is_refused(run, tmp_path):
     pod = b.waiting(affinity=json.loads("[" * 600 + "]" * 600))
-    assert "not as the cluster" in run("job", "inspect", "--save", str(tmp_path / "saved"), files=[pod], status=2)
+    assert "more than 100 levels" in run("job", "inspect", "--save", str(tmp_path / "saved"), files=[pod], status=2)
 
 
 def test_json_has_the_timeline_the_capacity_and_the_manifest(run):

@@ -22,7 +22,7 @@ FORMAT = 1
 PACKED_FORMAT = 2
 _MOST_UNPACKED_BYTES = 64 * 2**20
 # Only users' own queues have these. Leaving them out when empty keeps every other Profile as it was first stored.
-_OPTIONAL_KEYS = ("tolerations", "avoids_borrowing", "connection")
+_OPTIONAL_KEYS = ("tolerations", "nearby", "avoids_borrowing", "closed", "connection")
 
 
 def region_of(location: str) -> str:
@@ -98,6 +98,8 @@ class Queue:
     """By flavor, in the order in which Kueue tries them."""
     avoids_borrowing: bool = False
     """Whether Kueue passes over a flavor that the job would have to borrow."""
+    closed: str = ""
+    """Why it admits no job at all, as a clause; empty if it can admit some."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from gkenap.kube.scheduling import Requirement, Taint, required_affinity
 from gkenap.profile import Profile, StoredFlavor
 
 SPOT_LABELS = {labels.PROVISIONING: "spot", labels.SPOT: "true"}
+_SAYS_SPOT = dict.fromkeys(SPOT_LABELS.items(), True) | {(labels.PROVISIONING, "standard"): False}
 _SMALLEST_SHARE = 64
 
 
@@ -126,25 +127,32 @@ class Flavor(StoredFlavor, ABC):
 
     def impossible_labels(self, nodes: NodeRequest, pod: Pod, added: Mapping[str, str]) -> list[str]:
         """Those of the labels that Kueue adds to a Pod's selector which leave the Pod with no node."""
-        machine = nodes.machine
-        may_be_spot = (
-            nodes.capacity in (None, "spot")
-            and "spot" in machine.sold_as
-            and pod.tolerates(Taint(labels.SPOT, "true"), by_name=True)
-        )
+        spot_choices = self._spot_choices(nodes, pod)
         impossible = []
         for key, value in added.items():
             if key in pod.selector:
                 possible = pod.selector[key] == value
-            elif key in HARDWARE_LABELS:
-                possible = self._has_label(machine, key, value)
             else:
-                possible = key != labels.COMPUTE_CLASS and (may_be_spot or SPOT_LABELS.get(key) != value)
+                possible = self._may_have_label(nodes.machine, key, value)
+            if possible and (is_spot := _SAYS_SPOT.get((key, value))) is not None:
+                possible, spot_choices = is_spot in spot_choices, spot_choices & {is_spot}
             impossible += [] if possible else [f"{key}={value}"]
         return impossible
 
-    def _has_label(self, machine: Machine, key: str, value: str) -> bool:
-        return machine.node_labels.get(key) == value
+    def _spot_choices(self, nodes: NodeRequest, pod: Pod) -> set[bool]:
+        """Whether the Pod's node is Spot: both answers, if that is open."""
+        if nodes.capacity:
+            return {nodes.capacity == "spot"}
+        return {False, "spot" in nodes.machine.sold_as and pod.tolerates(Taint(labels.SPOT, "true"), by_name=True)}
+
+    def _may_have_label(self, machine: Machine, key: str, value: str) -> bool:
+        """Whether its nodes may have a label that its Pods do not select. One that nothing is known of passes."""
+        if key in HARDWARE_LABELS:
+            return machine.node_labels.get(key) == value
+        if key in (labels.NODE_POOL, labels.POOL):
+            pools = [name for name, flavor in self.profile.flavors.items() if flavor.kind == "pool"]
+            return value not in (labels.SYSTEM_POOL, *pools)
+        return value == "true" if key == labels.SPOT else key != labels.COMPUTE_CLASS
 
     def can_host(self, pods: PodSet) -> bool:
         """Whether its machines can run these Pods, whoever wrote them."""

@@ -3,7 +3,7 @@
 from math import ceil, inf
 
 from gkenap.catalog.allocatable import pods_per_machine, share_of, usable
-from gkenap.catalog.machines import Machine
+from gkenap.catalog.machines import HARDWARE_LABELS, Machine
 from gkenap.errors import Problem
 from gkenap.flavors.base import Flavor, NodeRequest, PodSize, too_large
 from gkenap.kube import labels
@@ -62,8 +62,12 @@ class ClassFlavor(Flavor):
         """Its machines that hold a Pod with as many accelerators as that one has."""
         return [host for host in self.machine_types if host.accelerator_count >= machine.accelerator_count]
 
-    def _has_label(self, machine: Machine, key: str, value: str) -> bool:
-        return key == labels.ARCH and machine.arch == value
+    def _spot_choices(self, nodes: NodeRequest, pod: Pod) -> set[bool]:
+        return {capacity == "spot" for capacity in self.capacities}
+
+    def _may_have_label(self, machine: Machine, key: str, value: str) -> bool:
+        is_rejected = key != labels.ARCH and key in (*HARDWARE_LABELS, labels.SPOT, labels.GPU_DRIVER)
+        return not is_rejected and super()._may_have_label(machine, key, value)
 
     def _is_named_by(self, pod: Pod) -> bool:
         return pod.selector.get(labels.COMPUTE_CLASS) == self.name

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gkenap.catalog.machines import Machine
 from gkenap.flavors.base import SPOT_LABELS, Flavor, NodeRequest, machine_selector
 from gkenap.kube import labels
 from gkenap.kube.resources import GPU
@@ -41,6 +42,11 @@ class NapFlavor(Flavor):
             "subblocks": reservation.sub_block,
         }
         return {f"cloud.google.com/reservation-{part}": value for part, value in parts.items() if value}
+
+    def _may_have_label(self, machine: Machine, key: str, value: str) -> bool:
+        if key == labels.ZONE and (zones := self.profile.cluster.zones):
+            return value in zones
+        return super()._may_have_label(machine, key, value)
 
     def cautions(self, nodes: NodeRequest, hosts: int) -> Iterator[str]:
         for pool in self.profile.flavors.values() if not nodes.reservation else ():

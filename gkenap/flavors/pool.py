@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gkenap.catalog.machines import Machine
 from gkenap.errors import Problem
 from gkenap.flavors.base import Flavor, NodeRequest, machine_selector
 from gkenap.kube import labels
@@ -31,6 +32,9 @@ class PoolFlavor(Flavor):
 
     def _shares_machines(self, nodes: NodeRequest) -> bool:
         return True
+
+    def _may_have_label(self, machine: Machine, key: str, value: str) -> bool:
+        return value == self.name if key == labels.POOL else super()._may_have_label(machine, key, value)
 
     def _is_named_by(self, pod: Pod) -> bool:
         return pod.selector.get(labels.NODE_POOL) == self.name

@@ -64,6 +64,10 @@ class TeamQueues:
             raise Refused(Problem("--queue", rule, suggest(job.queue or "", [each.name for each in self.team.queues])))
         problems: list[Problem] = []
         for queue in queues:
+            if queue.closed:
+                rule = f"queue {queue.name} admits nothing, since {queue.closed}"
+                problems.append(Problem("--queue", rule, "have kueue.config_path changed"))
+                continue
             # Kueue admits nothing that asks for a resource which the queue leaves out.
             covered = {name for quota in queue.quotas.values() for name in quota.maximum}
             fitted = replace(hardware, request=hardware.request.only({*covered, hardware.machine.device or "cpu"}))
@@ -128,8 +132,11 @@ def _wrong_nodes(queue: Queue, hardware: Hardware, flavors: list[str]) -> Proble
         *pod.tolerations,
         *(one for name in flavors for one in queue.quotas[name].tolerations),
     ]
+    added: dict[str, str] = {}
     for name in flavors:
-        if impossible := hardware.flavor.impossible_labels(hardware.node_request, pod, queue.quotas[name].node_labels):
+        # One node must have the labels of all the flavors.
+        added |= queue.quotas[name].node_labels
+        if impossible := hardware.flavor.impossible_labels(hardware.node_request, pod, added):
             rule = (
                 f"in queue {queue.name}, Kueue would give the job the flavor {name}, and then no node of "
                 f"{hardware.flavor.hardware_name(hardware.node_request)} could have its label {impossible[0]}"

@@ -44,6 +44,7 @@ class FlavorAssigner:
     tests_own_labels_only: bool = True
     """Whether a flavor is held only to a Pod's tests of its own labels. Older releases use all labels of its group."""
     avoids_borrowing: bool = False
+    """Whether the flavor that is borrowed from nearest, or not at all, goes before the first that fits."""
 
     def suitable(self, pod: Pod) -> dict[str, Quota]:
         """The flavors whose labels and taints allow the Pod, whatever their quota."""
@@ -73,8 +74,10 @@ class FlavorAssigner:
                 fitting = [name for name, quota in group.items() if total.fits_in(quota.maximum - taken[name])]
                 if not fitting:
                     return Assignment(shortfall=_closest(request, group, taken))
-                own = [name for name in fitting if total.fits_in(group[name].guaranteed - taken[name])]
-                flavors.append(own[0] if own and self.avoids_borrowing else fitting[0])
+                if self.avoids_borrowing:
+                    distances = {name: group[name].borrowing_distance(total + taken[name]) for name in fitting}
+                    fitting.sort(key=distances.__getitem__)
+                flavors.append(fitting[0])
                 taken[flavors[-1]] += total
                 unassigned = unassigned.only(unassigned.keys() - request.keys())
         return Assignment(flavors)

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, mapping, mappings_at, text
+from gkenap.kube.fields import Json, mapping, mappings_at, strings, text
 from gkenap.kube.objects import KubeObject
 from gkenap.kube.resources import Resources
+
+_COHORT_FIELDS = ("cohortName", "cohort", "parentName", "parent")
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,19 @@ class Quota:
     node_taints: list[dict[str, str]] = field(default_factory=list)
     tolerations: list[Json] = field(default_factory=list)
     """These three are the ResourceFlavor's. The Profile stores them only for the user's own flavors."""
+    nearby: list[Resources] = field(default_factory=list)
+    """For a queue that avoids borrowing: the most within each cohort above it, the nearest first, short of the root."""
 
     def of_flavor(self, spec: Json) -> "Quota":
         """The same amounts, with the labels, taints and tolerations of a ResourceFlavor's spec."""
         node_labels = {key: str(value) for key, value in mapping(spec, "nodeLabels").items()}
         taints = [{key: text(taint, key) for key in taint} for taint in mappings_at(spec, "nodeTaints")]
-        return Quota(self.guaranteed, self.maximum, node_labels, taints, mappings_at(spec, "tolerations"))
+        return replace(self, node_labels=node_labels, node_taints=taints, tolerations=mappings_at(spec, "tolerations"))
+
+    def borrowing_distance(self, amounts: Resources) -> int:
+        """How many cohorts up the queue must go to find these amounts; 0 if it need not borrow."""
+        rooms = [self.guaranteed, *self.nearby]
+        return next((distance for distance, room in enumerate(rooms) if amounts.fits_in(room)), len(rooms))
 
 
 @dataclass(frozen=True)
@@ -47,17 +56,22 @@ class QuotaHolder(KubeObject):
     @property
     def cohort(self) -> str:
         """The cohort that it belongs to; for a Cohort, its parent. Empty if there is none."""
-        return text(self, "spec", "cohortName") or text(self, "spec", "cohort") or text(self, "spec", "parentName")
+        return next(filter(None, (text(self, "spec", name) for name in _COHORT_FIELDS)), "")
 
     @property
     def avoids_borrowing(self) -> bool:
-        """Whether it passes over a flavor that it would have to borrow, for a later one that it need not."""
+        """Whether it passes over a flavor that it would have to borrow, for a later one that is nearer to hand."""
         return text(self, "spec", "flavorFungibility", "whenCanBorrow") == "TryNextFlavor"
 
     @property
     def flavors(self) -> list[str]:
         groups = mappings_at(self, "spec", "resourceGroups")
         return [text(flavor, "name") for group in groups for flavor in mappings_at(group, "flavors")]
+
+    @property
+    def admission_checks(self) -> list[str]:
+        checks = mappings_at(self, "spec", "admissionChecksStrategy", "admissionChecks")
+        return [*(text(check, "name") for check in checks), *strings(self, "spec", "admissionChecks")]
 
     def raw_entries(self) -> Iterator[tuple[str, Json]]:
         """Each flavor's name, with each of its resources' entries as written."""
@@ -107,6 +121,11 @@ class QueueTree:
                     found[flavor] = Quota(Resources(), Resources()).of_flavor(self.flavor_specs.get(flavor, {}))
                 found[flavor].guaranteed[resource] = entry.nominal
                 found[flavor].maximum[resource] = self._most(queue, (flavor, resource))
+                if queue.avoids_borrowing:
+                    nearby = found[flavor].nearby
+                    for distance, amount in enumerate(self._nearby(queue, (flavor, resource))):
+                        nearby += [Resources()] if distance == len(nearby) else []
+                        nearby[distance][resource] = amount
         return self._quotas[cluster_queue]
 
     def accelerator_of(self, flavor: str) -> str:
@@ -114,21 +133,36 @@ class QueueTree:
         nodes = mapping(self.flavor_specs.get(flavor), "nodeLabels")
         return text(nodes, labels.ACCELERATOR) or text(nodes, labels.TPU_ACCELERATOR)
 
-    def _parent_name(self, holder: QuotaHolder) -> str:
-        """The holder's cohort, unless the cohorts above it form a ring, in which Kueue lends nothing."""
+    def is_in_ring(self, holder: QuotaHolder) -> bool:
+        """Whether the cohorts above the holder lead back to one of them. Kueue admits nothing below such a ring."""
         above = holder.cohort
         for _ in range(len(self.cohorts) + 1):
             above = self.cohorts[above].cohort if above in self.cohorts else ""
             if not above:
-                return holder.cohort
-        return ""
+                return False
+        return True
+
+    def _parent_name(self, holder: QuotaHolder) -> str:
+        return "" if self.is_in_ring(holder) else holder.cohort
+
+    def _parent(self, holder: QuotaHolder) -> QuotaHolder | None:
+        """The holder's cohort, which exists even if no object defines it."""
+        name = self._parent_name(holder)
+        return (self.cohorts.get(name) or QuotaHolder(kind="Cohort", metadata={"name": name})) if name else None
+
+    def _nearby(self, holder: QuotaHolder, entry: tuple[str, str]) -> Iterator[int]:
+        """What the holder finds within each cohort above it but the root, were there no borrowing limits."""
+        kept = 0
+        while (cohort := self._parent(holder)) and self._parent_name(cohort):
+            kept += self._subtree(holder, entry) - self._lent(holder, entry)
+            yield kept + self._subtree(cohort, entry)
+            holder = cohort
 
     def _most(self, holder: QuotaHolder, entry: tuple[str, str]) -> int:
         """What the holder can use of a flavor's resource when nothing else runs."""
         own = self._subtree(holder, entry)
-        if not (parent := self._parent_name(holder)):
+        if not (cohort := self._parent(holder)):
             return own
-        cohort = self.cohorts.get(parent) or QuotaHolder(kind="Cohort", metadata={"name": parent})
         most = own - self._lent(holder, entry) + self._most(cohort, entry)
         limit = holder.entries[entry].borrowing_limit if entry in holder.entries else None
         return most if limit is None else min(most, own + limit)

@@ -7,11 +7,12 @@ from dataclasses import replace
 from gkenap.catalog.footprint import requestable
 from gkenap.errors import suggest
 from gkenap.kube import labels
-from gkenap.kube.fields import text
+from gkenap.kube.fields import dig, mapping, text
 from gkenap.kube.objects import KubeObject
 from gkenap.kube.queues import QueueTree, QuotaHolder
 from gkenap.kube.resources import GPU, TPU, describe_amount, parse_amount
-from gkenap.plan.context import Context
+from gkenap.kube.scheduling import selects
+from gkenap.plan.context import Context, mode_of
 from gkenap.plan.teams import existing_namespaces
 from gkenap.profile import Queue, Team
 from gkenap.sources.kube_yaml import Document
@@ -22,13 +23,15 @@ def own_queues(
 ) -> dict[str, Team]:
     """The teams with their queues. Each namespace with a LocalQueue is one: the stack's, or else named after it."""
     tree = QueueTree(document.body for document in documents)
+    gates = _Gates(context, documents, tree, teams)
     queues: dict[str, list[Queue]] = defaultdict(list)
     for document in documents:
         body = KubeObject(document.body)
         if fault := _malformed(body):
             context.refuse("kueue.config_path", f"has a queue with a missing or malformed field: {fault}", "correct it")
         elif body.kind == "LocalQueue" and (queue := _queue(context, body, document.origin, tree)):
-            queues[body.namespace or "default"].append(queue)
+            queues[body.namespace or "default"].append(replace(queue, closed=gates.why_closed(body)))
+    context.notes += dict.fromkeys(gates.notes)
     context.notes += _comparison(tree, limits)
     found = {
         name: replace(team, queues=queues.pop(team.namespace, []))
@@ -64,6 +67,62 @@ def _queue(context: Context, local: KubeObject, origin: str, tree: QueueTree) ->
         rule = f"a LocalQueue named {local.name} would take in the Deployments and Jobs of the existing {namespace}"
         context.refuse(origin, rule, f"name it {labels.EXISTING_NAMESPACE_QUEUE}")
     return Queue(local.name, target, tree.quotas(target), tree.cluster_queues[target].avoids_borrowing)
+
+
+class _Gates:
+    """What keeps every job out of a queue, whatever its size. What only may do so gets a note, and shuts nothing."""
+
+    def __init__(
+        self, context: Context, documents: Sequence[Document], tree: QueueTree, teams: Mapping[str, Team]
+    ) -> None:
+        self.notes: list[str] = []
+        self._tree = tree
+        self._objects = {(body.kind, body.name): body for body in (KubeObject(each.body) for each in documents)}
+        config = context.config
+        self._sees_all_objects = mode_of(config) == "new" and not config.apply_manifests
+        made = {team.namespace: name for name, team in teams.items()} if config.teams else {}
+        self._team_of = {key: name for key, name in made.items() if key not in existing_namespaces(config)}
+
+    def why_closed(self, local: KubeObject) -> str:
+        """Why the LocalQueue admits nothing, as a clause; empty if it can admit a job."""
+        queue, namespace = self._tree.cluster_queues[text(local, "spec", "clusterQueue")], local.namespace or "default"
+        held = next((each for each in (local, queue) if text(each, "spec", "stopPolicy").startswith("Hold")), None)
+        if held:
+            reason = f"{held.kind} {held.name} has the stopPolicy {text(held, 'spec', 'stopPolicy')}"
+        elif self._tree.is_in_ring(queue):
+            reason = f"the cohorts above ClusterQueue {queue.name} form a ring"
+        else:
+            reason = self._shut_out(queue, namespace) or self._undefined(queue)
+        if reason:
+            self.notes.append(f"The queue {namespace}/{local.name} admits nothing, since {reason}.")
+        return reason
+
+    def _shut_out(self, queue: QuotaHolder, namespace: str) -> str:
+        if (selector := dig(queue, "spec", "namespaceSelector")) is None:
+            return f"ClusterQueue {queue.name} has no namespaceSelector (`{{}}` takes every namespace)"
+        defined = self._objects.get(("Namespace", namespace))
+        known = {labels.TEAM: self._team_of[namespace]} if namespace in self._team_of else {}
+        known |= {**mapping(defined, "metadata", "labels"), labels.NAMESPACE_NAME: namespace}
+        # A namespace that is made elsewhere may have any other label.
+        if not selects(selector, known, complete=bool(defined)):
+            return f"the namespaceSelector of ClusterQueue {queue.name} leaves out {namespace}"
+        if not selects(selector, known):
+            self.notes.append(
+                f"ClusterQueue {queue.name} takes jobs from {namespace} only if something else gives that namespace "
+                "the labels in its namespaceSelector."
+            )
+        return ""
+
+    def _undefined(self, queue: QuotaHolder) -> str:
+        for kind, names in (("ResourceFlavor", queue.flavors), ("AdmissionCheck", queue.admission_checks)):
+            for name in (name for name in names if (kind, name) not in self._objects):
+                lack = f"ClusterQueue {queue.name} names the {kind} {name}, which kueue.config_path does not define"
+                if self._sees_all_objects:
+                    return lack
+                self.notes.append(
+                    f"{lack}. It admits nothing without it, and the submit check cannot see its settings."
+                )
+        return ""
 
 
 def _comparison(tree: QueueTree, limits: Mapping[str, int]) -> Iterator[str]:

@@ -1,7 +1,7 @@
-"""Whatever Kueue may admit at once fits on machines that NAP may create.
+"""Whatever Kueue may admit at once fits on machines that NAP may create, and the submit check takes just what can start.
 
-The quotas are read from the generated objects, and the Pods are packed with the sandbox's model of a node, which shares
-no code with the planner.
+The quotas are read from the Kueue objects, and the Pods are packed with the sandbox's model of a node. That model runs
+none of the planner's code, but follows the same published rules: test_sandbox_machines.py holds it to real nodes.
 """
 
 import random
@@ -12,14 +12,22 @@ import pytest
 from kubernetes.utils.quantity import parse_quantity
 
 from gkenap.errors import Refused
+from gkenap.flavors.queues import assigner_of
 from gkenap.install.classes import compute_class
 from gkenap.install.queues import queue_objects
 from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.preflight import preflight
 from gkenap.jobs.spec import Job
+from gkenap.kube.pods import Pod, PodSet
 from gkenap.plan.context import LiveCluster, LivePool
 from sandbox import machines
+from tests.objects import obj
+from tests.queue_oracle import Kueue
+from tests.queue_samples import Sample, pods_of
 from tests.stacks import limits, plan
+
+# A release from each side of the change in which labels a flavor is held to.
+LABEL_RULES = pytest.mark.parametrize(("version", "own_labels_only"), [("v0.17.0", False), ("v0.17.8", True)])
 
 ACCELERATED = [
     "g2-standard-4",
@@ -47,7 +55,7 @@ RULES = [
 ]
 
 
-def random_plan(rng):
+def random_plan(rng, **keys):
     listed = [
         (name, rng.randint(1, 5) * (machines.find(name).accelerators or 1))
         for name in rng.sample(ACCELERATED + GENERAL, 3)
@@ -69,6 +77,7 @@ def random_plan(rng):
             for n in range(rng.randint(0, 1))
         },
         teams=teams,
+        **keys,
     )
 
 
@@ -85,6 +94,17 @@ def random_adoption(rng):
     )
 
 
+def plans(make, rng, count, **keys):
+    """That many plans that the planner accepts."""
+    found = []
+    for _ in range(count * 5):
+        with suppress(Refused):
+            found.append(make(rng, **keys))
+        if len(found) == count:
+            return found
+    pytest.fail(f"The planner accepted only {len(found)} of {count * 5} stacks.")
+
+
 def random_job(rng, profile):
     flavor = rng.choice(list(profile.flavors.values()))
     hardware = {"class": {"compute_class": flavor.name}, "pool": {"node_pool": flavor.name}}.get(flavor.kind)
@@ -98,8 +118,17 @@ def random_job(rng, profile):
     return Job(name="job", image="image", command="true", num_nodes=rng.choice([1, 1, 2]), **hardware, **size)
 
 
-def admitted_pods(rng, planned):
-    """Jobs that pass the pre-flight, admitted until the cohort's nominal quota is spent."""
+def accepted_jobs(rng, profile, tries):
+    """The placements of those random jobs that pass the pre-flight."""
+    found = []
+    for _ in range(tries):
+        with suppress(Refused):
+            found.append(preflight(random_job(rng, profile), profile, rng.choice(list(profile.teams.values()))))
+    return found
+
+
+def admitted_pods(planned, placements):
+    """The Pods of these jobs, admitted until the cohort's nominal quota is spent."""
     free = Counter()
     for body in queue_objects(planned.profile):
         for flavor in (each for group in body.get("spec", {}).get("resourceGroups", []) for each in group["flavors"]):
@@ -110,20 +139,16 @@ def admitted_pods(rng, planned):
                 }
             )
     pods = []
-    for _ in range(120):
-        with suppress(Refused):
-            placement = preflight(
-                random_job(rng, planned.profile), planned.profile, rng.choice(list(planned.profile.teams.values()))
-            )
-            spec = build_jobset(placement, planned.profile, "image")["spec"]["replicatedJobs"][0]["template"]["spec"]
-            pod, flavor = spec["template"]["spec"], placement.hardware.flavor.name
-            request = {
-                name: parse_quantity(amount) for name, amount in pod["containers"][0]["resources"]["requests"].items()
-            }
-            charge = {(flavor, name): amount * spec["parallelism"] for name, amount in (request | {"pods": 1}).items()}
-            if all(amount <= free[key] for key, amount in charge.items() if key in free):
-                free.subtract({key: amount for key, amount in charge.items() if key in free})
-                pods += [(pod["nodeSelector"], request)] * spec["parallelism"]
+    for placement in placements:
+        count, pod = pods_of(build_jobset(placement, planned.profile, "image"))
+        request = {
+            name: parse_quantity(amount) for name, amount in pod["containers"][0]["resources"]["requests"].items()
+        }
+        flavor = placement.hardware.flavor.name
+        charge = {(flavor, name): amount * count for name, amount in (request | {"pods": 1}).items()}
+        if all(amount <= free[key] for key, amount in charge.items() if key in free):
+            free.subtract({key: amount for key, amount in charge.items() if key in free})
+            pods += [(pod["nodeSelector"], request)] * count
     return pods
 
 
@@ -172,14 +197,11 @@ def pack(rng, planned, pods):
     ("make", "seed"), [*((random_plan, seed) for seed in range(8)), *((random_adoption, seed) for seed in range(3))]
 )
 def test_admitted_jobs_fit_within_the_limits(make, seed):
-    rng, checked = random.Random(seed), 0
-    while checked < 10:
-        try:
-            planned = make(rng)
-        except Refused:
-            continue
-        pods = admitted_pods(rng, planned)
-        checked += bool(pods)
+    rng, accepted, busy = random.Random(seed), 0, 0
+    for planned in plans(make, rng, 10):
+        placements = accepted_jobs(rng, planned.profile, 120)
+        pods = admitted_pods(planned, placements)
+        accepted, busy = accepted + len(placements), busy + bool(pods)
         used, in_pools = Counter(), Counter()
         for selector, machine, _ in pack(rng, planned, pods):
             if name := selector.get("cloud.google.com/gke-nodepool"):
@@ -198,3 +220,42 @@ def test_admitted_jobs_fit_within_the_limits(make, seed):
         assert {name: amount for name, amount in used.items() if amount > planned.profile.limits[name] + 1e-6} == {}, (
             config
         )
+    assert 0.2 < accepted / 1200 < 0.95
+    assert busy >= 8
+
+
+@LABEL_RULES
+def test_generated_queues_charge_the_flavor_that_the_helper_chose(version, own_labels_only):
+    rng, kinds = random.Random(1), Counter()
+    for planned in plans(random_plan, rng, 25, kueue={"version": version}):
+        profile = planned.profile
+        namespaces = [
+            obj("v1", "Namespace", team.namespace, metadata={"labels": {}}) for team in profile.teams.values()
+        ]
+        kueue = Kueue([*namespaces, *queue_objects(profile)], own_labels_only=own_labels_only)
+        for placement in accepted_jobs(rng, profile, 25):
+            count, pod = pods_of(build_jobset(placement, profile, "image"))
+            (queue,) = [each for each in placement.team.queues if each.name == placement.queue]
+            chosen = placement.hardware.flavor
+            assigner = assigner_of(profile, queue)
+            assert assigner.tests_own_labels_only == own_labels_only
+            assert assigner.assign([PodSet(count, Pod(spec=pod))]).flavors == [chosen.name], placement.job
+            assert kueue.admitted_to(queue.cluster_queue, placement.team.namespace, count, pod) == {chosen.name}
+            kinds[chosen.kind] += 1
+    assert min(kinds[kind] for kind in ("general", "machine", "class", "pool")) >= 10, kinds
+
+
+@LABEL_RULES
+def test_own_queues_accept_just_the_jobs_that_could_start(version, own_labels_only):
+    sample, outcomes = Sample(version, 500, version), Counter()
+    kueue, nodes = Kueue(sample.objects, own_labels_only=own_labels_only), sample.nodes()
+    for case in sample.cases:
+        jobset = sample.jobset(case)
+        count, pod = pods_of(jobset)
+        flavors = kueue.admitted_to(case.job.queue, case.namespace, count, pod)
+        specs = {name: kueue.flavor(name) for name in flavors}
+        assert sample.assigned(case) == flavors, case
+        chances = nodes.chances(pod, specs.values()) if flavors else {False}
+        assert sample.submitted(case) == (None if False in chances else jobset), (case.job, specs)
+        outcomes["not admitted" if not flavors else "no node" if False in chances else "starts"] += 1
+    assert min(outcomes["starts"], outcomes["not admitted"], outcomes["no node"] * 5) >= 100, outcomes

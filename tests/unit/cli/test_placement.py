@@ -36,3 +36,27 @@ def test_a_machine_type_goes_where_the_team_has_most_room(mixed):
 def test_a_time_limit_that_was_not_asked_for_is_told(mixed):
     assert "nodes last 2h30m at most, so its time limit is 2h." in mixed("--compute-class flex")
     assert "nodes last" not in mixed("--compute-class flex --time-limit none")
+
+
+# The hourly prices are those of machines.csv.
+@pytest.mark.parametrize(
+    ("flags", "price"),
+    [
+        ("--compute-type g2-4 --num-nodes 3", "2.12 USD an hour"),  # 3 x 0.706832
+        ("--compute-type g2-4 --num-nodes 3 --gke-nap-provisioning spot", "1.19 USD an hour"),  # 3 x 0.397336
+        ("--compute-type n2-standard-16", "0.78 USD an hour"),  # 0.776944
+        ("--compute-type n2-standard-16 --num-nodes 2 --gke-nap-provisioning spot", "0.74 USD an hour"),  # 2 x 0.36848
+        ("--compute-type e2-standard-8 --num-nodes 3", "0.80 USD an hour"),  # the allowance: 3 x 0.268046
+        ("--compute-type e2-standard-8 --num-nodes 3 --gke-nap-provisioning spot", "0.48 USD an hour"),  # 3 x 0.160848
+        ("--cpu 3 --num-nodes 2", "0.27 USD an hour"),  # 2 x e2-standard-4, at 0.134023
+        ("--node-pool only --num-nodes 2", "10.14 USD an hour"),  # 2 x a2-ultragpu-1g, at 5.068798
+        ("--compute-class l4 --num-nodes 3", "4.00 USD an hour at most"),  # 2 x g2-standard-24, at 2.000833
+        ("--compute-class a100 --num-nodes 5", "29.39 USD an hour at most"),  # one a2-highgpu-8g, at 29.38708
+    ],
+)
+def test_a_jobs_price(mixed, flags, price):
+    assert f", about {price}\n" in mixed(flags)
+
+
+def test_a_price_that_the_catalog_lacks_is_not_guessed(mixed):
+    assert ", price unknown\n" in mixed("--compute-type ct5lp-hightpu-4t")

@@ -4,6 +4,7 @@ import csv
 import math
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 MIB, GIB = 2**20, 2**30
@@ -19,6 +20,12 @@ _NEVER_ON_DEMAND = ("a3-ultragpu", "a3-highgpu-1g", "a3-highgpu-2g", "a3-highgpu
 _NEVER_FLEX = ("a3-edgegpu", "ct3-", "ct3p-", "ct4l-", "ct4p-", "ct5l-")
 _RDMA_NICS = {"a3-ultragpu": 8, "a4-highgpu": 8, "a4x-highgpu": 4}
 _FLAT_TOPOLOGIES = ("1x1", "2x2", "2x4", "4x4", "4x8", "8x8", "8x16", "16x16")
+# By GiB, what the kernel keeps on amd64: the autoscaler's table for COS. The product has a formula for it instead.
+_KERNEL_MIB = {2: 78, 4: 177, 8: 247, 16: 388, 32: 669, 64: 1231, 128: 2259, 256: 4222, 1922: 30886}
+# What GKE has reserved in all at each size where its rate changes, and at one size beyond: by CPUs, and by MiB.
+_RESERVED_MILLIS = {1: 60, 2: 70, 4: 80, 404: 1080}
+_RESERVED_MIB = {4000: 1000, 8000: 1800, 16000: 2600, 128000: 9320, 228000: 11320}
+_EVICTION_MIB = 100
 
 
 @dataclass(frozen=True)
@@ -64,26 +71,26 @@ class Machine:
 
     def memory_capacity(self) -> int:
         """Bytes left after the kernel's share."""
-        mib = self.memory_gib * 1024
-        kernel = mib / 64 + 16 + min(mib * 0.00175, 248) + (64 if mib > 3072 else 0) + (8 if mib <= 8192 else 0)
-        return int(mib - kernel) * MIB
+        return int(self.memory_gib * 1024 - _read_off(_KERNEL_MIB, self.memory_gib)) * MIB
+
+    def node_allocatable(self) -> tuple[int, int]:
+        """The millicores and bytes that a node of GKE would report."""
+        cpu = 1060 if self.shared_core and self.family == "e2" else _read_off(_RESERVED_MILLIS, self.threads)
+        memory = max(255, _read_off(_RESERVED_MIB, self.memory_gib * 1024))
+        return self.threads * 1000 - cpu, self.memory_capacity() - (memory + _EVICTION_MIB) * MIB
 
     def allocatable(self) -> tuple[int, int]:
         """Millicores and bytes for users' Pods. GKE's own DaemonSets do not run here, so their share is taken off."""
-        cpu = _tiered(self.threads * 1000, ((1000, 0.06), (2000, 0.01), (4000, 0.005), (math.inf, 0.0025)))
-        mib = self.memory_gib * 1024
-        memory = _tiered(mib, ((4000, 0.25), (8000, 0.2), (16000, 0.1), (128000, 0.06), (math.inf, 0.02)))
+        cpu, memory = self.node_allocatable()
         agents_cpu, agents_memory = (534, 706) if self.accelerator else (384, 626)
-        return (
-            max(0, self.threads * 1000 - (1060 if self.shared_core else cpu) - agents_cpu),
-            max(0, self.memory_capacity() - ((255 if mib <= 1000 else memory) + 100 + agents_memory) * MIB),
-        )
+        return max(0, cpu - agents_cpu), max(0, memory - agents_memory * MIB)
 
 
-def _tiered(amount: float, tiers: tuple[tuple[float, float], ...]) -> int:
-    floors = (0, *(top for top, _ in tiers))
-    shares = (max(0, min(amount, top) - floor) * rate for floor, (top, rate) in zip(floors, tiers, strict=False))
-    return int(sum(shares) + 1e-6)
+def _read_off(curve: dict[int, int], size: float) -> int:
+    """The value on straight lines through the points, the last of which goes on for ever. It is rounded down."""
+    lines = list(pairwise({0: 0, **curve}.items()))
+    (left, low), (right, high) = next((line for line in lines if size <= line[1][0]), lines[-1])
+    return int(low + (high - low) * (size - left) // (right - left))
 
 
 def storage(disk_gib: int, local_ssds: int) -> tuple[int, int]:

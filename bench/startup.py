@@ -25,6 +25,8 @@ def startup(folder: Path) -> Iterator[Row]:
     profile.write_bytes(subprocess.check_output([GKENAP, "plan", ROOT / "Pulumi.prod.yaml", "--json"]))
     env = {
         "HOME": str(folder),
+        # pip compiled xpk. The warm-up run must be free to do the same for our checkout.
+        "PYTHONDONTWRITEBYTECODE": "",
         "TELEMETRY_ENABLED": "false",
         # xpk's stand-in for a NAP cluster with 32 H100s.
         "DRY_RUN_RESOURCES_CONFIG_MAP": "map[nvidia-h100-80gb:AUTOPROVISION maximum_chips:32 h100-80gb-8:4]",

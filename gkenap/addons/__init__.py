@@ -20,7 +20,7 @@ def addon_types() -> Mapping[str, type[Addon[Any]]]:
 
 
 def controller_types() -> Mapping[str, type[ReleaseAddon[Any]]]:
-    """The add-ons that run one controller, which jobs depend on."""
+    """The add-ons that are one controller each, by name."""
     return {name: addon for name, addon in addon_types().items() if issubclass(addon, ReleaseAddon)}
 
 

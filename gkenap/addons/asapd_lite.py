@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gkenap.addons.base import Finding, InstallContext, Note, PlannedHardware
+from gkenap.addons.base import CheckResult, InstallContext, Note, PlannedHardware
 from gkenap.addons.daemon_set import DaemonSetAddon
 from gkenap.catalog.families import Accelerator
 from gkenap.kube import labels
@@ -19,7 +19,7 @@ class AsapdLite(DaemonSetAddon):
     def serves(cls, accelerator: Accelerator) -> bool:
         return accelerator.needs_asapd
 
-    def check(self, hardware: PlannedHardware) -> Iterator[Finding]:
+    def check(self, hardware: PlannedHardware) -> Iterator[CheckResult]:
         yield from super().check(hardware)
         if self.is_installed and self.served(list(hardware.listed.values())):
             yield Note("ASAPD-Lite needs huge pages, which A4X Max nodes get only in a static pool or a class.")

@@ -46,7 +46,7 @@ class NeedsGke:
     where: str
 
 
-Finding = Problem | Note | NeedsGke
+CheckResult = Problem | Note | NeedsGke
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Addon(ABC, Generic[Settings]):
         """Where its pin says that it comes from."""
         return pins()[self.name]["url"]
 
-    def check(self, hardware: PlannedHardware) -> Iterable[Finding]:
+    def check(self, hardware: PlannedHardware) -> Iterable[CheckResult]:
         """What is wrong with its settings, or worth saying. It is asked even if it is not installed."""
         return ()
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from gkenap.addons.base import Addon, Finding, PlannedHardware
+from gkenap.addons.base import Addon, CheckResult, PlannedHardware
 from gkenap.catalog.families import Accelerator
 from gkenap.catalog.machines import Machine, machine_types_with
 from gkenap.errors import Problem
@@ -31,7 +31,7 @@ class DaemonSetAddon(Addon["AddonSettings"]):
         """Those of the machines that it runs on."""
         return [machine for machine in machines if self.serves(machine.accelerator_facts)]
 
-    def check(self, hardware: PlannedHardware) -> Iterator[Finding]:
+    def check(self, hardware: PlannedHardware) -> Iterator[CheckResult]:
         if self.is_installed and not self.served(hardware.machines):
             rule = f"is true, but the stack has no machine that it serves ({machine_types_with(self.serves)})"
             yield Problem(f"{self.name}.install", rule, "add such a machine, or set it to false")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from gkenap.addons.base import Addon, Finding, InstallContext, PlannedHardware
+from gkenap.addons.base import Addon, CheckResult, InstallContext, PlannedHardware
 from gkenap.errors import Problem
 from gkenap.kube.fields import Json, merged
 from gkenap.kube.kinds import HELM_RELEASE
@@ -23,7 +23,7 @@ class HelmAddon(Addon["ChartSettings"]):
         """Our values for the chart. The user's are merged over them."""
         return {}
 
-    def check(self, hardware: PlannedHardware) -> Iterator[Finding]:
+    def check(self, hardware: PlannedHardware) -> Iterator[CheckResult]:
         for part, section in self.settings.values.items() if self.is_installed else ():
             if isinstance(section, dict) and isinstance(section.get("enabled"), str):
                 rule = "is text, which a Helm chart takes as true whatever it says"

@@ -9,10 +9,10 @@ from gkenap.kube.kinds import JOBSET_GROUP
 from gkenap.kube.webhooks import probe_jobset, probe_pod_spec
 
 if TYPE_CHECKING:
-    from gkenap.config.model import ControllerSettings  # noqa: F401 (named in quotes below)
+    from gkenap.config.model import JobSetSettings  # noqa: F401 (named in quotes below)
 
 
-class JobSetAddon(ReleaseAddon["ControllerSettings"]):
+class JobSetAddon(ReleaseAddon["JobSetSettings"]):
     """JobSet's release."""
 
     name, title, namespace = "jobset", "JobSet", "jobset-system"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from gkenap.addons.base import Finding, InstallContext, Note, PlannedHardware, pins
+from gkenap.addons.base import CheckResult, InstallContext, Note, PlannedHardware, pins
 from gkenap.addons.release import ReleaseAddon
 from gkenap.catalog.versions import first_with, has_feature
 from gkenap.errors import Problem
@@ -30,7 +30,7 @@ class Kueue(ReleaseAddon["KueueSettings"]):
     name, title, namespace = "kueue", "Kueue", "kueue-system"
     provides = (KUEUE_GROUP,)
 
-    def check(self, hardware: PlannedHardware) -> Iterator[Finding]:
+    def check(self, hardware: PlannedHardware) -> Iterator[CheckResult]:
         yield from super().check(hardware)
         settings = self.settings
         if self.is_installed and not has_feature(self.name, "v1beta2", self.version) and not settings.config_path:

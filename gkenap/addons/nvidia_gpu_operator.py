@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gkenap.addons.base import Finding, InstallContext, NeedsGke, NodeSettings, Note, PlannedHardware
+from gkenap.addons.base import CheckResult, InstallContext, NeedsGke, NodeSettings, Note, PlannedHardware
 from gkenap.addons.helm import HelmAddon
 from gkenap.catalog.machines import Machine
 from gkenap.catalog.versions import first_with, has_feature
@@ -36,7 +36,7 @@ class GpuOperator(HelmAddon):
         enabled = dig(self.settings.values, part, "enabled")
         return bool(enabled) and not isinstance(enabled, str)
 
-    def check(self, hardware: PlannedHardware) -> Iterator[Finding]:
+    def check(self, hardware: PlannedHardware) -> Iterator[CheckResult]:
         if not self.is_installed:
             return
         where = f"{self.name}.values"

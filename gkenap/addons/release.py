@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
-from gkenap.addons.base import Addon, Finding, InstallContext, PlannedHardware, pins
+from gkenap.addons.base import Addon, CheckResult, InstallContext, PlannedHardware, pins
 from gkenap.errors import Problem, Refused
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, merged
@@ -22,7 +22,10 @@ Settings = TypeVar("Settings", bound="ControllerSettings")
 
 
 class ReleaseAddon(Addon[Settings]):
-    """A controller whose release has one Deployment, named as kubebuilder names it."""
+    """A controller whose release has one Deployment, NAME-controller-manager, with a container called `manager`.
+
+    Those are kubebuilder's names. The pin's `url` is the release's manifest, with `{version}` in it.
+    """
 
     title: ClassVar[str]
     """Its name as people write it."""
@@ -36,7 +39,7 @@ class ReleaseAddon(Addon[Settings]):
     def is_existing(self) -> bool:
         return self.settings.existing
 
-    def check(self, hardware: PlannedHardware) -> Iterator[Finding]:
+    def check(self, hardware: PlannedHardware) -> Iterator[CheckResult]:
         if self.settings.existing and self.settings.install and "install" in self.settings.model_fields_set:
             yield Problem(self.name, "has both `install: true` and `existing: true`", "keep one")
 
@@ -50,7 +53,8 @@ class ReleaseAddon(Addon[Settings]):
     def adjust(self, bodies: Sequence[Json], context: InstallContext) -> None:
         """Edits the release's objects in place, to suit a NAP cluster."""
         template = self.only(bodies, "Deployment")["spec"]["template"]
-        manager = next(container for container in template["spec"]["containers"] if container["name"] == "manager")
+        managers = [container for container in template["spec"]["containers"] if container["name"] == "manager"]
+        manager = self._one_of(managers, "containers called manager")
         # Kueue's released limit of 512 MiB is reached at some hundreds of Workloads, and takes the webhooks down.
         memory = self.settings.controller_memory_gib * 1024
         sizes = {
@@ -68,9 +72,11 @@ class ReleaseAddon(Addon[Settings]):
 
     def only(self, bodies: Sequence[Json], kind: str) -> Json:
         """The release's one object of that kind."""
-        found = [body for body in bodies if body["kind"] == kind]
+        return self._one_of([body for body in bodies if body["kind"] == kind], f"{kind} objects")
+
+    def _one_of(self, found: Sequence[Json], what: str) -> Json:
         if len(found) != 1:
-            rule = f"this release has {len(found)} {kind} objects where we expect one"
+            rule = f"this release has {len(found)} {what} where we expect one"
             fix = f"use {pins()[self.name]['version']}, or check GKENAP_MIRROR"
             raise Refused(Problem(f"{self.name}.version", rule, fix))
         return found[0]

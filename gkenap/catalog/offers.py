@@ -30,6 +30,16 @@ class Reservation:
     block: str = ""
     sub_block: str = ""
 
+    @property
+    def path(self) -> str:
+        """Its name as GKE's API takes it, which is without the zone."""
+        parts = [
+            f"projects/{self.project}/reservations/{self.name}" if self.project else self.name,
+            *(["reservationBlocks", self.block] if self.block else []),
+            *(["reservationSubBlocks", self.sub_block] if self.sub_block else []),
+        ]
+        return "/".join(parts)
+
 
 def parse_reservation(text: str) -> Reservation:
     """The reservation that a name or a path stands for. Raises ValueError if it is neither."""

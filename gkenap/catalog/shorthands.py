@@ -36,8 +36,7 @@ def machine_choices(text: str, machines: Mapping[str, Machine]) -> list[MachineC
     if machine := machines.get(name) or machines.get(shorthands().get(name, "")):
         return [MachineChoice(machine)]
     stem, _, size = name.rpartition("-")
-    of_generation = [machine for machine in machines.values() if stem in machine.accelerator_facts.generation]
-    if of_generation and re.fullmatch(r"\d{1,5}(x\d{1,4})*", size):
+    if (of_generation := _of_generation(stem, machines)) and re.fullmatch(r"\d{1,5}(x\d{1,4})*", size):
         return _slices(of_generation, size)
     if stem in machines and not machines[stem].accelerator and re.fullmatch(r"[1-9]\d{0,5}", size):
         return [MachineChoice(machines[stem], nodes=int(size))]
@@ -45,11 +44,25 @@ def machine_choices(text: str, machines: Mapping[str, Machine]) -> list[MachineC
     return [MachineChoice(machine) for machine in sorted(having, key=lambda m: (m.accelerator_count, m.vcpus))]
 
 
+def slice_sizes(generation: str, machines: Mapping[str, Machine]) -> list[int]:
+    """The numbers that can follow a TPU generation in a slice's name, as 16 in `v6e-16`. Empty for any other word."""
+    hosts = _of_generation(generation, machines)
+    return sorted({_size(machine, shape) for machine in hosts for shape in tpu.topologies(machine)})
+
+
+def _of_generation(generation: str, machines: Mapping[str, Machine]) -> list[Machine]:
+    return [machine for machine in machines.values() if generation in machine.accelerator_facts.generation]
+
+
+def _size(machine: Machine, shape: str) -> int:
+    return tpu.chips(shape) * machine.accelerator_facts.units_per_chip
+
+
 def _slices(machines: list[Machine], size: str) -> list[MachineChoice]:
     found = []
     for machine in sorted(machines, key=lambda m: -m.accelerator_count):
         for shape in tpu.topologies(machine):
-            if size in (shape, str(tpu.chips(shape) * machine.accelerator_facts.units_per_chip)):
+            if size in (shape, str(_size(machine, shape))):
                 found.append(MachineChoice(machine, shape))
                 break
     return found

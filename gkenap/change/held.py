@@ -17,9 +17,10 @@ from gkenap.profile import Profile
 def held_limits(
     jobs: Collection[LiveJob], old: Profile, proposal: Proposal, queues: Queues, earlier: Collection[str]
 ) -> dict[str, dict[str, float]]:
-    """By lowered flavor, what its jobs' machines take beyond its new part of the limits.
+    """The room to add to NAP's limits for each lowered flavor: what its jobs' machines take beyond its new share.
 
-    NAP's limits are for the whole cluster, so without this room those machines would take other hardware's part.
+    The limits are for the whole cluster, so without this room those machines would use up other hardware's share.
+    `earlier` names the flavors that an earlier run lowered, and that may still need room.
     """
     new = proposal.profile
     nodes: dict[str, dict[str, Footprint]] = defaultdict(dict)
@@ -58,7 +59,7 @@ def raised_limits(limits: Mapping[str, int], held: Mapping[str, Footprint]) -> d
 def held_accounts(
     jobs: Collection[LiveJob], generated: Collection[Key], teams: Mapping[str, str]
 ) -> dict[str, list[str]]:
-    """By namespace, those of the `generated` job accounts, all about to go, that a remaining team's jobs run as."""
+    """The service accounts to keep, by namespace: those among `generated` that a remaining team's jobs run as."""
     accounts: dict[str, list[str]] = defaultdict(list)
     for key in sorted({key for job in jobs for key in account_of(job)}):
         if key in generated and key.namespace in teams:

@@ -1,6 +1,6 @@
-"""Quota that an edit takes from a queue goes first. Pulumi would have it in both queues for a while.
+"""Lowering queues' quota before Pulumi applies an edit.
 
-In that while Kueue would admit a waiting job for which there are no machines.
+Pulumi may raise one queue before it lowers another. Kueue would then admit a job for which there are no machines.
 """
 
 import copy
@@ -27,7 +27,7 @@ def lowered(live: Mapping[Key, Json], planned: Mapping[Key, Json]) -> Iterator[J
 
 
 def is_short(live: Json, planned: Json) -> bool:
-    """Whether the live queue has less than is planned, as after a run that lowered it and was then given up."""
+    """Whether the live queue has less quota than is planned. An interrupted `up` may have left it lowered."""
     has = _amounts(live)
     return any(amount > has.get(entry, 0) for entry, amount in _amounts(planned).items())
 

@@ -309,19 +309,26 @@ class AddonSettings(Section):
 
 
 class ControllerSettings(AddonSettings):
-    """The settings of an add-on that is a controller: JobSet, or Kueue."""
+    """The settings of an add-on that is a controller, from a release manifest."""
 
-    install: bool = True
-    """Whether to install it."""
     existing: bool = False
     """Someone else installed it: use it as it is."""
     controller_memory_gib: Count = 1
     """The controller's memory request. Its limit is twice that."""
 
 
+class JobSetSettings(ControllerSettings):
+    """The settings of JobSet."""
+
+    install: bool = True
+    """Whether to install it."""
+
+
 class KueueSettings(ControllerSettings):
     """The settings of Kueue and of its queues."""
 
+    install: bool = True
+    """Whether to install it."""
     controller_memory_gib: Count = 2
     """The controller's memory request. Its limit is twice that."""
     config_path: Text | None = None
@@ -395,7 +402,7 @@ class StackConfig(Section):
     """Refuse a plan whose worst case costs more."""
     kueue: KueueSettings = KueueSettings()
     """Kueue, from its release manifest."""
-    jobset: ControllerSettings = ControllerSettings()
+    jobset: JobSetSettings = JobSetSettings()
     """JobSet, from its release manifest."""
     nvidia_gpu_operator: ChartSettings = ChartSettings()
     """NVIDIA's GPU operator, from its Helm chart."""

@@ -7,7 +7,7 @@ from typing import Literal
 from gkenap.diagnosis.snapshot import Snapshot
 
 Kind = Literal["fault", "wait", "fine", "note"]
-"""Someone must act; it may clear by itself; nothing is wrong; or worth knowing, but never the verdict."""
+"""A `fault` needs someone to act, a `wait` may clear by itself, and `fine` is neither. A `note` is no verdict."""
 Actor = Literal["job owner", "platform admin", "project admin", "you", "nobody"]
 
 
@@ -62,7 +62,8 @@ class Cause:
 def cause(layer: str, kind: Kind, who: Actor) -> Callable[[Rule], Cause]:
     """Makes a Cause of a rule, under the rule's name. It takes effect once it is in its module's RANKING.
 
-    The rule's docstring is the cause's meaning in docs/troubleshooting.md.
+    `layer` is the part of the system at fault, and `who` is who can act on it. With the rule's docstring, they are the
+    cause's row in docs/troubleshooting.md.
     """
 
     def of_rule(rule: Rule) -> Cause:

@@ -108,10 +108,10 @@ class Reader:
         return found
 
     def controllers(self) -> None:
-        """Reads each controller's Deployment, and its Pods if none is available."""
+        """Reads Kueue's and JobSet's Deployments, and the Pods of one that is not available."""
         found = []
-        for addon in controller_types().values():
-            _, _, namespace, name = addon.deployment()
+        for addon in ("kueue", "jobset"):
+            _, _, namespace, name = controller_types()[addon].deployment()
             found.append(deployment := self.one("the controllers", path("apps/v1", "deployments", namespace, name)))
             if deployment and not number(deployment, "status", "availableReplicas"):
                 own = mapping(deployment, "spec", "selector", "matchLabels")

@@ -1,4 +1,4 @@
-"""What the flavors have in common whose nodes NAP creates from a Pod's own selector."""
+"""The base of the allowance and of listed machines, whose nodes NAP creates from a Pod's own selector."""
 
 from collections.abc import Iterator
 

@@ -35,5 +35,5 @@ class Item:
 
     @property
     def is_platform(self) -> bool:
-        """Whether it is part of the platform itself. No controller changes the fields that the stack gives these."""
+        """Whether it is the platform's own object, in which no controller changes a field that the stack sets."""
         return self.from_addon or self.generated or self.source == OWN_QUEUES or self.key.type == CRD

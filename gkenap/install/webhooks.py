@@ -25,7 +25,7 @@ class WebhookServer:
     configurations: set[Key] = field(default_factory=set)
     webhooks: list[Json] = field(default_factory=list)
     converts: set[Key] = field(default_factory=set)
-    """CRDs."""
+    """The CRDs whose objects it converts between versions."""
 
 
 def webhook_servers(index: Index) -> list[WebhookServer]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import Machine
-from gkenap.catalog.shorthands import MachineChoice, machine_choices, shorthands
+from gkenap.catalog.shorthands import MachineChoice, machine_choices, shorthands, slice_sizes
 from gkenap.errors import Problem, Refused, nearest_name, suggest
 from gkenap.flavors import Allowance, ClassFlavor, Flavor, PoolFlavor, flavors_of
 from gkenap.jobs.spec import Job
@@ -13,6 +13,7 @@ from gkenap.profile import Profile, Team
 
 # Where --cpu or --memory alone is looked for, before the listed CPU machines: the largest of each series.
 _DEFAULT_SERIES = ("e2-standard-32", "n2-standard-128", "n2-highmem-128")
+_MOST_SIZES_SHOWN = 10
 
 
 def candidates(job: Job, profile: Profile, team: Team) -> list[tuple[Flavor, MachineChoice]]:
@@ -44,6 +45,11 @@ def _machines_asked_for(job: Job, profile: Profile, flavors: Collection[Flavor])
         raise Refused(Problem("--compute-type", "is required", _what_there_is(flavors)))
     if found := machine_choices(text, profile.all_machines):
         return found
+    generation = text.strip().lower().partition("-")[0]
+    if sizes := slice_sizes(generation, profile.all_machines):
+        more = ", ..." if len(sizes) > _MOST_SIZES_SHOWN else ""
+        fix = f"use {generation}-N, with N one of {', '.join(map(str, sizes[:_MOST_SIZES_SHOWN]))}{more}"
+        raise Refused(Problem("--compute-type", f"{text!r} is not a slice that {generation} comes in", fix))
     meant = nearest_name(text, [*shorthands(), *profile.all_machines])
     fix = (f"did you mean {meant}? Otherwise " if meant else "") + _what_there_is(flavors)
     raise Refused(Problem("--compute-type", f"{text!r} is not a known machine type or shorthand", fix))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gkenap.errors import Problem, refuse_if, suggest
+from gkenap.jobs.options import PAIRS
 from gkenap.jobs.spec import OPTIONS, Job
 from gkenap.sources.scalars import AS_TYPED
 from gkenap.sources.settings_yaml import load_settings
@@ -39,10 +40,9 @@ def override(job: Job, flags: Mapping[str, Any]) -> Job:
     dropped: dict[str, Any] = {other: None for name in names for other in OPTIONS[name].replaces}
     if typed.capacity == "reservation" and not typed.gke_nap_reservation:
         dropped["gke_nap_reservation"] = None if typed.compute_class or typed.node_pool else job.gke_nap_reservation
-    # Variables add to the file's, and a name that a flag sets is dropped from both kinds.
-    variables = {
-        name: {key: value for key, value in getattr(job, name).items() if key not in getattr(typed, other)}
-        | getattr(typed, name)
-        for name, other in (("env", "secret"), ("secret", "env"))
-    }
-    return replace(job, **dropped | {name: getattr(typed, name) for name in names} | variables)
+    merged = {}
+    for name in (name for name, option in OPTIONS.items() if option.type is PAIRS):
+        taken = {key for rival in names if name in OPTIONS[rival].replaces for key in getattr(typed, rival)}
+        kept = {key: value for key, value in getattr(job, name).items() if key not in taken}
+        merged[name] = kept | getattr(typed, name)
+    return replace(job, **dropped | {name: getattr(typed, name) for name in names} | merged)

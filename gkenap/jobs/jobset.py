@@ -88,7 +88,7 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
         volumes.append(({"hostPath": {"path": path, "type": "DirectoryOrCreate"}}, target, True))
     container = _container(placement, image)
     # Over its own limit, a Pod has crashed. A full node's eviction would count as preemption, and restart for ever.
-    # Only our own Kueue is known to overlook this resource.
+    # Only a Kueue that we configured is known to leave ephemeral-storage out of its quotas.
     if hardware.flavor.boot_disk_gib and profile.queueing != "custom" and not profile.has_existing("kueue"):
         machines = hardware.flavor.possible_machines(hardware.node_request)
         scratch = min(scratch_gib(machine, hardware.flavor.boot_disk_gib) for machine in machines)

@@ -35,7 +35,7 @@ def nearest(job: Job, queues: TeamQueues, flavor: Flavor, choice: MachineChoice)
     """The most of a refused job that this flavor accepts."""
     machine = choice.machine
     nodes, topology, problems = shape_of(job, flavor, choice)
-    # Each is raised in turn from its least, so a Pod keeps its size before the job keeps its Pods.
+    # Each starts at its least and is raised in this order, so we suggest fewer Pods rather than smaller ones.
     scales: dict[str, Sequence[Any]] = {
         name: range(_LEAST[name], min(amount, _MORE_THAN_ANY_MACHINE) + 1) for name, amount in job.part.items()
     }

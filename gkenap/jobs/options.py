@@ -42,15 +42,15 @@ class Option:
     short: str = ""
     metavar: str = ""
     check: Callable[[Any], object] | None = None
-    """Raises ValueError for a value that no cluster would take. It is given each value of a list in turn."""
+    """Raises ValueError for a value that no cluster would take. It is given each value of a list or mapping in turn."""
     replaces: tuple[str, ...] = ()
-    """The options of a job file that cannot go with it, and that its flag therefore drops."""
+    """The options of a job file that its flag drops. From a mapping it drops only the names that it sets itself."""
     sizes_hardware: bool = False
     """Whether the job's hardware cannot be worked out while its value is wrong."""
 
     def problems(self, name: str, value: object) -> Iterator[Problem]:
         """What its check finds wrong with a value that is of its type."""
-        values = value if isinstance(value, tuple) else [value]
+        values = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
         for one in (one for one in values if one is not None):
             try:
                 if self.check:
@@ -64,9 +64,9 @@ class Option:
 def option(type: ValueType, help: str, *, default: Any = None, **settings: Any) -> Any:
     """Declares a field of a Job. The further settings are the fields of `Option`."""
     metadata = {Option: Option(type, help, **settings)}
-    return (
-        field(default_factory=dict, metadata=metadata) if type is PAIRS else field(default=default, metadata=metadata)
-    )
+    if type is PAIRS:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=() if type is TEXTS else default, metadata=metadata)
 
 
 def flag(name: str) -> str:
@@ -138,5 +138,7 @@ COUNT = ValueType(_count, "INTEGER")
 DURATION = ValueType(_duration)
 """Text such as `1h30m`; or, from Python, a timedelta or a number of seconds."""
 TEXTS = ValueType(_texts, repeats=True)
+"""A list, empty by default. Its flags replace a job file's list."""
 PAIRS = ValueType(_pairs, "NAME=VALUE", repeats=True)
+"""A mapping, empty by default. Its flags add to a job file's mapping."""
 COMMAND = ValueType(_command)

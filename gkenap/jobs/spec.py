@@ -92,17 +92,15 @@ class Job:
         check=values.check_memory,
         sizes_hardware=True,
     )
-    env: Mapping[str, str] = option(PAIRS, "An environment variable. Repeatable.")
-    secret: Mapping[str, str] = option(PAIRS, "A variable from a Secret. Repeatable.", metavar="NAME=SECRET/KEY")
+    env: Mapping[str, str] = option(PAIRS, "An environment variable. Repeatable.", replaces=("secret",))
+    secret: Mapping[str, str] = option(
+        PAIRS, "A variable from a Secret. Repeatable.", metavar="NAME=SECRET/KEY", replaces=("env",)
+    )
     mount: Sequence[str] = option(
-        TEXTS,
-        "gs://BUCKET, secret://NAME or a claim.",
-        default=(),
-        metavar="SOURCE:/PATH[:rw]",
-        check=values.parse_mount,
+        TEXTS, "gs://BUCKET, secret://NAME or a claim.", metavar="SOURCE:/PATH[:rw]", check=values.parse_mount
     )
     image_pull_secret: Sequence[str] = option(
-        TEXTS, "A Secret with registry credentials. Repeatable.", default=(), check=values.check_object_name
+        TEXTS, "A Secret with registry credentials. Repeatable.", check=values.check_object_name
     )
     service_account: str | None = option(
         TEXT, "A Kubernetes service account, in place of the team's.", check=values.check_object_name
@@ -133,7 +131,7 @@ class Job:
                 problems.append(Problem(flag(name), str(error)))
         refuse_if(problems)
 
-    # These are for a job that has no `spec_problems`.
+    # The properties below parse the values, so read them only once `spec_problems` has found none.
 
     @property
     def capacity(self) -> str | None:

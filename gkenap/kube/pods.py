@@ -57,7 +57,7 @@ class Pod(KubeObject):
         return mappings_at(self, "spec", "tolerations")
 
     def tolerates(self, taint: Taint, *, by_name: bool = False) -> bool:
-        """Whether it tolerates the taint. NAP takes a toleration as a wish only if it names the key: `by_name`."""
+        """Whether it tolerates the taint. With `by_name` a wildcard does not count, as when NAP picks taints."""
         return taint.is_tolerated(self.tolerations, by_name=by_name)
 
     @property

@@ -26,13 +26,4 @@ class PoolNodes:
     @property
     def reservation_paths(self) -> list[str]:
         """The reservation as GKE's API names it, in a list of one or none."""
-        if not (reservation := self.reservation):
-            return []
-        parts = [
-            f"projects/{reservation.project}/reservations/{reservation.name}"
-            if reservation.project
-            else reservation.name,
-            *(["reservationBlocks", reservation.block] if reservation.block else []),
-            *(["reservationSubBlocks", reservation.sub_block] if reservation.sub_block else []),
-        ]
-        return ["/".join(parts)]
+        return [self.reservation.path] if self.reservation else []

@@ -1,13 +1,23 @@
+import csv
+import re
+from collections import Counter
+from pathlib import Path
+
 import pytest
+import yaml
 
 from gkenap.catalog import tpu
 from gkenap.catalog.allocatable import allocatable_cpu, allocatable_disk, allocatable_memory, usable
+from gkenap.catalog.families import Family, accelerators
 from gkenap.catalog.machines import catalog
 from gkenap.catalog.offers import Reservation, parse_reservation
 from gkenap.catalog.shorthands import machine_choices, shorthands
 from gkenap.catalog.versions import is_older
 from gkenap.kube.durations import parse_duration
 from gkenap.kube.resources import parse_amount, to_quantity
+
+DATA = Path(__file__).parents[2] / "gkenap" / "catalog"
+FACTS = yaml.safe_load((DATA / "families.yaml").read_text())
 
 
 # Allocatable millicores and KiB, as real nodes have reported them.
@@ -65,7 +75,36 @@ def test_shorthands(text, machine, topology):
 
 def test_every_shorthand_is_a_machine_and_nonsense_is_none():
     assert set(shorthands().values()) <= set(catalog())
+    names = Counter(name for facts in accelerators().values() for names in facts.shorthands.values() for name in names)
+    assert [name for name, uses in names.items() if uses > 1 or name in catalog()] == [], "a name means two machines"
     assert [machine_choices(text, catalog()) for text in ("", "h100", "v6e-3", "v5p-4x4x5")] == [[]] * 4
+
+
+def test_the_columns_of_machines_csv_have_their_own_words():
+    with (DATA / "machines.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    words = {
+        "arch": "amd64|arm64",
+        "nap": "yes|explicit|no|unlisted",
+        "shared_core": "true|false",
+        "accelerator": "(nvidia-.+|tpu.+)?",
+    }
+    wrong = [(row["machine_type"], name) for row in rows for name in words if not re.fullmatch(words[name], row[name])]
+    assert wrong == [], f"these columns take {words}"
+    assert len(rows) == len(catalog()), "a machine type has two rows"
+
+
+@pytest.mark.parametrize("name", sorted(FACTS["families"].keys() - {"*"}))
+def test_a_family_in_families_yaml_has_machines_and_known_keys(name):
+    machines = [machine for machine in catalog().values() if machine.family == name]
+    assert {type(machine.family_facts) for machine in machines} == {Family}
+
+
+@pytest.mark.parametrize("name", FACTS["accelerators"])
+def test_an_accelerator_in_families_yaml_has_machines_and_known_keys(name):
+    facts, own = accelerators()[name], {each.name for each in catalog().values() if each.accelerator == name}
+    assert own or facts.attaches_to, "no row of machines.csv has it"
+    assert set(facts.shorthands) <= own
 
 
 def test_slices_have_whole_hosts_and_stop_at_the_pod():

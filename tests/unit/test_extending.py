@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gkenap.jobs.options import PAIRS, Option
+from gkenap.jobs.values import matching
 from tests.program.mocked import as_keys
 from tests.stacks import config, inline, limits, write_mirror
 
@@ -74,6 +76,12 @@ def test_the_flag_has_its_help_its_check_and_its_key_in_job_files(gkenap):
     assert "The command's folder." in gkenap("job", "submit", "--help")
     assert "workingDir: /code" in gkenap(*JOB, "--file=job.yaml")
     assert "--workdir: 'code' must be an absolute path" in gkenap(*JOB, "--file=job.yaml", "--workdir=code", status=2)
+
+
+def test_a_mappings_check_is_given_each_value():
+    aliases = Option(PAIRS, "", check=matching("[0-9.]+", "an address"))
+    (problem,) = aliases.problems("host_alias", {"db": "10.0.0.1", "cache": "near"})
+    assert (problem.where, problem.rule) == ("--host-alias", "'near' must be an address")
 
 
 def test_the_family_has_its_shorthand_price_capacity_types_and_network_plugin(gkenap):

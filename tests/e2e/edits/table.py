@@ -11,9 +11,8 @@ TRAIN, OLD, PREP, TUNE, SERVE, CRUNCH = (
 )
 QUEUED, VOLUME, SECRET = "JobSet team-speech/next", "volume team-vision/results", "Secret team-speech/token"
 REPLACED = ("replacing the cluster", TRAIN, QUEUED, VOLUME, SECRET)
-KEY = "projects/sandbox/locations/us-central1/keyRings/gke/cryptoKeys/secrets"
 OWN_CLUSTER = "names the cluster that this stack created"
-ONLY_FOR_NEW = {"cluster.network": GONE, "cluster.deletion_protection": GONE}
+ONLY_FOR_NEW = {"cluster.network": GONE, "cluster.deletion_protection": GONE, "cluster.secrets_key": GONE}
 BY_KUBECONFIG = ONLY_FOR_NEW | {"node_pools": GONE, "teams.vision.buckets": GONE}
 
 CLUSTER = [
@@ -51,8 +50,8 @@ CLUSTER = [
     applied("cluster.system_pool.max_nodes", 5),
     applied("cluster.system_pool.zones", [A, B]),
     applied("cluster.security_group", "gke-security-groups@example.com"),
-    applied("cluster.secrets_key", KEY),
-    refused("cluster.secrets_key", GONE, "would go on needing", given={"cluster.secrets_key": KEY}),
+    applied("cluster.secrets_key", "projects/sandbox/locations/us-central1/keyRings/gke/cryptoKeys/other"),
+    refused("cluster.secrets_key", GONE, "would go on needing"),
     applied("cluster.labels.env", "test"),
 ]
 

@@ -34,6 +34,7 @@ pytestmark = pytest.mark.usefixtures("small_mirror")
         ("--compute-type a100-40gb-1", "no limit for nvidia-tesla-a100"),
         ("--compute-type g2-standard-8", "add --compute-class cheap"),
         ("--compute-type h100", "did you mean h100-"),
+        ("--compute-type v5e-12", "use v5e-N, with N one of 1, 4, 8, 16, 32, 64, 128, 256"),
         ("--compute-type b200-8", "not sold as on-demand\n  fix: use spot or reservation or flex-start"),
         ("--compute-type g2-4 --cpu 4", "use --cpu 2920m, or"),
         ("--compute-type g2-4 --memory 16", "give a unit"),

@@ -42,7 +42,7 @@ def test_every_cause_has_a_meaning():
 
 
 def test_every_cause_has_a_case():
-    assert sorted(CASES) == sorted(CAUSES)
+    assert set(CASES) == set(CAUSES), "give each cause a case in one of tests/unit/diagnosis/*_cases.py"
 
 
 @pytest.mark.parametrize(("cause", "evidence"), column(1))
@@ -60,13 +60,13 @@ def test_a_near_miss_is_not(cause, evidence):
 
 @pytest.mark.parametrize(("cause", "evidence"), column(1))
 def test_saved_evidence_gives_the_same_findings(cause, evidence, tmp_path):
-    file = tmp_path / "evidence.json"
+    file, fix = tmp_path / "evidence.json", "have gkenap/diagnosis/redaction.py keep the fields that the rule reads"
     if cause in JOB_CASES:
         save_evidence(judged(evidence).evidence, file)
-        assert json.dumps(inspect_files([file]).to_dict()) == json.dumps(judged(evidence).to_dict())
+        assert json.dumps(inspect_files([file]).to_dict()) == json.dumps(judged(evidence).to_dict()), fix
     else:
         save_evidence(evidence, file)
-        assert check_files([file]).findings == list(cluster_findings(evidence).values())
+        assert check_files([file]).findings == list(cluster_findings(evidence).values()), fix
 
 
 def test_the_docs_are_current():

@@ -6,6 +6,7 @@ config:
     location: us-central1
     zones: [us-central1-a, us-central1-b]
     deletion_protection: false
+    secrets_key: projects/sandbox/locations/us-central1/keyRings/gke/cryptoKeys/secrets
     network: {name: vpc, subnetwork: nodes, pods_range: pods, services_range: services}
     system_pool: {zones: [us-central1-a]}
   gkenap:cluster_autoscaling:

@@ -1,5 +1,6 @@
 """gkenap's Pulumi components, and `Environment`, which runs them from a script. docs/automation.md describes each."""
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from gkenap.lazy import lazy_exports
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from gkenap.components.team_access import TeamAccess as TeamAccess
     from gkenap.components.team_access import TeamAccessArgs as TeamAccessArgs
 else:
+    if not find_spec("pulumi"):
+        raise ModuleNotFoundError("gkenap.components needs Pulumi: install gkenap[pulumi]", name="pulumi")
     # The process that runs the live checks imports this package too, and has no use for the providers' SDKs.
     _HOMES = {
         **dict.fromkeys(("Environment", "Progress"), ".automation"),

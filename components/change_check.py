@@ -12,7 +12,7 @@ from pulumi import dynamic
 from gkenap.change.proposal import amended, propose
 from gkenap.change.record import Proposal, Record, Steps, dumps, loads
 from gkenap.components.checked_plan import CheckedPlan
-from gkenap.components.checks import SurveyProvider
+from gkenap.components.checks import AnchorProvider, SurveyProvider
 from gkenap.components.config_outputs import ConfigOutputs, wait_for, without_outputs
 from gkenap.components.existing import look_up_cluster
 from gkenap.config.load import Stack, parse_config
@@ -29,13 +29,20 @@ class ChangeCheckArgs:
     """The stack to plan."""
 
     config: StackConfig | Mapping[str, Any]
-    """A stack file's keys, less their prefix. In a mapping, the network, node account and buckets may be Outputs."""
+    """A stack file's keys, less their prefix. In a mapping, the network, key, account and buckets may be Outputs."""
     folder: str | Path | None = None
     """Where relative paths start, and where the lock file is. By default the Pulumi project's folder."""
     secret_keys: Collection[str] = ()
     """The keys of the config, such as `apply_manifests`, whose objects are to be secret in Pulumi's state."""
     name: str | None = None
     """The name that the cluster's objects are labelled with. By default the Pulumi stack's."""
+
+
+class Anchor(dynamic.Resource, module="gkenap", name="Anchor"):
+    """A resource that depends on the config's Outputs, so that Pulumi asks it before it deletes where they are from."""
+
+    def __init__(self, name: str, outputs: ConfigOutputs, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(AnchorProvider(), name, dict(outputs.by_key), opts)
 
 
 class ChangeCheck(dynamic.Resource, module="gkenap", name="ChangeCheck"):
@@ -79,6 +86,8 @@ class ChangeCheck(dynamic.Resource, module="gkenap", name="ChangeCheck"):
         super().__init__(SurveyProvider(), name, inputs, pulumi.ResourceOptions.merge(opts, own))
 
         record, steps, last_run = wait_for(*(getattr(self, output).future() for output in ("record", "steps", "run")))
+        if outputs.by_key:
+            Anchor(name, outputs, pulumi.ResourceOptions(parent=parent))
         # Under mocks no check runs, and the inputs come back.
         self.record = loads(Record, record) if record else Record("", proposal.owner, proposal.place, proposal.objects)
         # When nothing changes, what comes back is from the run that last changed something.

@@ -120,6 +120,28 @@ class SurveyProvider(_Provider):
         take_steps(stored_record(olds), loads(Record, news["record"]), loads(Steps, news.get("steps", "{}")))
 
 
+class AnchorProvider(dynamic.ResourceProvider):
+    """Stops a run that would delete one of the user's resources from under the platform, ahead of the change check."""
+
+    serialize_as_secret_always = False
+
+    def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
+        """Makes every value known, so that only the question in `diff` has an unknown one."""
+        return dynamic.CheckResult(_news | dict.fromkeys(_inputs(_news), "in use"), [])
+
+    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
+        # Before it deletes a resource, Pulumi asks what has to go first by making all that comes from it unknown.
+        rule = "comes from a resource that Pulumi would delete and make anew, before the change check could run"
+        fix = "undo that edit. To move to another one, declare it with a new name, both in Pulumi and in Google Cloud"
+        if keys := [key for key, value in _inputs(_news).items() if isinstance(value, Unknown)]:
+            with _message_only():
+                raise Blocked(Problem(" and ".join(sorted(keys)), rule, fix))
+        return dynamic.DiffResult(changes=False)
+
+    def create(self, props: Props) -> dynamic.CreateResult:
+        return dynamic.CreateResult("passed", {})
+
+
 class ReadinessProvider(_Provider):
     """Waits for the cluster, looks a new one over, and clears a Helm operation that was killed."""
 

@@ -32,13 +32,14 @@ _PLACEHOLDERS = {
 
 @dataclass(frozen=True)
 class ConfigOutputs:
-    """The Outputs that a config had, by the value that each came to."""
+    """The Outputs that a config had."""
 
-    sources: Mapping[str, list[pulumi.Output[Any]]] = field(default_factory=dict)
+    by_key: Mapping[str, pulumi.Output[Any]] = field(default_factory=dict)
+    by_value: Mapping[str, list[pulumi.Output[Any]]] = field(default_factory=dict)
 
     def input(self, value: str) -> pulumi.Input[str]:
         """A value of the config, as an Output if it was one."""
-        sources = self.sources.get(_spelling(value))
+        sources = self.by_value.get(_spelling(value))
         return pulumi.Output.all(*sources).apply(lambda _: value) if sources else value
 
 
@@ -68,7 +69,7 @@ def without_outputs(config: Mapping[str, Any]) -> tuple[dict[str, Any], ConfigOu
         )
         values[key] = value if is_known else _placeholder(key).format(number)
         sources[_spelling(str(values[key]))].append(output)
-    return _replaced(config, "", values), ConfigOutputs(dict(sources))
+    return _replaced(config, "", values), ConfigOutputs(found, dict(sources))
 
 
 def wait_for(*awaitables: Awaitable[Any]) -> list[Any]:

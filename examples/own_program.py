@@ -6,8 +6,8 @@ import pulumi_kubernetes as kubernetes
 
 from gkenap.components import Platform, PlatformArgs
 
-vpc = gcp.compute.Network("vpc", auto_create_subnetworks=False)
-nodes = gcp.compute.Subnetwork("nodes", network=vpc.id, region="us-central1", ip_cidr_range="10.120.0.0/22")
+vpc = gcp.compute.Network("vpc", name="ml", auto_create_subnetworks=False)
+nodes = gcp.compute.Subnetwork("nodes", name="ml", network=vpc.id, region="us-central1", ip_cidr_range="10.120.0.0/22")
 router = gcp.compute.Router("nat", network=vpc.id, region="us-central1")
 nat = gcp.compute.RouterNat(
     "nat",

@@ -7,7 +7,7 @@ from gkenap.change import obstacles
 from gkenap.change.actions import delete_jobs, lower_quotas, resize_pools
 from gkenap.change.facts import Facts, Relation, Site
 from gkenap.change.former_kubeconfig import missing_kubeconfig
-from gkenap.change.identity import GONE, Seen, choose_login, is_same_network, look, with_mode
+from gkenap.change.identity import GONE, Seen, choose_login, look, network_edits, with_mode
 from gkenap.change.judge import judge, revision_of
 from gkenap.change.live import Live, collect
 from gkenap.change.losses import CONFIRM, is_set
@@ -119,7 +119,7 @@ def _locate(before: Record, proposal: Proposal, login: Login) -> tuple[Record, R
             # A replacement stopped before it began, and has now been undone.
             target = look(place, login, ask_gke=True)
             return (before, "same", target, target) if target[1].holds(before) else (before, "replaced", home, _NOTHING)
-        if was.cluster != place.cluster or not is_same_network(proposal.network, home[1].gke):
+        if was.cluster != place.cluster or network_edits(proposal.network, home[1].gke):
             return before, "replaced", home, _NOTHING
         return before, "same", home, home
 

@@ -134,10 +134,11 @@ def with_mode(record: Record, profile: Profile | None, wanted: Proposal) -> Reco
     return replace(record, place=Place("new", record.place.cluster)) if is_created else record
 
 
-def is_same_network(planned: Json, gke: Json) -> bool:
-    """As Google's provider compares them: a name equals any path that ends in it."""
+def network_edits(planned: Json, gke: Json) -> dict[str, tuple[str, str]]:
+    """The live and the planned value of each network setting that differs. A name equals any path that ends in it."""
     live = {**gke.get("ipAllocationPolicy", {}), **gke.get("networkConfig", {})}
-    return all(_is_same(value, live.get(name) or value) for name, value in planned.items() if value)
+    pairs = {name: (live.get(name) or value, value) for name, value in planned.items() if value}
+    return {name: (old, new) for name, (old, new) in pairs.items() if not _is_same(new, old)}
 
 
 def _is_same(planned: str, live: str) -> bool:

@@ -9,6 +9,7 @@ from gkenap.change.edited_objects import emptied_files, lost_entries, shed_claim
 from gkenap.change.facts import Facts
 from gkenap.change.fit import Queues
 from gkenap.change.held import held_limits, raised_limits
+from gkenap.change.identity import network_edits
 from gkenap.change.inventory import Inventory, take_inventory
 from gkenap.change.jobs import LiveJob, live_jobs
 from gkenap.change.live import Live
@@ -26,7 +27,10 @@ from gkenap.kube.fields import Json
 from gkenap.kube.kinds import COMPUTE_CLASS, QUEUE_TYPES
 from gkenap.kube.objects import Key, key_of
 
-LIFT_PROTECTION = "run `pulumi config set --path cluster.deletion_protection false` and `pulumi up` first"
+LIFT_PROTECTION = (
+    "set it to false and run `pulumi up` first. "
+    "For a stack file: `pulumi config set --path cluster.deletion_protection false`"
+)
 
 
 def revision_of(proposal: Proposal) -> str:
@@ -82,7 +86,10 @@ def _departure(
 ) -> Weighed:
     """Weighs a stack's leaving its cluster: with the cluster if it made it, and else with all that it put there."""
     problems = list(_arrival_problems(proposal, facts.target.live, proposal.objects, before.stack_id))
-    cause = _replacement(before, proposal) if facts.relation == "replaced" else f"leaving the cluster {before.place}"
+    is_replaced = facts.relation == "replaced"
+    cause = (
+        _replacement(before, proposal, facts.home.seen.gke) if is_replaced else f"leaving the cluster {before.place}"
+    )
     if before.protected:
         problems.append(
             Problem("cluster.deletion_protection", f"is true, and {cause} would delete it", LIFT_PROTECTION)
@@ -105,10 +112,11 @@ def _departure(
     return Verdict(replace(record, objects=proposal.objects), steps=Steps(lines)), problems, losses
 
 
-def _replacement(before: Record, proposal: Proposal) -> str:
+def _replacement(before: Record, proposal: Proposal, gke: Json) -> str:
     was, now = asdict(before.place.cluster), asdict(proposal.place.cluster)
     edits = [f"{key} {was[key]} -> {now[key]}" for key in ("name", "location", "project") if was[key] != now[key]]
-    return f"replacing the cluster ({', '.join(edits) or 'another network'})"
+    edits = edits or [f"{key} {old} -> {new}" for key, (old, new) in network_edits(proposal.network, gke).items()]
+    return f"replacing the cluster ({', '.join(edits)})"
 
 
 def _edit(

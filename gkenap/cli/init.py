@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from gkenap.cli.terminal import out
+from gkenap.cli.terminal import err, out
 from gkenap.project.blueprint import parse_variable
 from gkenap.project.scaffold import stack_file
 from gkenap.project.start import start_project
@@ -39,6 +39,8 @@ def command(
         variables=dict(map(parse_variable, variables)),
     )
     _paragraph(f"Wrote in {folder}:", started.files)
+    if "file://" in started.requirement:
+        err("requirements.txt installs gkenap from a path on this machine. Put a git URL there before you share it.\n")
     _paragraph("Left behind:", [f"{where}: {reason}" for where, reason in started.carried.left.items()])
     _paragraph("Different from the blueprint:", started.carried.notes)
     file = folder / stack_file(stack)

@@ -115,7 +115,7 @@ class Session:
             profile = target.profile
         elif target.profile:
             where = str(target.profile)
-            profile = parse_profile(decode(read_bytes(Path(target.profile), where), where), where)
+            profile = parse_profile(decode(read_bytes(Path(where), where), where), where)
             profile = profile.found_from(_project_folder(Path(where).resolve().parent, Path.cwd()))
         elif target.stack:
             profile = parse_profile(_stack_output(target.stack), f"the output of stack {target.stack}")
@@ -156,7 +156,7 @@ def _stack_output(stack: str) -> str:
 
 def _find_cluster(cluster: ClusterInfo) -> Connection:
     """The connection to a named cluster: gcloud's context for it if there is one, and else from GKE."""
-    from gkenap.cluster.api import kubeconfig_contexts
+    from gkenap.cluster.api import ApiError, kubeconfig_contexts
     from gkenap.cluster.google import Google, google_login
 
     wanted = context_name(cluster).split("_")
@@ -175,7 +175,13 @@ def _find_cluster(cluster: ClusterInfo) -> Connection:
         rule = f"your kubeconfig has no context for {cluster.name}"
         raise Refused(Problem("--cluster", rule, "give --project and --location too, or --context"))
     cluster = replace(cluster, project=project)
-    described = Google.through(google_login(cluster)).describe_cluster()
+    try:
+        described = Google.through(google_login(cluster)).describe_cluster()
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        fix = f"Check the project, {project}. Being one of a team's `members` gives roles/container.clusterViewer there"
+        raise ApiError(403, f"cannot look up the cluster {cluster.name}. {error}\n{fix}") from None
     if not (connection := described_connection(described)):
         raise Failed(f"{cluster.name} has no endpoint yet: its status is {described.get('status')}")
     return connection

@@ -2,12 +2,13 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from gkenap.errors import Problem, Refused, refuse_if
-from gkenap.profile import Profile
+from gkenap.profile import Profile, parse_profile
 
 # The fields that each name a cluster on their own.
 _SOURCES = ("stack", "profile", "cluster", "context")
@@ -22,7 +23,7 @@ class Target:
     """A cluster and a team. Each field is a flag. What is left out is the remembered one, or the current context."""
 
     stack: str | None = _flag("Read the Profile from this Pulumi stack's outputs.", "-s")
-    profile: str | Path | Profile | None = _flag("Read the Profile from this file.")
+    profile: str | Path | Profile | Mapping[str, Any] | None = _flag("Read the Profile from this file.")
     cluster: str | None = _flag("The cluster's name. Its own copy of the Profile is read.", "-c")
     location: str | None = _flag("The cluster's region or zone.", "-l")
     project: str | None = _flag("The cluster's project.", "-p")
@@ -36,8 +37,13 @@ class Target:
                 f"must be {'a path or a Profile' if name == 'profile' else 'text'}, not {type(value).__name__}",
             )
             for name, value in vars(self).items()
-            if not (isinstance(value, str | None) or (name == "profile" and isinstance(value, os.PathLike | Profile)))
+            if not (
+                isinstance(value, str | None)
+                or (name == "profile" and isinstance(value, os.PathLike | Profile | Mapping))
+            )
         )
+        if isinstance(self.profile, Mapping):
+            object.__setattr__(self, "profile", parse_profile(self.profile, "--profile"))
 
 
 def remembered() -> dict[str, str]:

@@ -23,10 +23,6 @@ if TYPE_CHECKING:
     from gkenap.jobs.logs import LogLine
 
 
-def _ignore(_: object) -> None:
-    pass
-
-
 @dataclass(frozen=True, repr=False)
 class CheckedJob:
     """A job that passed the check: where it would run, and its JobSet."""
@@ -56,7 +52,7 @@ class Jobs:
         image = job.image or f"{self._repository()}:not-built-in-a-dry-run"
         return CheckedJob(placement, build_jobset(placement, self.session.profile, image))
 
-    def submit(self, job: Job, tell: Callable[[str], None] = _ignore) -> "SubmittedJob":
+    def submit(self, job: Job, tell: Callable[[str], None] | None = None) -> "SubmittedJob":
         """Checks the job, queues it, and returns its handle. `tell` hears of an image that is pushed for it."""
         from gkenap.jobs.control import create_job, require_open_queue
         from gkenap.jobs.handle import SubmittedJob
@@ -81,13 +77,16 @@ class Jobs:
         return self._handle(name).status()
 
     def wait(
-        self, name: "str | JobHandle", timeout: Duration | None = None, on_change: Callable[[JobStatus], None] = _ignore
+        self,
+        name: "str | JobHandle",
+        timeout: Duration | None = None,
+        on_change: Callable[[JobStatus], None] | None = None,
     ) -> JobStatus:
         """The job's last status, whether it succeeded or failed. Giving up leaves it running."""
         return self._handle(name).wait(timeout, on_change)
 
     def logs(
-        self, name: "str | JobHandle", *, follow: bool = False, tell: Callable[[str], None] = _ignore
+        self, name: "str | JobHandle", *, follow: bool = False, tell: Callable[[str], None] | None = None
     ) -> "Iterator[LogLine]":
         """The job's output, once it has started; from Cloud Logging if the job is gone. `tell` hears of any wait."""
         from gkenap.cluster.jobsets import find_job
@@ -135,7 +134,7 @@ class Jobs:
         cluster = self.session.profile.cluster
         return repository(os.environ.get("GCLUSTER_IMAGE_REPO", ""), cluster.project, cluster.region)
 
-    def _publish(self, placement: Placement, tell: Callable[[str], None]) -> str:
+    def _publish(self, placement: Placement, tell: Callable[[str], None] | None) -> str:
         from gkenap.jobs.image import publish
 
         job = placement.job
@@ -143,5 +142,6 @@ class Jobs:
             job.base_image or "", Path(job.build_context or ""), self._repository(), placement.hardware.machine.arch
         )
         left_out = f"; left out: {', '.join(image.left_out)}" if image.left_out else ""
-        tell(f"Pushed {image.files} files ({image.size / 2**20:.1f} MiB) as {image.reference}{left_out}")
+        if tell:
+            tell(f"Pushed {image.files} files ({image.size / 2**20:.1f} MiB) as {image.reference}{left_out}")
         return image.reference

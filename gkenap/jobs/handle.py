@@ -24,8 +24,8 @@ from gkenap.profile import Team
 WATCH_RETRY_SECONDS = 600
 
 
-def ignore(_: object) -> None:
-    """The default for a callback."""
+def _ignore(_: object) -> None:
+    pass
 
 
 class JobHandle:
@@ -42,15 +42,19 @@ class JobHandle:
         """Its status now."""
         return read_status(self._session, self._team, self._latest(self._session))
 
-    def wait(self, timeout: Duration | None = None, on_change: Callable[[JobStatus], None] = ignore) -> JobStatus:
+    def wait(self, timeout: Duration | None = None, on_change: Callable[[JobStatus], None] | None = None) -> JobStatus:
         """Its last status, whether it succeeded or failed. After `timeout` it raises `Failed`, and the job runs on."""
         seconds, session = _seconds(timeout), self._session.retrying_for(WATCH_RETRY_SECONDS)
-        return await_end(session, self._team, self._latest(session), seconds, on_change)
+        return await_end(session, self._team, self._latest(session), seconds, on_change or _ignore)
 
-    def logs(self, *, follow: bool = False, tell: Callable[[str], None] = ignore) -> Iterator[LogLine]:
+    def logs(self, *, follow: bool = False, tell: Callable[[str], None] | None = None) -> Iterator[LogLine]:
         """Its output, once it has started. `tell` hears what it is waiting for."""
         return logs_of(
-            self._session.retrying_for(WATCH_RETRY_SECONDS), self._team, self._jobset, follow=follow, tell=tell
+            self._session.retrying_for(WATCH_RETRY_SECONDS),
+            self._team,
+            self._jobset,
+            follow=follow,
+            tell=tell or _ignore,
         )
 
     def inspect(self) -> Diagnosis:

@@ -149,7 +149,7 @@ def _container(placement: Placement, image: str) -> Json:
     ours = {name: value for name, value in _rendezvous(placement).items() if name not in {*job.env, *job.secret}}
     defined = {*ours, *job.env, *job.secret}
     env = [{"name": name, **value} for name, value in ours.items()]
-    env += [{"name": name, "value": literal(value, defined)} for name, value in job.env.items()]
+    env += [{"name": name, "value": literal(str(value), defined)} for name, value in job.env.items()]
     for name, reference in job.secret.items():
         secret, _, key = reference.partition("/")
         env.append({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
@@ -188,7 +188,7 @@ def _rendezvous(placement: Placement) -> dict[str, Json]:
         "MASTER_ADDR": {"value": first},
         "MASTER_PORT": {"value": _TORCH_PORT},
     }
-    torch |= {key: {"value": literal(value, torch)} for key, value in placement.job.env.items() if key in torch}
+    torch |= {key: {"value": literal(str(value), torch)} for key, value in placement.job.env.items() if key in torch}
     variables: dict[str, Json] = {"JOB_NAME": {"value": name}, **torch}
     if hardware.machine.device == TPU:
         # GKE tells the TPU runtime about the slice, and JAX asks the runtime; its variables would override that.

@@ -82,7 +82,9 @@ def _text(value: object) -> str:
     if isinstance(value, Real) and not isinstance(value, bool):
         return str(value)
     # The value is not repeated: it may be a secret.
-    raise ValueError(f"must be text, not {'empty' if value is None else type(value).__name__}: put it in quotes")
+    raise ValueError(
+        f"must be text, not {'empty' if value is None else type(value).__name__}; in YAML, put it in quotes"
+    )
 
 
 def _count(value: object) -> int:

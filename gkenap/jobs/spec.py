@@ -17,6 +17,8 @@ from gkenap.kube.names import DNS_NAME
 from gkenap.kube.resources import Resources
 
 Duration = str | float | timedelta
+Word = str | float | Path
+"""An argument, or a variable's value. A Job keeps it as text."""
 
 _CAPACITY = ("gke_nap_provisioning", "gke_nap_reservation")
 # Linux refuses to start a program with a longer argument or variable.
@@ -53,7 +55,7 @@ class Job:
         replaces=("image",),
     )
     build_context: str | Path | None = option(TEXT, "The folder with your code. It becomes /workspace.", short="-b")
-    command: str | Sequence[str] | None = option(
+    command: str | Sequence[Word] | None = option(
         COMMAND, "Run by /bin/sh -c. Or give the program and its arguments after --.", short="-e"
     )
     num_nodes: int | None = option(
@@ -92,7 +94,7 @@ class Job:
         check=values.check_memory,
         sizes_hardware=True,
     )
-    env: Mapping[str, str] = option(PAIRS, "An environment variable. Repeatable.", replaces=("secret",))
+    env: Mapping[str, Word] = option(PAIRS, "An environment variable. Repeatable.", replaces=("secret",))
     secret: Mapping[str, str] = option(
         PAIRS, "A variable from a Secret. Repeatable.", metavar="NAME=SECRET/KEY", replaces=("env",)
     )
@@ -168,7 +170,7 @@ class Job:
     @property
     def argv(self) -> list[str]:
         """The program and its arguments. A command given as text is run by a shell, and a list as it is."""
-        return ["/bin/sh", "-c", self.command] if isinstance(self.command, str) else list(self.command or [])
+        return ["/bin/sh", "-c", self.command] if isinstance(self.command, str) else [*map(str, self.command or [])]
 
 
 OPTIONS: Mapping[str, Option] = {declared.name: declared.metadata[Option] for declared in fields(Job)}
@@ -221,7 +223,7 @@ def _process_problems(job: Job) -> Iterator[Problem]:
             yield Problem("--secret", f"{name} must refer to a Kubernetes Secret", f"write {name}=SECRET/KEY")
         if name in job.env:
             yield Problem("--secret", f"{name} is also set by --env", "keep one")
-    for where, texts in (("--command", job.argv), ("--env", list(job.env.values()))):
+    for where, texts in (("--command", job.argv), ("--env", [*map(str, job.env.values())])):
         if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
             yield Problem(where, "has a NUL, or bytes that are not UTF-8, which a Pod cannot carry", "encode them")
         elif any(len(text.encode()) > _MOST_ARGUMENT_BYTES for text in texts):

@@ -29,6 +29,8 @@ class Started:
     carried: ImportResult
     placeholders: dict[str, str]
     """The required keys that nothing gave, and what stands in for each."""
+    requirement: str
+    """The line of requirements.txt that installs gkenap."""
     refusals: list[str] = field(default_factory=list)
     """What the plan says must be fixed."""
 
@@ -67,9 +69,10 @@ def start_project(
             section[key] = placeholders[shown] = placeholder
 
     keys = {stack_key(key): value for key, value in config.items()}
-    files = project_files(stack, keys, own_requirement()) | carried.files
+    requirement = own_requirement()
+    files = project_files(stack, keys, requirement) | carried.files
     write_project(folder, files)
-    return Started(list(files), carried, placeholders, _refusals(folder / stack_file(stack)))
+    return Started(list(files), carried, placeholders, requirement, _refusals(folder / stack_file(stack)))
 
 
 def _flag_problems(flags: Mapping[str, str | None]) -> Iterator[Problem]:

@@ -1,5 +1,7 @@
 """A user's own Pulumi program around the Platform, typed into the real engine."""
 
+import re
+
 import pytest
 
 from gkenap import Failed, Job, Jobs, Target
@@ -23,6 +25,9 @@ def test_the_example_lives_through_its_second_day(rig):
     def cloud(kind):
         return [each["inputs"] for each in box.cloud_resources() if each["type"].endswith(kind)]
 
+    def own_namespaces():
+        return [each for each in box.get("namespaces")["items"] if each["metadata"]["name"].startswith("web-")]
+
     write()
     files = set(rig.folder.iterdir())
     assert "ClusterQueue.kueue.x-k8s.io/default" in project.pulumi("preview").stdout
@@ -31,7 +36,7 @@ def test_the_example_lives_through_its_second_day(rig):
     project.pulumi(*UP)
     (vpc,), (cluster,) = cloud(":Network"), cloud(":Cluster")
     assert cluster["network"].endswith(f"/networks/{vpc['name']}")
-    assert [each for each in box.get("namespaces")["items"] if each["metadata"]["name"].startswith("web-")]
+    (web,) = own_namespaces()
     project.pulumi("preview", "--expect-no-changes")
 
     box.nap.idle_seconds = 0
@@ -43,20 +48,38 @@ def test_the_example_lives_through_its_second_day(rig):
         lambda: not box.get("nodes", "--selector=cloud.google.com/gke-nodepool!=system")["items"], 60, "its node to go"
     )
 
-    # Another subnetwork would be another cluster. A preview does not know its name yet, and must stop all the same.
-    write(('Subnetwork("nodes"', 'Subnetwork("others"'))
-    for command in (("preview",), UP):
-        refused = project.pulumi(*command, check=False)
-        assert refused.returncode and "replacing the cluster (another network)" in refused.stdout
-    assert cloud(":Cluster") == [cluster]
-
     # With its nodes gone, the job stands in the way of no edit, and keeps its result.
-    write(
+    edits = [
         ('"limits": []', '"limits": [], "cpu_allowance": {"cpu": 1}'),
         ('"name": "ml", ', '"name": "ml", "deletion_protection": False, '),
-    )
+    ]
+    write(*edits)
     project.pulumi(*UP)
     assert job.status().state == "Succeeded"
+
+    # Pulumi would delete a renamed VPC, and all that depends on it, before the program got as far as the check.
+    before = box.cloud_resources()
+    write(*edits, ('"vpc", name="ml"', '"vpc", name="renamed"'))
+    for command in (("preview",), UP):
+        refused = project.pulumi(*command, check=False)
+        assert refused.returncode and "Traceback" not in refused.stdout
+        assert "cluster.network.name and cluster.network.subnetwork: comes from a resource" in refused.stdout
+    assert box.cloud_resources() == before
+
+    # Another subnetwork would be another cluster. A preview does not know its name yet, and must stop all the same.
+    write(*edits, ('"nodes", name="ml"', '"others", name="others"'))
+    for command, name in ((("preview",), "known-after-up-2"), (UP, "subnetworks/others")):
+        refused = project.pulumi(*command, check=False)
+        assert refused.returncode and re.search(
+            rf"replacing the cluster \(subnetwork \S+/ml -> \S*{name}\)", refused.stdout
+        )
+
+    # Undone, neither edit has left a trace.
+    write(*edits)
+    project.pulumi(*UP)
+    assert box.cloud_resources() == before
+    assert job.status().state == "Succeeded"
+    assert [each["metadata"]["uid"] for each in own_namespaces()] == [web["metadata"]["uid"]]
 
     job.cancel()
     with pytest.raises(Failed, match="was cancelled"):

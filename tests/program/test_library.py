@@ -58,6 +58,10 @@ def test_outputs_reach_the_resources_that_use_them_as_dependencies(tmp_path, is_
     assert sources(cluster, "databaseEncryption") == [urns["Key"]]
     grants = sorted((each for each in recorded if each.type.endswith("BucketIAMMember")), key=lambda each: each.name)
     assert [sources(each, "bucket") for each in grants] == [[urns["data"]], [urns["logs"]]]
+    anchored = only(recorded, ":Anchor").request.propertyDependencies.values()
+    assert {urn for each in anchored for urn in each.urns} == {
+        urns[name] for name in ("vpc", "subnet", "own", "Key", "data", "logs")
+    }
     assert not [each for each in recorded if each.name.startswith("ml") and "compute/" in each.type]
     if is_first_preview:
         assert "known-after-up" not in json.dumps([each.inputs for each in (cluster, pool, *grants)], default=str)

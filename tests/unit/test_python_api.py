@@ -121,7 +121,8 @@ def test_any_value_of_any_option_works_or_is_refused(name):
     ("call", "expected"),
     [
         (lambda: Jobs("dev"), 'write Target(stack="dev")'),
-        (lambda: Target(profile=PROFILE.to_dict()), "--profile: must be a path or a Profile, not dict"),
+        (lambda: Target(profile=[]), "--profile: must be a path or a Profile, not list"),
+        (lambda: Target(profile={}), "--profile: is not a gkenap Profile"),
         (lambda: Jobs(Target(profile=PROFILE)).check(BASE), "must be a Job, not dict"),
         (lambda: Jobs(Target(profile=PROFILE)).wait(Job(**BASE)), "must be a job's name or handle, not Job"),
         (lambda: Jobs(Target(profile=PROFILE)).logs(7), "must be a job's name or handle, not int"),
@@ -146,3 +147,7 @@ def test_jobs_uses_what_the_commands_remember(tmp_path):
     assert Jobs(Target(team="vision")).check(job).placement.team.name == "vision"
     # Another cluster gets none of it.
     assert "--team: is required" in refusal(Jobs(Target(profile=PROFILE)).check, job)
+
+
+def test_a_profile_may_be_given_as_the_dictionary_of_a_stacks_output():
+    assert Target(profile=PROFILE.to_dict()).profile == PROFILE

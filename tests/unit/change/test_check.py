@@ -159,9 +159,7 @@ def test_a_kubeconfig_that_comes_back_is_not_taken_for_the_placeholder(tmp_path)
 )
 def test_an_edit_that_replaces_the_cluster_is_refused_for_its_jobs(serve, edit):
     said = refusal(check, busy(serve).world, edit)
-    assert re.match(
-        r"replacing the cluster \((\w+ \S+ -> \S+|another network)\): would delete JobSet team-speech/", said
-    )
+    assert re.match(r"replacing the cluster \((\w+ \S+ -> [^\s,]+(, )?)+\): would delete JobSet team-speech/", said)
 
 
 def test_a_network_is_the_same_however_it_is_spelt(serve):

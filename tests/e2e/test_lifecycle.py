@@ -67,7 +67,9 @@ def test_the_same_install_fails_without(rig, monkeypatch, without):
         # After the first failure Pulumi starts nothing more, so a controller may wait for parts that never come.
         monkeypatch.setattr(normalize, "_provider_annotations", lambda *_: {"pulumi.com/skipAwait": "true"})
     rig.box.controller_delay, rig.box.webhook_lag = (600, 0) if without == "any order" else (0, 600)
-    with pytest.raises(Failed, match=r"failed calling webhook|no matches for kind"):
+    # With no order, chance decides which of these comes first.
+    unordered = r'failed calling webhook|no matches for kind|namespaces "[\w-]+" not found'
+    with pytest.raises(Failed, match=unordered if without == "any order" else "failed calling webhook"):
         rig.stack().up()
 
 

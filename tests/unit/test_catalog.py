@@ -15,24 +15,15 @@ from gkenap.catalog.shorthands import machine_choices, shorthands
 from gkenap.catalog.versions import is_older
 from gkenap.kube.durations import parse_duration
 from gkenap.kube.resources import parse_amount, to_quantity
+from tests.published_nodes import PUBLISHED
 
 DATA = Path(__file__).parents[2] / "gkenap" / "catalog"
 FACTS = yaml.safe_load((DATA / "families.yaml").read_text())
 
 
-# Allocatable millicores and KiB, as real nodes have reported them.
-@pytest.mark.parametrize(
-    ("name", "cpu", "memory_kib", "tolerance"),
-    [
-        ("e2-small", 940, 1397472, 0.01),
-        ("n1-standard-4", 3920, 12699980, 0.0025),
-        ("n2-standard-4", 3920, 13591652, 0.0025),
-        ("a2-highgpu-1g", 11900, 80403000, 0.0025),
-        ("a3-highgpu-8g", 207410, 1885812064, 0.0025),
-        ("tpu7x-standard-4t", 223370, 963544096, 0.0025),
-    ],
-)
-def test_allocatable_matches_published_nodes(name, cpu, memory_kib, tolerance):
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_allocatable_matches_published_nodes(name):
+    (cpu, memory_kib), tolerance = PUBLISHED[name], 0.01 if name == "e2-small" else 0.0025
     machine = catalog()[name]
     assert allocatable_cpu(machine) == cpu
     assert allocatable_memory(machine) == pytest.approx(memory_kib / 1024, rel=tolerance)

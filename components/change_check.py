@@ -13,7 +13,7 @@ from gkenap.change.proposal import amended, propose
 from gkenap.change.record import Proposal, Record, Steps, dumps, loads
 from gkenap.components.checked_plan import CheckedPlan
 from gkenap.components.checks import AnchorProvider, SurveyProvider
-from gkenap.components.config_outputs import ConfigOutputs, wait_for, without_outputs
+from gkenap.components.config_outputs import ACCOUNT_KEY, ConfigOutputs, wait_for, without_outputs
 from gkenap.components.existing import look_up_cluster
 from gkenap.config.load import Stack, parse_config
 from gkenap.config.model import StackConfig
@@ -71,6 +71,8 @@ class ChangeCheck(dynamic.Resource, module="gkenap", name="ChangeCheck"):
         settings, run = plan.config.cluster, uuid.uuid4().hex
         by_kubeconfig = Connection(kubeconfig=settings.kubeconfig or "", context=settings.context or "")
         proposal = propose(plan, bundle, existing.connection if existing else by_kubeconfig)
+        if ACCOUNT_KEY in outputs.by_key:
+            proposal = replace(proposal, programs_account=proposal.account)
         has_secrets = any(item.secret for item in bundle.items.values())
         inputs = {
             "proposal": pulumi.Output.secret(dumps(proposal)) if has_secrets else dumps(proposal),

@@ -132,10 +132,10 @@ class AnchorProvider(dynamic.ResourceProvider):
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
         # Before it deletes a resource, Pulumi asks what has to go first by making all that comes from it unknown.
         rule = "comes from a resource that Pulumi would delete and make anew, before the change check could run"
-        fix = "undo that edit. To move to another one, declare it with a new name, both in Pulumi and in Google Cloud"
+        fix = "keep it as it is. To move to another one, declare it with a new name, both in Pulumi and in Google Cloud"
         if keys := [key for key, value in _inputs(_news).items() if isinstance(value, Unknown)]:
             with _message_only():
-                raise Blocked(Problem(" and ".join(sorted(keys)), rule, fix))
+                raise Blocked(*(Problem(key, rule, fix) for key in sorted(keys)))
         return dynamic.DiffResult(changes=False)
 
     def create(self, props: Props) -> dynamic.CreateResult:
@@ -218,7 +218,7 @@ class GuardProvider(_Provider):
         with _message_only():
             if _props["protected"]:
                 raise Blocked(
-                    Problem("cluster.deletion_protection", "is true, so nothing was deleted", LIFT_PROTECTION)
+                    Problem("cluster.deletion_protection", "is true, so gkenap deleted nothing", LIFT_PROTECTION)
                 )
             try:
                 api = _api(_props)

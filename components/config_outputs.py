@@ -17,6 +17,7 @@ from pulumi.runtime.sync_await import _sync_await
 from gkenap.config.values import UNKNOWN
 from gkenap.errors import Problem, refuse_if
 
+ACCOUNT_KEY = "cluster_autoscaling.service_account_email"
 _NAME = UNKNOWN + "-{}"
 # The keys that may hold an Output, each with what stands for it in a preview that does not know its value yet.
 _PLACEHOLDERS = {
@@ -25,7 +26,7 @@ _PLACEHOLDERS = {
     "cluster.network.pods_range": _NAME,
     "cluster.network.services_range": _NAME,
     "cluster.secrets_key": f"projects/{UNKNOWN}/locations/{UNKNOWN}/keyRings/{UNKNOWN}/cryptoKeys/{_NAME}",
-    "cluster_autoscaling.service_account_email": f"{_NAME}@example.invalid",
+    ACCOUNT_KEY: f"{_NAME}@example.invalid",
     "teams.*.buckets.*.name": _NAME,
 }
 

@@ -11,6 +11,7 @@ UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"  # how Pulumi marks a value tha
 CLUSTER = "gcp:container/cluster:Cluster"
 NODE_POOL = "gcp:container/nodePool:NodePool"
 _ACCOUNT = "gcp:serviceaccount/account:Account"
+_KEY_RING, _KEY = "gcp:kms/keyRing:KeyRing", "gcp:kms/cryptoKey:CryptoKey"
 _SERVICE = "gcp:projects/service:Service"
 
 _NODE_CONFIG = (
@@ -61,6 +62,7 @@ _REPLACES = {
     ),
     _ACCOUNT: ("accountId",),
     _SERVICE: ("service",),
+    _KEY: ("keyRing",),
     "gcp:compute/network:Network": ("autoCreateSubnetworks", "description", "networkProfile"),
     "gcp:compute/subnetwork:Subnetwork": ("network", "description"),
     "gcp:compute/router:Router": ("network",),
@@ -155,6 +157,10 @@ def identify(kind: str, inputs: Json) -> str:
         return f"{inputs['project']}/{inputs['service']}"
     if kind == _ACCOUNT:
         return f"{project}/serviceAccounts/{inputs['accountId']}@{inputs['project']}.iam.gserviceaccount.com"
+    if kind == _KEY_RING:
+        return f"{project}/locations/{inputs['location']}/keyRings/{inputs['name']}"
+    if kind == _KEY:
+        return f"{inputs['keyRing']}/cryptoKeys/{inputs['name']}"
     if kind == CLUSTER:
         return f"{project}/locations/{inputs['location']}/clusters/{inputs['name']}"
     if kind == NODE_POOL:

@@ -82,11 +82,11 @@ def require_home(api: Api, uid: str, stack_id: str) -> None:
     """Refuses unless this is the stack's cluster, with no other stack in it. Format 1 knows neither ID."""
     stamp = stamp_of(api)
     if uid and cluster_uid(api) != uid:
-        rule = "is not the cluster that this stack is in, so nothing was deleted"
+        rule = "is not the cluster that this stack is in, so gkenap deleted nothing"
         fix = "check the kubeconfig and its context. If that cluster is gone, run `pulumi stack rm --force`"
         raise Blocked(Problem(api.host, rule, fix))
     if stamp.label(labels.OWNER_ID) not in ("", stack_id):
-        rule = f"now holds another stack, named {stamp.label(labels.OWNER)}, so nothing was deleted"
+        rule = f"now holds another stack, named {stamp.label(labels.OWNER)}, so gkenap deleted nothing"
         fix = "forget this one with `pulumi stack rm --force`"
         # An upgrade from format 1 gives the ID to the objects before it gives it to the Guard.
         halfway = "if an upgrade of gkenap stopped halfway, finish it with `pulumi up` and destroy again. Otherwise "

@@ -54,6 +54,7 @@ def judge(before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts
         protected=proposal.protected,
         makes_network=proposal.makes_network,
         makes_account=proposal.place.mode == "new" and not proposal.account,
+        programs_account=proposal.programs_account,
         secrets_key=proposal.secrets_key,
         usd_hour=proposal.usd_hour,
         crds=proposal.crds,
@@ -108,7 +109,8 @@ def _departure(
         losses += pool_changes(
             before, unsettled.pools, without_pools, facts.home.seen.gke, facts.home.live, jobs
         ).losses
-    lines = [f"The stack leaves the cluster {before.place}, and is made anew in {proposal.place}."]
+    moving = f"The stack leaves the cluster {before.place}, and is made anew in {proposal.place}."
+    lines = [f"The cluster {before.place} is made anew." if before.place == proposal.place else moving]
     return Verdict(replace(record, objects=proposal.objects), steps=Steps(lines)), problems, losses
 
 

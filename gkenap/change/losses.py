@@ -66,7 +66,7 @@ def refusals(losses: Iterable[Loss]) -> list[Problem]:
     ]
     if rest := [name for _, names in groups[_CAUSES_SHOWN:] for name in names]:
         problems.append(Problem(f"{len(groups) - _CAUSES_SHOWN} more edits", f"would cost {first_few(rest, shown)}"))
-    last = Problem("nothing was changed", f"to accept these losses, run again with {CONFIRM}=true")
+    last = Problem("gkenap changed nothing", f"to accept these losses, run again with {CONFIRM}=true")
     return [*problems, last] if problems else []
 
 

@@ -17,7 +17,11 @@ def lost_account(before: Record, proposal: Proposal, seen: Seen, jobs: Collectio
     """The running jobs whose nodes' account would be deleted. NAP's nodes keep the one that they were made with."""
     if proposal.account and _made_account(before, seen):
         cause = "deleting the account that their nodes run as"
-        yield from (Loss(job.key, Effect.STRANDED, cause, WAIT) for job in jobs if job.nodes)
+    elif before.programs_account not in ("", proposal.account):
+        cause = f"leaving the account {before.programs_account}, which their nodes run as and this program may delete"
+    else:
+        return
+    yield from (Loss(job.key, Effect.STRANDED, cause, WAIT) for job in jobs if job.nodes)
 
 
 def cloud_problems(before: Record, proposal: Proposal, seen: Seen) -> Iterator[Problem]:

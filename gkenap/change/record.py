@@ -102,6 +102,8 @@ class Proposal:
     protected: bool
     usd_hour: float | None
     secrets_key: str = ""
+    programs_account: str = ""
+    """The nodes' account, if it is an Output of the user's own program."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,7 @@ class Record:
     protected: bool = False
     makes_network: bool = False
     makes_account: bool = False
+    programs_account: str = ""
     secrets_key: str = ""
     usd_hour: float | None = None
     crds: dict[str, list[str]] = field(default_factory=dict)

@@ -261,7 +261,7 @@ def test_a_stack_goes_to_another_cluster_only_on_purpose(rig, tmp_path):
         shutil.copy(other.kubeconfig, rig.folder / "first")
         with pytest.raises(Refused, match="is not the one that this stack is in"):
             stack("first").up()
-        with pytest.raises(Refused, match="is not the cluster that this stack is in, so nothing was deleted"):
+        with pytest.raises(Refused, match="is not the cluster that this stack is in, so gkenap deleted nothing"):
             stack("first").destroy(delete_jobs=True)
 
         shutil.copy(rig.box.kubeconfig, rig.folder / "first")

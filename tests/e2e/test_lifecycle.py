@@ -136,7 +136,7 @@ def test_deletion_protection_refuses_before_anything_is_deleted(rig):
     protected = rig.stack(cluster={"name": "test", "location": "us-central1-a"}, **OFF)
     protected.up()
     before = rig.box.cloud_resources(), rig.uids("namespaces", "configmaps")
-    with pytest.raises(Failed, match="deletion_protection: is true, so nothing was deleted"):
+    with pytest.raises(Failed, match="deletion_protection: is true, so gkenap deleted nothing"):
         protected.destroy()
     assert (rig.box.cloud_resources(), rig.uids("namespaces", "configmaps")) == before
     lifted = rig.stack(**OFF)

@@ -8,6 +8,10 @@ from gkenap import Failed, Job, Jobs, Target
 from sandbox.program import ROOT, Project
 
 UP = ("up", "--yes", "--skip-preview")
+KEY = """
+ring = gcp.kms.KeyRing("ring", name="gke", location="us-central1")
+key = gcp.kms.CryptoKey("key", name="secrets", key_ring=ring.id)
+"""
 
 
 def test_the_example_lives_through_its_second_day(rig):
@@ -51,11 +55,13 @@ def test_the_example_lives_through_its_second_day(rig):
     # With its nodes gone, the job stands in the way of no edit, and keeps its result.
     edits = [
         ('"limits": []', '"limits": [], "cpu_allowance": {"cpu": 1}'),
-        ('"name": "ml", ', '"name": "ml", "deletion_protection": False, '),
+        ('"name": "ml", ', '"name": "ml", "deletion_protection": False, "secrets_key": key.id, '),
+        ("cluster = {", f"{KEY}cluster = {{"),
     ]
     write(*edits)
     project.pulumi(*UP)
     assert job.status().state == "Succeeded"
+    assert cloud(":Cluster")[0]["databaseEncryption"]["keyName"].endswith("/keyRings/gke/cryptoKeys/secrets")
 
     # Pulumi would delete a renamed VPC, and all that depends on it, before the program got as far as the check.
     before = box.cloud_resources()
@@ -63,12 +69,12 @@ def test_the_example_lives_through_its_second_day(rig):
     for command in (("preview",), UP):
         refused = project.pulumi(*command, check=False)
         assert refused.returncode and "Traceback" not in refused.stdout
-        assert "cluster.network.name and cluster.network.subnetwork: comes from a resource" in refused.stdout
+        assert "cluster.network.name: comes from a resource" in refused.stdout
     assert box.cloud_resources() == before
 
     # Another subnetwork would be another cluster. A preview does not know its name yet, and must stop all the same.
     write(*edits, ('"nodes", name="ml"', '"others", name="others"'))
-    for command, name in ((("preview",), "known-after-up-2"), (UP, "subnetworks/others")):
+    for command, name in ((("preview",), "known-after-up-3"), (UP, "subnetworks/others")):
         refused = project.pulumi(*command, check=False)
         assert refused.returncode and re.search(
             rf"replacing the cluster \(subnetwork \S+/ml -> \S*{name}\)", refused.stdout

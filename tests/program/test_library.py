@@ -70,6 +70,8 @@ def test_outputs_reach_the_resources_that_use_them_as_dependencies(tmp_path, is_
             "vpc-id",
             "nodes@example.iam.gserviceaccount.com",
         )
+        proposal = json.loads(only(recorded, ":ChangeCheck").inputs["proposal"])
+        assert proposal["programs_account"] == "nodes@example.iam.gserviceaccount.com"
         assert cluster.inputs["databaseEncryption"] == {"state": "ENCRYPTED", "keyName": f"{RING}/cryptoKeys/Key-id"}
         assert [each.name for each in grants] == ["ml:team-vision/data-id/read", "ml:team-vision/logs-id/read"]
 

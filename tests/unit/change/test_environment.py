@@ -18,7 +18,7 @@ from tests.unit.change.builders import World
 PROBLEMS = (
     Problem("removing the namespace team-speech", "would delete JobSet team-speech/train", "set `existing: true`"),
     Problem("https://gke.invalid:443", "now holds another stack: test"),
-    Problem("nothing was changed", "to accept these losses, run again with GKENAP_DELETE_JOBS=true"),
+    Problem("gkenap changed nothing", "to accept these losses, run again with GKENAP_DELETE_JOBS=true"),
 )
 
 
@@ -104,7 +104,7 @@ def test_a_live_refusal_comes_back_with_its_problems(engine, start):
     engine.errors = [f"{start}{Blocked(*PROBLEMS)}\n", "update failed"]
     with pytest.raises(Blocked) as refused:
         Environment("dev", config()).destroy()
-    confirming = Problem("nothing was changed", "to accept these losses, run again with delete_jobs=True")
+    confirming = Problem("gkenap changed nothing", "to accept these losses, run again with delete_jobs=True")
     assert refused.value.problems == (*PROBLEMS[:-1], confirming)
 
 

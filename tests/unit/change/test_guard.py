@@ -134,7 +134,7 @@ def test_a_confirmed_destroy_deletes_the_teams_jobs_and_no_others(cluster, monke
 @pytest.mark.parametrize(
     ("changed", "says"),
     [
-        ({"protected": True}, "deletion_protection: is true, so nothing was deleted"),
+        ({"protected": True}, "deletion_protection: is true, so gkenap deleted nothing"),
         ({"cluster_uid": "second-cluster"}, "is not the cluster that this stack is in"),
         ({"stack_id": "other"}, "now holds another stack"),
     ],

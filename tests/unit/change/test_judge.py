@@ -1,6 +1,6 @@
 """What the change check refuses, and beside each refusal a case that only looks like it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 
@@ -229,6 +229,15 @@ def test_no_confirmation_lifts_an_obstacle(case, confirmed):
 @each_of(LOSSES | OBSTACLES)
 def test_a_near_miss_passes(case):
     assert case.missed().steps.delete_jobs == []
+
+
+def test_a_running_job_holds_an_account_that_the_users_program_may_delete():
+    world = already_up(OWN_ACCOUNT).add(*job())
+    other = {"cluster_autoscaling": {"service_account_email": "other@acme.iam.gserviceaccount.com"}}
+    world.judge(other)
+    world.record = replace(world.record, programs_account="own@acme.iam.gserviceaccount.com")
+    world.judge({"cluster": {"labels": {"a": "b"}}})
+    assert "this program may delete: would strand JobSet team-speech/train" in refusal(world.judge, other)
 
 
 def test_the_key_of_the_secrets_can_be_left_out_only_once_gke_no_longer_uses_it():

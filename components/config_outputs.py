@@ -15,7 +15,7 @@ import pulumi
 from pulumi.runtime.sync_await import _sync_await
 
 from gkenap.config.values import UNKNOWN
-from gkenap.errors import Problem, refuse_if
+from gkenap.errors import Problem, Refused, refuse_if
 
 ACCOUNT_KEY = "cluster_autoscaling.service_account_email"
 _NAME = UNKNOWN + "-{}"
@@ -62,12 +62,9 @@ def without_outputs(config: Mapping[str, Any]) -> tuple[dict[str, Any], ConfigOu
     values, sources = {}, defaultdict(list)
     for number, (key, output) in enumerate(found.items(), 1):
         is_known, value = wait_for(output.is_known(), output.future())
-        # Left empty, the key would get its default: for the account, one that the stack makes.
-        refuse_if(
-            [Problem(key, "is an Output that came to no value", "give it one, or leave the key out")]
-            if is_known and not value
-            else []
-        )
+        if is_known and not value:
+            # Left empty, the key would get its default: for the account, one that the stack makes.
+            raise Refused(Problem(key, "is an Output that came to no value", "give it one, or leave the key out"))
         values[key] = value if is_known else _placeholder(key).format(number)
         sources[_spelling(str(values[key]))].append(output)
     return _replaced(config, "", values), ConfigOutputs(found, dict(sources))

@@ -11,7 +11,7 @@ from gkenap.catalog.versions import first_with, has_feature
 from gkenap.errors import Problem
 from gkenap.kube import labels
 from gkenap.kube.durations import parse_duration
-from gkenap.kube.fields import Json, dig, mappings_at, merged, strings
+from gkenap.kube.fields import Json, dig, mappings_at, merged
 from gkenap.kube.kinds import KUEUE_GROUP, LOCAL_QUEUE
 from gkenap.kube.objects import Key, key_of
 from gkenap.kube.queues import QuotaHolder
@@ -94,9 +94,8 @@ class Kueue(ReleaseAddon["KueueSettings"]):
         if key.group == KUEUE_GROUP:
             # Kueue holds each of these with a finalizer while it is in use, so they must be deleted in this order too.
             spec, holder = body.get("spec"), QuotaHolder(body)
-            checks = [check.get("name") for check in mappings_at(spec, "admissionChecksStrategy", "admissionChecks")]
             yield from (named("ResourceFlavor", flavor) for flavor in holder.flavors)
-            yield from (named("AdmissionCheck", name) for name in [*checks, *strings(spec, "admissionChecks")])
+            yield from (named("AdmissionCheck", name) for name in holder.admission_checks)
             yield named("ClusterQueue", dig(spec, "clusterQueue"))
             yield named("Cohort", "" if key.kind == "Cohort" else holder.cohort)
             yield named("Topology", dig(spec, "topologyName"))

@@ -65,10 +65,14 @@ class Machine:
         return {key: self.accelerator} if self.accelerator else {}
 
     @property
+    def type_labels(self) -> dict[str, str]:
+        """The node labels that name this machine type. NAP checks a type without its family against the default one."""
+        return {labels.INSTANCE_TYPE: self.instance_type, labels.MACHINE_FAMILY: self.family} | self.accelerator_label
+
+    @property
     def node_labels(self) -> dict[str, str]:
         """Those of the HARDWARE_LABELS that its nodes have."""
-        named = {labels.INSTANCE_TYPE: self.instance_type, labels.MACHINE_FAMILY: self.family}
-        return named | self.accelerator_label | {labels.ARCH: self.arch}
+        return self.type_labels | {labels.ARCH: self.arch}
 
     @property
     def device(self) -> str:

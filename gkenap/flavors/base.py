@@ -247,11 +247,7 @@ class Flavor(StoredFlavor, ABC):
 def machine_selector(nodes: NodeRequest) -> dict[str, str]:
     """The part of a selector that names the machine type."""
     machine = nodes.machine
-    # NAP checks a type without its family against the default family, and fails.
-    selector = {labels.INSTANCE_TYPE: machine.instance_type, labels.MACHINE_FAMILY: machine.family}
-    return (
-        selector | machine.accelerator_label | ({labels.TPU_TOPOLOGY: nodes.topology} if machine.device == TPU else {})
-    )
+    return machine.type_labels | ({labels.TPU_TOPOLOGY: nodes.topology} if machine.device == TPU else {})
 
 
 def too_large(request: Resources, room: Resources, what: str) -> Refused:

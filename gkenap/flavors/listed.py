@@ -13,8 +13,7 @@ class ListedFlavor(NapFlavor):
     def kueue_spec(self) -> Json:
         machine = self.machine_types[0]
         if self.queue != labels.DEFAULT_QUEUE:
-            pinned = {labels.INSTANCE_TYPE: machine.instance_type, labels.MACHINE_FAMILY: machine.family}
-            return {"nodeLabels": pinned | machine.accelerator_label}
+            return {"nodeLabels": machine.type_labels}
         # Kueue's versions differ in how a selector meets a label that a flavor lacks; taints work the same in all.
         # With an instance type here, Kueue 0.17.0 would shut pinned CPU jobs out of the allowance.
         taints = {machine.device: "present"} | (self.own_taints() if self._has_twin() else {})

@@ -69,9 +69,14 @@ def await_end(
         if timeout is not None and waited >= timeout:
             raise Failed(f"{jobset.name} is still {status.state.lower()} after {timeout:g}s; it was left as it is")
         time.sleep(min(max(0.5, waited / 30), _LONGEST_POLL_SECONDS))
-        if not (latest := read_again(session.api, jobset)):
-            raise Failed(f"{jobset.name} was cancelled, or expired, before its result could be read")
-        jobset = latest
+        jobset = require_latest(session, jobset)
+
+
+def require_latest(session: Session, jobset: JobSet) -> JobSet:
+    """The JobSet as it is now. Raises `Failed` if it is gone."""
+    if latest := read_again(session.api, jobset):
+        return latest
+    raise Failed(f"{jobset.name} was cancelled, or expired, before its result could be read")
 
 
 def delete_job(session: Session, jobset: JobSet) -> None:

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from numbers import Real
 
-from gkenap.cluster.jobsets import read_again
 from gkenap.cluster.session import Session
 from gkenap.diagnosis.judge import Diagnosis
 from gkenap.diagnosis.live_job import inspect_job
-from gkenap.errors import Failed, Problem, Refused
-from gkenap.jobs.control import await_end, delete_job
+from gkenap.errors import Problem, Refused
+from gkenap.jobs.control import await_end, delete_job, require_latest
 from gkenap.jobs.logs import LogLine, logs_of
 from gkenap.jobs.preflight import Placement
 from gkenap.jobs.reading import read_status
@@ -40,12 +39,12 @@ class JobHandle:
 
     def status(self) -> JobStatus:
         """Its status now."""
-        return read_status(self._session, self._team, self._latest(self._session))
+        return read_status(self._session, self._team, require_latest(self._session, self._jobset))
 
     def wait(self, timeout: Duration | None = None, on_change: Callable[[JobStatus], None] | None = None) -> JobStatus:
         """Its last status, whether it succeeded or failed. After `timeout` it raises `Failed`, and the job runs on."""
         seconds, session = _seconds(timeout), self._session.retrying_for(WATCH_RETRY_SECONDS)
-        return await_end(session, self._team, self._latest(session), seconds, on_change or _ignore)
+        return await_end(session, self._team, require_latest(session, self._jobset), seconds, on_change or _ignore)
 
     def logs(self, *, follow: bool = False, tell: Callable[[str], None] | None = None) -> Iterator[LogLine]:
         """Its output, once it has started. `tell` hears what it is waiting for."""
@@ -59,16 +58,11 @@ class JobHandle:
 
     def inspect(self) -> Diagnosis:
         """Why it is in the state that it is in."""
-        return inspect_job(self._session, self._latest(self._session).name, self._team.namespace)
+        return inspect_job(self._session, require_latest(self._session, self._jobset).name, self._team.namespace)
 
     def cancel(self) -> None:
         """Deletes it and its Pods. It does nothing if the job is gone already."""
         delete_job(self._session, self._jobset)
-
-    def _latest(self, session: Session) -> JobSet:
-        if latest := read_again(session.api, self._jobset):
-            return latest
-        raise Failed(f"{self.name} was cancelled, or expired, before its result could be read")
 
 
 class SubmittedJob(JobHandle):

@@ -26,6 +26,8 @@ _MOST_UNPACKED_BYTES = 64 * 2**20
 _OPTIONAL_KEYS = (
     *("tolerations", "nearby", "avoids_borrowing", "closed"),
     *("connection", "min_run_seconds", "spot_warning_seconds", "buckets", "log_view"),
+    *("zones", "pools", "reservations", "prepaid_slots", "has_placement", "workload_policies"),
+    *("gpudirect", "topology_levels"),
 )
 
 
@@ -94,6 +96,22 @@ class StoredFlavor:
     """For a class with any flex-start, how long its shortest-lived nodes last."""
     spot_warning_seconds: int = 0
     """How long its Spot nodes give a Pod before they go, where the stack sets that; else 0."""
+    zones: list[str] = field(default_factory=list)
+    """For a class or a pool, where its nodes may be. Empty if that is any of NAP's zones."""
+    pools: list[str] = field(default_factory=list)
+    """For a class, the static pools that serve it."""
+    reservations: list[str] = field(default_factory=list)
+    """For a class or a pool, the paths of the reservations that it draws on."""
+    prepaid_slots: int = 0
+    """The slots on fixed or reserved machines, which cost the same idle. All, if the stack does not know how many."""
+    has_placement: bool = False
+    """For a class or a pool, whether any of its nodes come with a placement of their own."""
+    workload_policies: dict[str, str] = field(default_factory=dict)
+    """For a listed machine, the names of the policies that the stack made for it, by TPU topology or GPU domain."""
+    gpudirect: str = ""
+    """`tcpx` or `tcpxo`, if its nodes have that network."""
+    topology_levels: list[str] = field(default_factory=list)
+    """The node labels by which Kueue places its Pods, the widest first. Empty if Kueue does not place them."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,11 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     first_version: str = ""
     """The first GKE version whose NAP creates it."""
     workload_policy: Literal["never", "multi-host", "always"] = "never"
-    """When NAP needs a job to name a placement policy."""
+    """When its pools need a workload policy."""
+    compact_nodes: int = 0
+    """The most machines that one compact placement holds; 0 if it has none."""
+    compact_flex_start: bool = False
+    """Whether its flex-start machines can be placed compactly."""
     visible_vcpus: int = 0
     """Set where GKE runs it with one thread a core, though the limits count all its vCPUs."""
     daemon_memory_mib: int = 0
@@ -39,6 +43,12 @@ class Accelerator(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """With `attaches_to`: the largest machine that takes each number of them."""
     rdma_nics: int = 0
     """The RDMA NICs on each machine, which the NCCL gIB plugin drives."""
+    gpudirect: Literal["", "tcpx", "tcpxo"] = ""
+    """The fast network that its machines of eight GPUs can have in place of RDMA."""
+    gpudirect_nics: int = 0
+    """The extra NICs that this takes, each in a VPC of its own."""
+    domain_nodes: int = 0
+    """The machines that NVLink joins into one domain; 0 if it does not leave the machine."""
     needs_asapd: bool = False
     """Whether its NICs are configured by ASAPD-Lite."""
     huge_pages: int = 0

@@ -7,43 +7,46 @@ families:
     types:
       "*-custom-*": {first_version: 1.33.2-gke.1111000}
 
-  e2: &persistent-disks {boot_disks: [pd-balanced, pd-ssd, pd-standard]}
-  n1: *persistent-disks
-  n2: *persistent-disks
-  n2d: *persistent-disks
-  c2: *persistent-disks
-  c2d: *persistent-disks
-  t2a: *persistent-disks
-  t2d: *persistent-disks
+  e2: {boot_disks: &persistent-disks [pd-balanced, pd-ssd, pd-standard]}
+  n1: {boot_disks: *persistent-disks}
+  n2: {boot_disks: *persistent-disks, compact_nodes: 150}
+  n2d: {boot_disks: *persistent-disks, compact_nodes: 150}
+  c2: {boot_disks: *persistent-disks, compact_nodes: 150}
+  c2d: {boot_disks: *persistent-disks, compact_nodes: 150}
+  t2a: {boot_disks: *persistent-disks}
+  t2d: {boot_disks: *persistent-disks}
   c3:
+    compact_nodes: 150
     boot_disks: &no-standard-disk [pd-balanced, pd-ssd, hyperdisk-balanced]
     types:
       "*metal*": {first_version: 1.35.3-gke.1389000}
-  c3d: {boot_disks: *no-standard-disk}
-  h3: {boot_disks: *no-standard-disk}
+  c3d: {boot_disks: *no-standard-disk, compact_nodes: 150}
+  h3: {boot_disks: *no-standard-disk, compact_nodes: 150}
   z3: {boot_disks: *no-standard-disk}
-  c4: {boot_disks: [hyperdisk-balanced], first_version: 1.30.3-gke.1225000}
+  c4: {boot_disks: [hyperdisk-balanced], first_version: 1.30.3-gke.1225000, compact_nodes: 150}
   c4a:
     boot_disks: [hyperdisk-balanced]
     first_version: 1.31.3-gke.1056000
     types:
       "*metal*": {first_version: 1.35.3-gke.1389000}
   c4d:
+    compact_nodes: 150
     boot_disks: [hyperdisk-balanced]
     first_version: 1.32.3-gke.1717000
     types:
       "*metal*": {first_version: 1.37.0-gke.4713000}
-  c4n: {boot_disks: [hyperdisk-balanced], first_version: 1.36.0-gke.3009002}
+  c4n: {boot_disks: [hyperdisk-balanced], first_version: 1.36.0-gke.3009002, compact_nodes: 150}
   n4: {boot_disks: [hyperdisk-balanced], first_version: 1.29.3}
   n4a: {boot_disks: [hyperdisk-balanced], first_version: 1.34.1-gke.3403001}
   n4d: {boot_disks: [hyperdisk-balanced], first_version: 1.34.1-gke.2037000}
-  m4: {boot_disks: [hyperdisk-balanced]}
-  h4d: {boot_disks: [hyperdisk-balanced], sold_as: [on-demand, spot, reservation, flex-start]}
+  m4: {boot_disks: [hyperdisk-balanced], compact_nodes: 150}
+  h4d: {boot_disks: [hyperdisk-balanced], sold_as: [on-demand, spot, reservation, flex-start], compact_nodes: 150, compact_flex_start: true}
 
-  g2: {boot_disks: [pd-balanced, pd-ssd], first_version: 1.28.2-gke.1098000}
-  g4: {boot_disks: [hyperdisk-balanced], first_version: 1.34.1-gke.1829001}
-  a2: *persistent-disks
+  g2: {boot_disks: [pd-balanced, pd-ssd], first_version: 1.28.2-gke.1098000, compact_nodes: 150}
+  g4: {boot_disks: [hyperdisk-balanced], first_version: 1.34.1-gke.1829001, compact_nodes: 1500}
+  a2: {boot_disks: *persistent-disks, compact_nodes: 150}
   a3:
+    compact_nodes: 96
     boot_disks: *no-standard-disk
     types:
       a3-highgpu-[124]g*: {sold_as: [spot, flex-start]}
@@ -52,7 +55,8 @@ families:
         sold_as: [spot, reservation, flex-start]
         boot_disks: [hyperdisk-balanced]
         first_version: 1.31.4-gke.1183000
-  a4: {sold_as: [spot, reservation, flex-start], boot_disks: [hyperdisk-balanced]}
+        compact_flex_start: true
+  a4: {sold_as: [spot, reservation, flex-start], boot_disks: [hyperdisk-balanced], compact_nodes: 1500, compact_flex_start: true}
   a4x:
     sold_as: [reservation]
     boot_disks: [hyperdisk-balanced]
@@ -110,12 +114,16 @@ accelerators:
       a2-ultragpu-4g: [a100-80gb-4]
       a2-ultragpu-8g: [a100-80gb-8]
   nvidia-h100-80gb:
+    gpudirect: tcpx
+    gpudirect_nics: 4
     shorthands:
       a3-highgpu-1g: [h100-1, h100-80gb-1]
       a3-highgpu-2g: [h100-2, h100-80gb-2]
       a3-highgpu-4g: [h100-4, h100-80gb-4]
       a3-highgpu-8g: [h100-8, h100-80gb-8]
   nvidia-h100-mega-80gb:
+    gpudirect: tcpxo
+    gpudirect_nics: 8
     shorthands: {a3-megagpu-8g: [h100-mega-8, h100-mega-80gb-8]}
   nvidia-h200-141gb:
     rdma_nics: 8
@@ -124,9 +132,11 @@ accelerators:
     rdma_nics: 8
     shorthands: {a4-highgpu-8g: [b200-8]}
   nvidia-gb200:
+    domain_nodes: 18
     rdma_nics: 4
     shorthands: {a4x-highgpu-4g: [gb200-4]}
   nvidia-gb300:
+    domain_nodes: 18
     needs_asapd: true
     huge_pages: 4096
     shielded: false

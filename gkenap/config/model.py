@@ -240,6 +240,10 @@ class NodePool(Section):
     """Boot disk size."""
     placement_policy: Text | None = None
     """The name of an existing resource policy."""
+    rdma: bool = False
+    """Give the nodes their RDMA NICs, and jobs the gIB plugin."""
+    gpudirect: bool = False
+    """Give the nodes and their jobs GPUDirect-TCPX on A3 High, or TCPXO on A3 Mega."""
 
 
 class Bucket(Section):

@@ -73,6 +73,11 @@ class Hardware:
         }
 
     @property
+    def pod_annotations(self) -> dict[str, str]:
+        """What its Pods tell Kueue about where they want to be."""
+        return {}
+
+    @property
     def max_run_seconds(self) -> int:
         """How long its longest-lived nodes last; 0 if it may get some that have no end."""
         if (seconds := self.queue_labels.get(labels.MAX_RUN_DURATION, "")).isdecimal():

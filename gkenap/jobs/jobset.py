@@ -154,7 +154,7 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
     if affinity := hardware.scheduling["affinity"]:
         spec["affinity"] = affinity
     # The autoscaler would otherwise evict a small job to pack nodes more tightly.
-    annotations = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    annotations = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", **hardware.pod_annotations}
     if any(mount.scheme == "gs" for mount in mounts):
         # With requests of its own, the injected sidecar would not fit beside a Pod that takes the whole machine.
         unsized = {f"gke-gcsfuse/{name}-request": "0" for name in ("cpu", "memory", "ephemeral-storage")}

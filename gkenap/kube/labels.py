@@ -3,6 +3,7 @@
 # Kubernetes' own
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
 ZONE = "topology.kubernetes.io/zone"
+HOSTNAME = "kubernetes.io/hostname"
 
 # GKE's
 ACCELERATOR = "cloud.google.com/gke-accelerator"
@@ -22,6 +23,7 @@ MAX_RUN_DURATION = "cloud.google.com/gke-max-run-duration-seconds"
 QUEUED = "cloud.google.com/gke-queued"
 RESERVATION = "cloud.google.com/reservation-name"
 PLACEMENT_POLICY = "cloud.google.com/placement-policy-name"
+PLACEMENT_GROUP = "cloud.google.com/gke-placement-group"
 PRIORITY_INDEX = "ccc_priority_index"
 NO_GKE_DEVICE_PLUGIN = "gke-no-default-nvidia-gpu-device-plugin"
 

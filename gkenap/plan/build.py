@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from gkenap.addons import addon_versions, addons_of
 from gkenap.addons.base import NeedsGke, Note, PlannedHardware
-from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import Machine
 from gkenap.config.model import CLOUD_PLATFORM_SCOPE, StackConfig, SystemPool
 from gkenap.errors import refuse_if
@@ -155,31 +154,9 @@ def _flavors(
     if limits.allowance:
         cpus = limits.allowance["cpu"] // 1000
         flavors.append(StoredFlavor(labels.GENERAL_FLAVOR, "general", labels.DEFAULT_QUEUE, [], cpus, limits.allowance))
-    for each in listed:
-        name, steps = each.demand.name, limits.steps(each.demand)
-        # Labels and taints keep accelerators apart in one queue. Nothing would keep the others off the allowance.
-        queue = labels.DEFAULT_QUEUE if each.machine.accelerator and not each.queued else name
-        capacities = ["flex-start"] if each.queued else []
-        names, quota = [machine.name for machine in each.machines], each.quota(steps, context.reserve)
-        flavors.append(
-            StoredFlavor(name, "machine", queue, names, steps, quota, capacities=capacities, queued=each.queued)
-        )
+    flavors += [each.flavor(limits.steps(each.demand), context.reserve) for each in listed]
     flavors += [each.flavor(limits.steps(each.demand), context.reserve) for each in classes]
-    flavors += [
-        StoredFlavor(
-            name=pool.name,
-            kind="pool",
-            queue=pool.name,
-            machines=[pool.machine.name],
-            slots=pool.max_nodes,
-            quota=usable(pool.machine, context.reserve).scaled(pool.max_nodes),
-            capacities=[pool.capacity],
-            topology=pool.topology,
-            queued=pool.settings.queued_provisioning,
-        )
-        for pool in pools
-        if not pool.compute_class
-    ]
+    flavors += [pool.flavor(context.reserve) for pool in pools if not pool.compute_class]
     _check_flavor_names(context, flavors)
     disks = {pool.name: pool.settings.disk_size_gb for pool in pools}
     for planned in classes:

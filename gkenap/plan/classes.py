@@ -106,6 +106,9 @@ class PlannedClass:
         lifetimes = [rule.max_run_seconds for rule in self.rules]
         costs = [(pool.machine.price(pool.capacity) or inf) * pool.max_nodes for pool in pools]
         costs += [(demand.usd_hour or inf) * steps] if steps and (demand := self.demand) else []
+        is_zoned = all(rule.zones for rule in self.rules)
+        reserved = [(rule.pool or rule).settings.reservation for rule in self.rules]
+        prepaid = sum(pool.prepaid_nodes * self.slots_on(pool.machine) for pool in pools)
         return StoredFlavor(
             name=self.name,
             kind="class",
@@ -120,6 +123,11 @@ class PlannedClass:
             max_run_seconds=max(lifetimes) if all(lifetimes) else 0,
             min_run_seconds=min(filter(None, lifetimes), default=0),
             usd_hour=None if inf in costs else round(sum(costs), 4),
+            zones=sorted({zone for rule in self.rules for zone in rule.zones}) if is_zoned else [],
+            pools=[rule.settings.node_pool for rule in self.rules if rule.settings.node_pool],
+            reservations=list(dict.fromkeys(offers.parse_reservation(path).path for path in reserved if path)),
+            prepaid_slots=slots if any(rule.settings.reservation for rule in self.rules) else prepaid,
+            has_placement=any((rule.pool or rule).settings.placement_policy for rule in self.rules),
         )
 
 

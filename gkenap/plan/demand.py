@@ -8,8 +8,10 @@ from gkenap.catalog.allocatable import usable
 from gkenap.catalog.footprint import Footprint
 from gkenap.catalog.machines import Machine
 from gkenap.config.model import Limit
+from gkenap.kube import labels
 from gkenap.kube.resources import Resources
 from gkenap.plan.context import Context
+from gkenap.profile import StoredFlavor
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,21 @@ class ListedMachine:
             usable(machine, reserve).divided(self.steps_on(machine), round_up=True) for machine in self.machines
         )
         return Resources.most(per_step).scaled(steps)
+
+    def flavor(self, steps: int, reserve: Resources) -> StoredFlavor:
+        """The machine type's flavor, when the limits grant it that many steps."""
+        name = self.demand.name
+        return StoredFlavor(
+            name=name,
+            kind="machine",
+            # Labels and taints keep accelerators apart in one queue. Nothing would keep the others off the allowance.
+            queue=labels.DEFAULT_QUEUE if self.machine.accelerator and not self.queued else name,
+            machines=[machine.name for machine in self.machines],
+            slots=steps,
+            quota=self.quota(steps, reserve),
+            capacities=["flex-start"] if self.queued else [],
+            queued=self.queued,
+        )
 
 
 def fixed_demand(name: str, where: str, machine: Machine, nodes: int, capacity: str = "on-demand") -> Demand:

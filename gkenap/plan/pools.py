@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from gkenap.addons import node_settings
 from gkenap.addons.base import NodeSettings
 from gkenap.catalog import offers, tpu
+from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import Machine
 from gkenap.config.model import NodePool
 from gkenap.errors import suggest
 from gkenap.flavors import ClassFlavor, PoolFlavor
 from gkenap.kube import labels
-from gkenap.kube.resources import TPU
+from gkenap.kube.resources import TPU, Resources
 from gkenap.plan.context import Context
 from gkenap.plan.demand import Demand, fixed_demand, require_room_for_pods
 from gkenap.plan.nodes import PoolNodes
+from gkenap.profile import StoredFlavor
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,34 @@ class Pool:
     @property
     def demand(self) -> Demand:
         return fixed_demand(f"pool {self.name}", f"node_pools.{self.name}", self.machine, self.max_nodes, self.capacity)
+
+    @property
+    def prepaid_nodes(self) -> int:
+        """The machines that cost the same whether jobs use them or not."""
+        return self.max_nodes if self.settings.nodes or self.settings.reservation else self.settings.min_nodes
+
+    def flavor(self, reserve: Resources) -> StoredFlavor:
+        """The flavor that it has if it belongs to no class."""
+        settings, facts = self.settings, self.machine.accelerator_facts
+        nics = facts.rdma_nics if settings.rdma else 0
+        per_node = usable(self.machine, reserve) + ({labels.RDMA_RESOURCE: nics} if nics else {})
+        return StoredFlavor(
+            name=self.name,
+            kind="pool",
+            queue=self.name,
+            machines=[self.machine.name],
+            slots=self.max_nodes,
+            quota=per_node.scaled(self.max_nodes),
+            capacities=[self.capacity],
+            topology=self.topology,
+            queued=settings.queued_provisioning,
+            rdma_nics=nics,
+            zones=self.zones,
+            reservations=self.nodes.reservation_paths,
+            prepaid_slots=self.prepaid_nodes,
+            has_placement=bool(settings.placement_policy),
+            gpudirect=facts.gpudirect if settings.gpudirect else "",
+        )
 
 
 def static_pools(context: Context) -> list[Pool]:

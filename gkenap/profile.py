@@ -27,7 +27,7 @@ _OPTIONAL_KEYS = (
     *("tolerations", "nearby", "avoids_borrowing", "closed"),
     *("connection", "min_run_seconds", "spot_warning_seconds", "buckets", "log_view"),
     *("zones", "pools", "reservations", "prepaid_slots", "has_placement", "workload_policies"),
-    *("gpudirect", "topology_levels"),
+    *("gpudirect", "topology_levels", "zone_slots", "prepaid_machines"),
 )
 
 
@@ -104,6 +104,10 @@ class StoredFlavor:
     """For a class or a pool, the paths of the reservations that it draws on."""
     prepaid_slots: int = 0
     """The slots on fixed or reserved machines, which cost the same idle. All, if the stack does not know how many."""
+    prepaid_machines: list[str] = field(default_factory=list)
+    """For a class, the machine types of those slots."""
+    zone_slots: dict[str, int] = field(default_factory=dict)
+    """The slots that each zone can give, if any has fewer than all."""
     has_placement: bool = False
     """For a class or a pool, whether any of its nodes come with a placement of their own."""
     workload_policies: dict[str, str] = field(default_factory=dict)

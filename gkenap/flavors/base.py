@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from math import ceil
 from typing import ClassVar
 
-from gkenap.catalog.allocatable import usable
+from gkenap.catalog.allocatable import share_of, usable
 from gkenap.catalog.machines import HARDWARE_LABELS, Machine
-from gkenap.catalog.offers import Reservation
+from gkenap.catalog.offers import Reservation, parse_reservation
 from gkenap.catalog.spot import first_with_long_warning
 from gkenap.errors import Problem, Refused
 from gkenap.kube import labels
@@ -15,7 +16,7 @@ from gkenap.kube.fields import Json
 from gkenap.kube.pods import Pod, PodSet
 from gkenap.kube.resources import GPU, TPU, Resources, describe_amount
 from gkenap.kube.scheduling import Requirement, Taint, required_affinity
-from gkenap.profile import Profile, StoredFlavor
+from gkenap.profile import Profile, StoredFlavor, region_of
 
 SPOT_LABELS = {labels.PROVISIONING: "spot", labels.SPOT: "true"}
 _SAYS_SPOT = dict.fromkeys(SPOT_LABELS.items(), True) | {(labels.PROVISIONING, "standard"): False}
@@ -38,9 +39,20 @@ class NodeRequest:
     capacity: str | None = None
     reservation: Reservation | None = None
     placement_policy: str | None = None
+    zone: str = ""
+    gpus: int = 0
+    """Those of each Pod, where the job does not just take the machine's."""
     topology: str = ""
     lease_seconds: int | None = None
     """How long flex-start nodes are needed, if the job has a time limit."""
+
+    @property
+    def is_part_of_gpus(self) -> bool:
+        return 0 < self.gpus < self.machine.accelerator_count
+
+    @property
+    def zone_selector(self) -> dict[str, str]:
+        return {labels.ZONE: self.zone} if self.zone else {}
 
 
 @dataclass(frozen=True)
@@ -93,15 +105,15 @@ class Flavor(StoredFlavor, ABC):
             taints |= SPOT_LABELS
         elif nodes.capacity == "flex-start":
             taints |= {labels.FLEX_START: "true", **({labels.QUEUED: "true"} if self.queued else {})}
-        elif nodes.reservation:
-            taints[labels.RESERVATION] = nodes.reservation.name
         return [Taint(key, value).toleration() for key, value in taints.items()]
 
     def affinity(self, nodes: NodeRequest) -> Json:
-        """The affinity that keeps a CPU-only Pod off the system pool, which may have its machine type."""
-        if nodes.machine.device:
-            return {}
-        return required_affinity(Requirement(labels.NODE_POOL, "NotIn", [labels.SYSTEM_POOL]))
+        """The affinity that keeps a Pod off the nodes which its selector allows, but which are not for it."""
+        return required_affinity(*tests) if (tests := self._nodes_to_avoid(nodes)) else {}
+
+    def _nodes_to_avoid(self, nodes: NodeRequest) -> list[Requirement]:
+        # The system pool may have a CPU-only Pod's machine type.
+        return [] if nodes.machine.device else [Requirement(labels.NODE_POOL, "NotIn", [labels.SYSTEM_POOL])]
 
     def pod_size(self, nodes: NodeRequest) -> PodSize:
         """Each Pod's request. Kueue counts requests and NAP counts machines, so a request stands for its machine."""
@@ -109,22 +121,80 @@ class Flavor(StoredFlavor, ABC):
         room = usable(machine, self.profile.daemonset_reserve)
         if not nodes.part.fits_in(room):
             raise too_large(nodes.part, room, machine.describe())
+        if (gpus := self._gpus_for(nodes)) < machine.accelerator_count:
+            share = share_of(machine, gpus, self.profile.daemonset_reserve)
+            if not nodes.part.fits_in(share):
+                raise too_large(
+                    nodes.part, share, f"{machine.describe()} for {gpus} of its GPUs", "ask for more --gpus"
+                )
+            return PodSize(machine, share.replaced(nodes.part), rounding_notes(nodes, gpus))
         if machine.accelerator or not nodes.part:
             # Its accelerators count the machine, so the rest can be exact.
-            return PodSize(machine, room.replaced(nodes.part))
+            return PodSize(machine, room.replaced(nodes.part), rounding_notes(nodes, gpus))
         return self._part_of_machine(nodes, room)
+
+    def _gpus_for(self, nodes: NodeRequest) -> int:
+        """The accelerators of each Pod. Only counts that divide a machine leave no gaps in it."""
+        machine, most = nodes.machine, nodes.machine.accelerator_count
+        if not nodes.gpus:
+            return most
+        if machine.device != GPU:
+            raise Refused(Problem("--gpus", f"is for GPUs, and {machine.name} has none", "leave it out"))
+        if nodes.gpus > most:
+            fix = f"use --gpus {most} --num-nodes {ceil(nodes.gpus / most)}"
+            raise Refused(Problem("--gpus", f"is {nodes.gpus} for each Pod, but {machine.name} has {most}", fix))
+        gpus = next(count for count in range(nodes.gpus, most + 1) if not most % count and _halves(most // count))
+        if gpus < most and (why := self._why_not_shared(nodes)):
+            rule = f"is {nodes.gpus} of {machine.name}'s {most}, but {why}, or Kueue would admit more than fits"
+            raise Refused(Problem("--gpus", rule, "leave it out, or use a smaller machine, a class or a pool"))
+        return gpus
 
     def _part_of_machine(self, nodes: NodeRequest, room: Resources) -> PodSize:
         """A half, a quarter and so on of a CPU-only machine, since those leave no gaps."""
         parts = 1
-        while self._shares_machines(nodes) and parts < _SMALLEST_SHARE and nodes.part.fits_in(room.divided(2 * parts)):
+        while (
+            not self._why_not_shared(nodes) and parts < _SMALLEST_SHARE and nodes.part.fits_in(room.divided(2 * parts))
+        ):
             parts *= 2
         note = f"The request is rounded up to {'the whole' if parts == 1 else f'1/{parts}'} of {nodes.machine.name}."
         return PodSize(nodes.machine, room.divided(parts), [note])
 
-    def _shares_machines(self, nodes: NodeRequest) -> bool:
-        # Each capacity type has machines of its own, so only one of them can be divided without gaps.
-        return nodes.capacity in (None, "on-demand")
+    def _why_not_shared(self, nodes: NodeRequest) -> str:
+        """Why the job's Pods must take whole machines; empty if they may share one.
+
+        Whatever sets machines apart leaves a partly used one on each side, and the limits have room for only one.
+        """
+        return "jobs that name a zone take whole machines" if nodes.zone and len(self.possible_zones) != 1 else ""
+
+    def takes_whole_machine(self, nodes: NodeRequest, request: Resources) -> bool:
+        """Whether a Pod with that request has its machine to itself."""
+        return request.count_in(usable(nodes.machine, self.profile.daemonset_reserve)) == 1
+
+    # Where its nodes are
+
+    @property
+    def possible_zones(self) -> list[str]:
+        """The zones that its nodes may be in; empty if that is any of the region's."""
+        return self.zones or self.profile.cluster.zones
+
+    def pods_in(self, zone: str, request: Resources) -> int:
+        """How many Pods with that request one zone can hold."""
+        slots = self.zone_slots.get(zone, 0) if self.zone_slots else self.slots
+        room = self.quota.scaled(slots).divided(self.slots or 1)
+        return request.replaced({"pods": 1}).only(room).count_in(room)
+
+    @property
+    def creates_all_nodes(self) -> bool:
+        """Whether all its nodes are made for the Pods that ask, and so can be made as those say."""
+        return False
+
+    def takes_placement_group(self, nodes: NodeRequest) -> bool:
+        """Whether one pool that NAP makes for the job is all that it can get here."""
+        return self.creates_all_nodes
+
+    def own_policy(self, nodes: NodeRequest) -> str | None:
+        """The workload policy that the stack made for such a job, which its Pods must select."""
+        return None
 
     def impossible_labels(self, nodes: NodeRequest, pod: Pod, added: Mapping[str, str]) -> list[str]:
         """Those of the labels that Kueue adds to a Pod's selector which leave the Pod with no node."""
@@ -179,10 +249,19 @@ class Flavor(StoredFlavor, ABC):
         """Whether a job gets it by naming that machine type alone."""
         return machine.name in self.machines
 
-    @property
-    def default_capacity(self) -> str | None:
-        """The capacity type of a job that names none."""
-        return self.capacities[0] if self.capacities else None
+    def has_prepaid(self, machine: Machine) -> bool:
+        """Whether it has fixed or reserved machines of that type."""
+        return bool(self.prepaid_slots) and machine.name in self.machines
+
+    def draws_on(self, reservation: Reservation) -> bool:
+        """Whether the stack gives it that reservation, or any block of it."""
+        own = self.profile.cluster.project
+        held = {(each.project or own, each.name) for each in map(parse_reservation, self.reservations)}
+        return (reservation.project or own, reservation.name) in held
+
+    def capacity_for(self, nodes: NodeRequest) -> str | None:
+        """The capacity type that the job gets; None if its Pods leave that open."""
+        return nodes.capacity or (self.capacities[0] if self.capacities else None)
 
     def possible_machines(self, nodes: NodeRequest) -> list[Machine]:
         """The machine types on which the job's Pods may end up."""
@@ -196,6 +275,19 @@ class Flavor(StoredFlavor, ABC):
         if zone and zones and zone not in zones:
             rule = f"is in {zone}, and NAP creates nodes only in {', '.join(zones)}"
             yield Problem("--gke-nap-reservation", rule, f"have {zone} added to cluster.zones")
+        if nodes.zone and (problem := self._zone_problem(nodes.zone, zone)):
+            yield problem
+
+    def _zone_problem(self, zone: str, reserved_in: str) -> Problem | None:
+        zones, region = self.possible_zones, self.profile.cluster.region
+        if reserved_in not in ("", zone):
+            return Problem("--zone", f"is {zone}, but the reservation is in {reserved_in}", "leave it out")
+        if zones and zone not in zones:
+            rule = f"is {zone}, but {self.name if self.zones else 'the cluster'} has nodes only in {', '.join(zones)}"
+            return Problem("--zone", rule, f"use --zone {zones[0]}, or leave it out")
+        if region and region_of(zone) != region:
+            return Problem("--zone", f"is {zone}, but the cluster is in {region}", "use one of its zones")
+        return None
 
     def _capacity_problem(self, nodes: NodeRequest) -> Problem | None:
         flag, machine = "--gke-nap-provisioning", nodes.machine
@@ -211,19 +303,24 @@ class Flavor(StoredFlavor, ABC):
         return iter(())
 
     def price(self, nodes: NodeRequest, pods: int) -> float | None:
-        """USD an hour for the whole machines that the job takes, if that is known."""
-        one = nodes.machine.price(nodes.capacity)
-        return one * pods if one else None
+        """USD an hour for the machines that the job takes, or for its GPUs' share of them, if that is known."""
+        one, share = (
+            nodes.machine.price(nodes.capacity),
+            nodes.gpus / nodes.machine.accelerator_count if nodes.gpus else 1,
+        )
+        return one * share * pods if one else None
 
     # In words
 
     def hardware_name(self, nodes: NodeRequest) -> str:
         """What `job list` calls the job's hardware."""
-        return nodes.machine.name
+        machine = nodes.machine
+        return f"{nodes.gpus}/{machine.accelerator_count} {machine.name}" if nodes.is_part_of_gpus else machine.name
 
     def describe(self, nodes: NodeRequest, request: Resources) -> str:
         """One of the job's machines, for the line that `submit` prints."""
-        return f"{nodes.machine.describe()}, {nodes.capacity or 'on-demand'}"
+        part = f"{nodes.gpus} of the GPUs of " if nodes.is_part_of_gpus else ""
+        return f"{part}{nodes.machine.describe()}, {nodes.capacity or 'on-demand'}"
 
     def way_to_long_warning(self, nodes: NodeRequest) -> str:
         """How a job on its Spot nodes, which give the short warning, could get the long one."""
@@ -251,7 +348,16 @@ def machine_selector(nodes: NodeRequest) -> dict[str, str]:
     return machine.type_labels | ({labels.TPU_TOPOLOGY: nodes.topology} if machine.device == TPU else {})
 
 
-def too_large(request: Resources, room: Resources, what: str) -> Refused:
+def _halves(parts: int) -> bool:
+    return parts.bit_count() == 1
+
+
+def rounding_notes(nodes: NodeRequest, gpus: int) -> list[str]:
+    """What to say if the job gets more GPUs than it asked for."""
+    return [f"It gets {gpus} GPUs, since {nodes.gpus} would leave a gap in a machine."] if 0 < nodes.gpus < gpus else []
+
+
+def too_large(request: Resources, room: Resources, what: str, fix: str = "choose a larger machine") -> Refused:
     """The refusal of a Pod that is larger than the room that it would have."""
     return Refused(
         *(
@@ -259,7 +365,7 @@ def too_large(request: Resources, room: Resources, what: str) -> Refused:
                 f"--{name}",
                 f"{describe_amount(name, request[name])} is more than the {describe_amount(name, room[name])} "
                 f"that GKE and the DaemonSets leave of {what}",
-                "choose a larger machine",
+                fix,
             )
             for name in request.lacking_in(room)
         )

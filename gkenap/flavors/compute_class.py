@@ -5,12 +5,13 @@ from math import ceil, inf
 from gkenap.catalog.allocatable import pods_per_machine, share_of, usable
 from gkenap.catalog.machines import HARDWARE_LABELS, Machine
 from gkenap.catalog.spot import first_with_long_warning
-from gkenap.errors import Problem
-from gkenap.flavors.base import Flavor, NodeRequest, PodSize, too_large
+from gkenap.errors import Problem, Refused
+from gkenap.flavors.base import Flavor, NodeRequest, PodSize, rounding_notes, too_large
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.pods import Pod
 from gkenap.kube.resources import GPU, TPU, Resources
+from gkenap.kube.scheduling import Requirement
 
 
 class ClassFlavor(Flavor):
@@ -28,22 +29,33 @@ class ClassFlavor(Flavor):
 
     def node_selector(self, nodes: NodeRequest) -> dict[str, str]:
         # GKE's admission rejects nearly every other selector beside a class.
-        return self.node_mark(self.name)
+        return self.node_mark(self.name) | nodes.zone_selector
 
     def own_taints(self) -> dict[str, str]:
         return self.node_mark(self.name)
 
-    def affinity(self, nodes: NodeRequest) -> Json:
-        return {}
+    def _nodes_to_avoid(self, nodes: NodeRequest) -> list[Requirement]:
+        return []
+
+    @property
+    def creates_all_nodes(self) -> bool:
+        return not self.pools
+
+    def takes_placement_group(self, nodes: NodeRequest) -> bool:
+        # The group is one pool's name, so a second priority could not make its own. Several zones fail outright.
+        is_one_choice = len(self.machines) == len(self.capacities) == 1 and len(self.zones) < 2
+        return self.creates_all_nodes and is_one_choice and self.profile.queueing != "custom"
 
     def pod_size(self, nodes: NodeRequest) -> PodSize:
         """A Pod with some of a machine's accelerators gets no more than their share of it, or it strands the rest."""
-        machine, reserve = nodes.machine, self.profile.daemonset_reserve
-        count = machine.accelerator_count
-        shares = {host: share_of(host, count, reserve) for host in self._hosts(machine)}
+        machine, reserve, count = nodes.machine, self.profile.daemonset_reserve, self._gpus_for(nodes)
+        shares = {host: share_of(host, count, reserve) for host in self._hosts(count)}
         larger = [host for host in shares if host.accelerator_count > count]
+        if larger and (why := self._why_not_shared(nodes)):
+            rule = f"a Pod of {count} would take part of {larger[-1].name}, but {why}"
+            raise Refused(Problem("--zone", rule, f"leave it out, or use --compute-type {larger[-1].name}"))
         usual = self.default_request
-        if nodes.names_machine:
+        if nodes.names_machine or nodes.gpus:
             usual = Resources.least(shares[host] for host in [machine, *larger])
         request = usual.replaced(nodes.part)
         stranded = [
@@ -57,11 +69,17 @@ class ClassFlavor(Flavor):
             if limiting in larger:
                 what = f"the share of {what} that goes with {count}; --compute-type {limiting.name} takes it whole"
             raise too_large(request, shares[limiting], what)
-        return PodSize(machine, request)
+        return PodSize(machine, request, rounding_notes(nodes, count))
 
-    def _hosts(self, machine: Machine) -> list[Machine]:
-        """Its machines that hold a Pod with as many accelerators as that one has."""
-        return [host for host in self.machine_types if host.accelerator_count >= machine.accelerator_count]
+    def takes_whole_machine(self, nodes: NodeRequest, request: Resources) -> bool:
+        devices = request.get(nodes.machine.device, 0)
+        return (
+            all(machine.accelerator_count == devices for machine in self.machine_types) if devices else not nodes.part
+        )
+
+    def _hosts(self, accelerators: int) -> list[Machine]:
+        """Its machines that hold a Pod with that many accelerators."""
+        return [host for host in self.machine_types if host.accelerator_count >= accelerators]
 
     def _spot_choices(self, nodes: NodeRequest, pod: Pod) -> set[bool]:
         return {capacity == "spot" for capacity in self.capacities}
@@ -76,25 +94,31 @@ class ClassFlavor(Flavor):
     def offers(self, machine: Machine) -> bool:
         return False
 
-    @property
-    def default_capacity(self) -> str | None:
+    def has_prepaid(self, machine: Machine) -> bool:
+        # The job cannot choose among the class's machines, so all of them must have the accelerators that it named.
+        kinds = {(each.accelerator, each.accelerator_count) for each in self.machine_types}
+        return machine.name in self.prepaid_machines and len(kinds) == 1
+
+    def capacity_for(self, nodes: NodeRequest) -> str | None:
         return None
 
     def possible_machines(self, nodes: NodeRequest) -> list[Machine]:
         return self.machine_types
 
     def _capacity_problem(self, nodes: NodeRequest) -> Problem | None:
-        if not (nodes.capacity or nodes.placement_policy):
+        is_its_own = [nodes.capacity] == self.capacities and (not nodes.reservation or self.draws_on(nodes.reservation))
+        if (is_its_own or not nodes.capacity) and not nodes.placement_policy:
             return None
         rule = f"the class decides the capacity ({', then '.join(self.capacities)}) and placement; GKE rejects both"
-        return Problem("--gke-nap-provisioning" if nodes.capacity else "--placement-policy", rule, "leave it out")
+        return Problem(
+            "--placement-policy" if nodes.placement_policy else "--gke-nap-provisioning", rule, "leave it out"
+        )
 
     def price(self, nodes: NodeRequest, pods: int) -> float | None:
         """The price of the dearest machines that would hold the Pods."""
-        capacity, count = "spot" if self.capacities == ["spot"] else None, nodes.machine.accelerator_count
+        capacity, count = "spot" if self.capacities == ["spot"] else None, nodes.gpus or nodes.machine.accelerator_count
         cost = max(
-            (host.price(capacity) or inf) * ceil(pods / pods_per_machine(host, count))
-            for host in self._hosts(nodes.machine)
+            (host.price(capacity) or inf) * ceil(pods / pods_per_machine(host, count)) for host in self._hosts(count)
         )
         # Only the plan knows which of the machines are always Spot, so its worst case for the class can be lower.
         cost = min(cost, self.usd_hour or inf)

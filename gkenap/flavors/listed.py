@@ -1,5 +1,9 @@
 """The flavor of a machine type in `cluster_autoscaling.limits`."""
 
+from dataclasses import replace
+
+from gkenap.catalog.allocatable import usable
+from gkenap.flavors.base import NodeRequest, PodSize, rounding_notes
 from gkenap.flavors.nap import NapFlavor
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
@@ -35,6 +39,17 @@ class ListedFlavor(NapFlavor):
 
     def own_taints(self) -> dict[str, str]:
         return {labels.FLAVOR: self.name} if self.machine_types[0].device else {}
+
+    def pod_size(self, nodes: NodeRequest) -> PodSize:
+        """Where sizes share the quota, --gpus takes the smallest that has as many, since parts would not add up."""
+        if len(self.machines) == 1 or not 0 < nodes.gpus <= nodes.machine.accelerator_count:
+            return super().pod_size(nodes)
+        reserve = self.profile.daemonset_reserve
+        enough = [each for each in self.machine_types if each.accelerator_count >= nodes.gpus]
+        fitting = [each for each in enough if nodes.part.fits_in(usable(each, reserve))] or [nodes.machine]
+        machine = min(fitting, key=lambda each: (each.accelerator_count, each != nodes.machine, -each.vcpus))
+        size = super().pod_size(replace(nodes, machine=machine, gpus=machine.accelerator_count))
+        return replace(size, notes=rounding_notes(nodes, machine.accelerator_count))
 
     def _has_machine_for(self, pods: PodSet) -> bool:
         # NAP creates a machine with accelerators only for a Pod that requests them.

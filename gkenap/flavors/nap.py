@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from gkenap.catalog import tpu
 from gkenap.catalog.machines import Machine
 from gkenap.catalog.spot import LONG_WARNING_SECONDS
+from gkenap.errors import Problem
 from gkenap.flavors.base import SPOT_LABELS, Flavor, NodeRequest, machine_selector
 from gkenap.kube import labels
 from gkenap.kube.resources import GPU
+from gkenap.kube.scheduling import Requirement, Taint
 
 
 class NapFlavor(Flavor):
@@ -22,7 +25,50 @@ class NapFlavor(Flavor):
             selector[labels.ARCH] = machine.arch
         if nodes.placement_policy:
             selector[labels.PLACEMENT_POLICY] = nodes.placement_policy
-        return selector | self._capacity_selector(nodes)
+        return selector | nodes.zone_selector | self._capacity_selector(nodes)
+
+    def tolerations(self, nodes: NodeRequest) -> list[dict[str, str]]:
+        keys = (labels.RESERVATION, labels.RESERVED)
+        reserved = [Taint(key, nodes.reservation.name).toleration() for key in keys] if nodes.reservation else []
+        return super().tolerations(nodes) + reserved
+
+    def _nodes_to_avoid(self, nodes: NodeRequest) -> list[Requirement]:
+        # NAP does not taint a reservation's nodes. The user's own flavors may send the job to one on purpose.
+        may_stray = nodes.capacity in (None, "on-demand") and self.profile.queueing != "custom"
+        return super()._nodes_to_avoid(nodes) + ([Requirement(labels.RESERVATION, "DoesNotExist")] if may_stray else [])
+
+    def _why_not_shared(self, nodes: NodeRequest) -> str:
+        shared = next((each for each in ("on-demand", "spot") if each in nodes.machine.sold_as), "")
+        if (nodes.capacity or "on-demand") != shared or self.queued:
+            return f"only {shared} machines of this type are shared" if shared else "its machines are never shared"
+        if nodes.placement_policy:
+            return "jobs with a placement policy take whole machines"
+        return super()._why_not_shared(nodes)
+
+    @property
+    def creates_all_nodes(self) -> bool:
+        # The user's own flavors may lead to nodes that are there already.
+        return self.profile.queueing != "custom"
+
+    def own_policy(self, nodes: NodeRequest) -> str | None:
+        return (
+            self.workload_policies.get(nodes.topology)
+            if nodes.topology
+            else next(iter(self.workload_policies.values()), None)
+        )
+
+    def request_problems(self, nodes: NodeRequest) -> Iterator[Problem]:
+        yield from super().request_problems(nodes)
+        machine, when = nodes.machine, nodes.machine.family_facts.workload_policy
+        is_multi_host = bool(nodes.topology) and tpu.hosts(machine, nodes.topology) > 1
+        needs_policy = when == "always" or (when == "multi-host" and is_multi_host)
+        if nodes.placement_policy and not machine.family_facts.compact_nodes and when == "never":
+            yield Problem("--placement-policy", f"NAP cannot place {machine.name} by a policy", "leave it out")
+        elif nodes.placement_policy and self.queued and not needs_policy:
+            yield Problem("--placement-policy", "cannot be used with queued provisioning", "leave it out")
+        elif needs_policy and not nodes.placement_policy:
+            rule = f"is required: {machine.name} needs a workload policy here, and the stack has made none"
+            yield Problem("--placement-policy", rule, "name one of the slice's or the domain's shape")
 
     def _capacity_selector(self, nodes: NodeRequest) -> dict[str, str]:
         if nodes.capacity == "on-demand":
@@ -42,7 +88,9 @@ class NapFlavor(Flavor):
             "blocks": reservation.block,
             "subblocks": reservation.sub_block,
         }
-        return {f"cloud.google.com/reservation-{part}": value for part, value in parts.items() if value}
+        selector = {f"cloud.google.com/reservation-{part}": value for part, value in parts.items() if value}
+        # With a label of ours that is also tolerated, NAP taints the nodes, which keeps hand-written jobs off them.
+        return selector | ({labels.RESERVED: reservation.name} if self.creates_all_nodes else {})
 
     def _may_have_label(self, machine: Machine, key: str, value: str) -> bool:
         if key == labels.ZONE and (zones := self.profile.cluster.zones):
@@ -58,9 +106,6 @@ class NapFlavor(Flavor):
     def cautions(self, nodes: NodeRequest, hosts: int) -> Iterator[str]:
         for pool in self.profile.flavors.values() if not nodes.reservation else ():
             has_it = pool.kind == "pool" and nodes.machine.name in pool.machines
-            if has_it and nodes.capacity in (None, *pool.capacities):
+            if has_it and not pool.prepaid_slots and nodes.capacity in (None, *pool.capacities):
                 flag = f"--node-pool {pool.name}"
                 yield f"NAP creates its nodes. The static pool {pool.name} has this machine too: {flag}."
-        when = nodes.machine.family_facts.workload_policy
-        if not nodes.placement_policy and (when == "always" or (when == "multi-host" and hosts > 1)):
-            yield f"{nodes.machine.name} probably needs a workload policy here; name one with --placement-policy."

@@ -27,13 +27,10 @@ class PoolFlavor(Flavor):
     def node_selector(self, nodes: NodeRequest) -> dict[str, str]:
         # GKE calls a Pod misconfigured that tolerates flex-start without selecting it.
         flex_start = {labels.FLEX_START: "true"} if nodes.capacity == "flex-start" else {}
-        return machine_selector(nodes) | {labels.NODE_POOL: self.name} | flex_start
+        return machine_selector(nodes) | {labels.NODE_POOL: self.name} | nodes.zone_selector | flex_start
 
     def own_taints(self) -> dict[str, str]:
         return self.node_mark(self.name)
-
-    def _shares_machines(self, nodes: NodeRequest) -> bool:
-        return True
 
     def _may_have_label(self, machine: Machine, key: str, value: str) -> bool:
         return value == self.name if key == labels.POOL else super()._may_have_label(machine, key, value)
@@ -42,7 +39,7 @@ class PoolFlavor(Flavor):
         return pod.selector.get(labels.NODE_POOL) == self.name
 
     def _capacity_problem(self, nodes: NodeRequest) -> Problem | None:
-        if (problem := super()._capacity_problem(nodes)) or not nodes.reservation:
+        if (problem := super()._capacity_problem(nodes)) or not nodes.reservation or self.draws_on(nodes.reservation):
             return problem
         rule = f"is for NAP, and {self.name} is a static pool"
         return Problem("--gke-nap-reservation", rule, f"use --node-pool {self.name} alone")

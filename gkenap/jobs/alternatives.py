@@ -1,5 +1,6 @@
 """What to ask for in place of hardware that the cluster lacks. Each suggestion has been through the check."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -91,6 +92,8 @@ def _readings(job: Job, text: str, pairs: list[tuple[Flavor, Machine]], profile:
         name = next((name for name in own if name.partition("-")[0] == stem), "")
         nodes = ceil(count / machine.accelerator_count)
         more = {"num_nodes": nodes * (job.num_nodes or 1)} if nodes > 1 else {}
+        if count < machine.accelerator_count and not job.gpus and re.search(rf"\b{count}\b", text):
+            yield _asking_for(job, flavor, machine, name) | {"gpus": count}
         yield _asking_for(job, flavor, machine, name) | more
     if text and not known and not accelerators:
         names = {name: name for name in profile.all_machines} | dict(shorthands())

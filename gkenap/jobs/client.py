@@ -15,6 +15,7 @@ from gkenap.jobs.preflight import Placement, preflight
 from gkenap.jobs.spec import Duration, Job
 from gkenap.jobs.status import JobStatus
 from gkenap.kube.fields import Json
+from gkenap.kube.kinds import KUEUE_API
 
 # The methods import these as they need them: a dry run must not pay for the Kubernetes client or the diagnosis.
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ class Jobs:
 
     def check(self, job: Job) -> CheckedJob:
         """The pre-flight check alone, with nothing built or created. Given a Profile, it needs no cluster."""
-        placement = self._place(job, offline=bool(self.session.target.profile or self.session.target.stack))
+        offline = bool(self.session.target.profile or self.session.target.stack)
+        placement = self._place(job, offline=offline)
         image = job.image or f"{self._repository()}:not-built-in-a-dry-run"
         return CheckedJob(placement, build_jobset(placement, self.session.profile, image))
 
@@ -141,7 +143,13 @@ class Jobs:
     def _place(self, job: Job, *, offline: bool) -> Placement:
         if not isinstance(job, Job):
             raise Refused(Problem("job", f"must be a Job, not {type(job).__name__}", "write Job(name=..., ...)"))
-        return preflight(job, self.session.profile, self.session.team(job.team, offline=offline))
+        team = self.session.team(job.team, offline=offline)
+        return preflight(job, self.session.profile, team, None if offline else self._cluster_queues)
+
+    def _cluster_queues(self) -> builtins.list[Json]:
+        from gkenap.cluster.api import path
+
+        return self.session.api.items(path(KUEUE_API, "clusterqueues"))
 
     def _repository(self) -> str:
         from gkenap.jobs.image import repository

@@ -6,9 +6,11 @@ from gkenap.jobs.options import flag
 _OTHER_NAMES = {
     "name": ("job_name", "workload"),
     "compute_type": (
-        *("gpu", "gpus", "num_gpus", "gpu_type", "gpus_per_node", "gres", "tpu", "tpus", "tpu_type"),
+        *("gpu", "gpu_type", "gres", "tpu", "tpus", "tpu_type"),
         *("accelerator", "accelerators", "device_type", "machine", "machine_type", "instance_type"),
     ),
+    "gpus": ("num_gpus", "gpus_per_node", "gpus_per_task"),
+    "zone": ("zones", "node_locations"),
     "compute_class": ("class",),
     "node_pool": ("pool", "node_constraint"),
     "image": ("docker_image", "container_image"),

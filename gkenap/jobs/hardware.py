@@ -1,5 +1,6 @@
 """From a request to the hardware that could serve it: which flavor, how many Pods, and how large."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from gkenap.flavors.base import SPOT_LABELS
 from gkenap.jobs.spec import Job
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
-from gkenap.kube.resources import TPU, Resources
+from gkenap.kube.resources import GPU, TPU, Resources
 
 # A node's clock can start this long before the job's.
 _START_UP_SECONDS = 1800
@@ -120,18 +121,35 @@ def hardware_for(job: Job, flavor: Flavor, choice: MachineChoice) -> Hardware:
         part=job.part,
         capacity=job.capacity,
         reservation=job.reservation,
-        placement_policy=job.placement_policy,
+        placement_policy=None if job.declines_placement else job.placement_policy,
+        zone=job.pinned_zone,
+        gpus=job.gpus or 0,
         topology=topology,
         lease_seconds=_lease_seconds(job),
     )
-    problems += flavor.request_problems(asked)
+    asked = replace(asked, placement_policy=asked.placement_policy or flavor.own_policy(asked))
+    problems += [*flavor.request_problems(asked), *_slice_problems(job, flavor, nodes if topology else 0)]
     try:
         size = flavor.pod_size(asked)
     except Refused as refused:
         raise Refused(*problems, *refused.problems) from None
     refuse_if(problems)
-    settled = replace(asked, machine=size.machine, capacity=job.capacity or flavor.default_capacity)
+    gpus = size.request.get(GPU, 0) if job.gpus else 0
+    settled = replace(asked, machine=size.machine, capacity=flavor.capacity_for(asked), gpus=gpus)
     return Hardware(flavor, settled, nodes, job.num_slices, size.request, size.notes)
+
+
+def _slice_problems(job: Job, flavor: Flavor, hosts: int) -> Iterator[Problem]:
+    """What GKE cannot do with TPU slices of that many hosts; 0 for other machines."""
+    if hosts == 1 and job.num_slices > 1:
+        rule = f"is {job.num_slices}, but GKE joins only slices of several hosts, and this one has one"
+        yield Problem("--num-slices", rule, "ask for one larger slice, or submit each as a job")
+    elif hosts and flavor.queued and job.num_slices > 1:
+        rule = f"is {job.num_slices}, but {flavor.name} comes by queued provisioning, which gives a job one slice"
+        yield Problem("--num-slices", rule, "ask for one larger slice, or use other capacity")
+    elif hosts == 1 and flavor.queued:
+        rule = f"asks for a slice of one host, but {flavor.name} comes by queued provisioning, which gives none"
+        yield Problem("--topology" if job.topology else "--compute-type", rule, "ask for a slice of several hosts")
 
 
 def _lease_seconds(job: Job) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from copy import deepcopy
 
 from gkenap.addons import addon_types
-from gkenap.catalog.allocatable import scratch_gib
+from gkenap.catalog.allocatable import pods_per_machine, scratch_gib
 from gkenap.jobs import launcher
 from gkenap.jobs.hardware import Hardware
 from gkenap.jobs.preflight import REPLICATED_JOB, Placement
@@ -118,7 +118,10 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
     # Only a Kueue that we configured is known to leave ephemeral-storage out of its quotas.
     if hardware.flavor.boot_disk_gib and profile.queueing != "custom" and not profile.has_existing("kueue"):
         machines = hardware.flavor.possible_machines(hardware.node_request)
-        scratch = min(scratch_gib(machine, hardware.flavor.boot_disk_gib) for machine in machines)
+        gpus, disk = hardware.node_request.gpus, hardware.flavor.boot_disk_gib
+        scratch = min(
+            scratch_gib(each, disk) // (max(1, pods_per_machine(each, gpus)) if gpus else 1) for each in machines
+        )
         container["resources"]["limits"]["ephemeral-storage"] = f"{scratch}Gi"
         container["resources"]["requests"] |= {"ephemeral-storage": "0"}
     container["volumeMounts"] = [
@@ -135,9 +138,9 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
         "restartPolicy": "Never",
         "terminationGracePeriodSeconds": placement.grace_seconds,
         "enableServiceLinks": False,
-        "nodeSelector": hardware.scheduling["nodeSelector"],
+        "nodeSelector": placement.scheduling["nodeSelector"],
         "tolerations": [
-            *hardware.scheduling["tolerations"],
+            *placement.scheduling["tolerations"],
             *([dict(_SHORT_SILENCE)] if hardware.machine.device else []),
         ],
         "containers": [container],
@@ -151,7 +154,7 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
         spec["imagePullSecrets"] = [{"name": name} for name in job.image_pull_secret]
     if nics:
         spec["resourceClaims"] = [{"name": "rdma", "resourceClaimTemplateName": labels.rdma_claim(nics)}]
-    if affinity := hardware.scheduling["affinity"]:
+    if affinity := placement.scheduling["affinity"]:
         spec["affinity"] = affinity
     # The autoscaler would otherwise evict a small job to pack nodes more tightly.
     annotations = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", **hardware.pod_annotations}
@@ -222,7 +225,7 @@ def _rendezvous(placement: Placement) -> dict[str, Json]:
     torch: dict[str, Json] = {
         "NNODES": nodes,
         "NODE_RANK": rank,
-        "NPROC_PER_NODE": {"value": str(hardware.request.get(GPU, 1))},
+        "NPROC_PER_NODE": {"value": str(placement.job.gpus or hardware.request.get(GPU, 1))},
         "MASTER_ADDR": {"value": first},
         "MASTER_PORT": {"value": _TORCH_PORT},
     }

@@ -1,5 +1,6 @@
 """Decides, with no cluster, whether a job could start on an idle one; and if not, what could."""
 
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -9,12 +10,15 @@ from gkenap.jobs import timing
 from gkenap.jobs.alternatives import alternatives
 from gkenap.jobs.buckets import bucket_notes, bucket_problems
 from gkenap.jobs.candidates import NoSuchHardware, candidates
+from gkenap.jobs.gang import Gang, gang_of
 from gkenap.jobs.hardware import Hardware, hardware_for
 from gkenap.jobs.nearest import nearest
 from gkenap.jobs.options import flag
+from gkenap.jobs.prepaid import Option, ReadQueues, choose
 from gkenap.jobs.quota import TeamQueues, shortfall
 from gkenap.jobs.spec import OPTIONS, Job, spec_problems
 from gkenap.kube.durations import exact_duration, parse_duration
+from gkenap.kube.fields import Json
 from gkenap.profile import Profile, Queue, Team
 
 REPLICATED_JOB = "main"
@@ -31,6 +35,7 @@ class Placement:
     priority: str | None
     usd_hour: float | None
     notes: list[str]
+    gang: Gang
 
     @property
     def limit_seconds(self) -> int | None:
@@ -40,20 +45,34 @@ class Placement:
     def grace_seconds(self) -> int:
         return timing.grace_seconds(self.job, self.hardware)
 
+    @property
+    def scheduling(self) -> Json:
+        """The fields of a Pod's spec that get it its machine, beside the job's others. The affinity may be empty."""
+        alone, gang = self.hardware.scheduling, self.gang
+        return {
+            "nodeSelector": alone["nodeSelector"] | gang.selector,
+            "tolerations": alone["tolerations"] + gang.tolerations,
+            "affinity": alone["affinity"] | gang.affinity,
+        }
+
     def __str__(self) -> str:
         hardware, flavor = self.hardware, self.hardware.flavor
         count = f"{hardware.slices} slices of {hardware.nodes}" if hardware.slices > 1 else hardware.nodes
         parts = [
             f"{count} x {flavor.describe(hardware.node_request, hardware.request)}",
             *([f"topology {hardware.topology}"] if hardware.topology else []),
+            *filter(None, [self.gang.closeness or (f"in {zone}" if (zone := hardware.node_request.zone) else "")]),
             f"team {self.team.name}",
             "price unknown" if self.usd_hour is None else flavor.describe_price(self.usd_hour),
         ]
         return ", ".join(parts)
 
 
-def preflight(job: Job, profile: Profile, team: Team) -> Placement:
-    """Where the team's job would run. Raises `Refused`, with every problem, if it could never start."""
+def preflight(job: Job, profile: Profile, team: Team, read_queues: ReadQueues | None = None) -> Placement:
+    """Where the team's job would run. Raises `Refused`, with every problem, if it could never start.
+
+    `read_queues` is given when the job is about to be submitted, and is called only if it has a choice of hardware.
+    """
     problems = spec_problems(job)
     if "jobset" not in profile.addons:
         problems.append(Problem("cluster", "has no JobSet, which jobs need", "have jobset.install set to true"))
@@ -71,26 +90,33 @@ def preflight(job: Job, profile: Profile, team: Team) -> Placement:
     if wrong & sizing:
         refuse_if(problems)
     try:
-        hardware, queue = _first_that_fits(job, TeamQueues(profile, team))
+        (hardware, queue), chosen = _best_that_fits(job, TeamQueues(profile, team), read_queues)
     except Refused as refused:
         raise Refused(*problems, *refused.problems) from None
     refuse_if([*problems, *_name_problems(job, hardware)])
-    notes = [*hardware.notes, *_cautions(job, profile, team, hardware, queue), *bucket_notes(job, team)]
+    gang = gang_of(job, hardware, team.namespace, uuid.uuid4().hex if read_queues else "")
+    cautions = _cautions(job, profile, team, hardware, queue)
+    notes = [*chosen, *hardware.notes, *gang.notes, *cautions, *bucket_notes(job, team)]
     price = hardware.flavor.price(hardware.node_request, hardware.pods)
-    return Placement(job, team, hardware, queue.name if queue else None, priority, price, notes)
+    return Placement(job, team, hardware, queue.name if queue else None, priority, price, notes, gang)
 
 
-def _first_that_fits(job: Job, queues: TeamQueues) -> tuple[Hardware, Queue | None]:
+def _best_that_fits(job: Job, queues: TeamQueues, read_queues: ReadQueues | None) -> tuple[Option, list[str]]:
     try:
         found = candidates(job, queues.profile, queues.team)
     except Refused as refused:
         raise Refused(*(_with_alternatives(each, job, queues) for each in refused.problems)) from None
     refusals = []
-    for flavor, choice in found:
-        try:
-            return queues.queue_for(job, hardware_for(job, flavor, choice))
-        except Refused as refused:
-            refusals.append((flavor, choice, refused.problems))
+
+    def options() -> Iterator[Option]:
+        for flavor, choice in found:
+            try:
+                yield queues.queue_for(job, hardware_for(job, flavor, choice))
+            except Refused as refused:
+                refusals.append((flavor, choice, refused.problems))
+
+    if chosen := choose(options(), read_queues if queues.profile.queueing == "generated" else None):
+        return chosen
     # The refusal that is shown is of the hardware that comes closest.
     tried = [(nearest(job, queues, flavor, choice), problems) for flavor, choice, problems in refusals]
     best, problems = max(tried, key=lambda each: each[0].size)
@@ -125,5 +151,14 @@ def _cautions(job: Job, profile: Profile, team: Team, hardware: Hardware, queue:
         yield f"This is more than team {team.name} is guaranteed: it runs on borrowed quota, and can be preempted."
     yield from timing.cautions(job, hardware)
     yield from hardware.flavor.cautions(hardware.node_request, hardware.nodes)
+    if (
+        hardware.capacities == ["flex-start"]
+        and hardware.nodes > 1
+        and not (hardware.flavor.queued or hardware.topology)
+    ):
+        yield (
+            "Its flex-start machines come one by one, and are paid for while it waits for the rest. "
+            "With queued_provisioning in the stack, they would come at once."
+        )
     if hardware.machine.nap == "unlisted":
         yield f"{hardware.machine.name} is not in the autoscaler's published table; NAP may not create it."

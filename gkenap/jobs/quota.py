@@ -109,9 +109,18 @@ def _cluster_problems(job: Job, hardware: Hardware) -> Iterator[Problem]:
     if resource := shortfall(hardware, flavor.quota):
         there_is, setting = flavor.describe_limit(resource, hardware.machine)
         yield TooLarge(_size_flag(job), f"the job needs {_sum(hardware, resource)}, but {there_is}", f"have {setting}")
+    elif (zone := hardware.node_request.zone) and (room := flavor.pods_in(zone, hardware.request)) < hardware.pods:
+        rule = f"the job needs {hardware.pods} Pods in {zone}, but {flavor.name} has room for {room} there"
+        yield TooLarge(_size_flag(job), rule, "leave --zone out")
     if flavor.queued and hardware.pods > _MOST_QUEUED_MACHINES:
         rule = f"is {hardware.pods}, and queued provisioning gives at most {_MOST_QUEUED_MACHINES} machines at once"
         yield TooLarge("--num-nodes", rule, "split the job")
+    facts = hardware.machine.family_facts
+    if hardware.node_request.placement_policy and flavor.kind != "pool" and 0 < facts.compact_nodes < hardware.pods:
+        rule = (
+            f"is {hardware.pods}, and a placement policy holds at most {facts.compact_nodes} of {hardware.machine.name}"
+        )
+        yield TooLarge("--num-nodes", rule, "leave --placement-policy out")
     # Losing a node is a free restart, so a limit that the nodes do not live to see would never end the job.
     if 0 < hardware.longest_attempt_seconds < (job.limit_seconds or 0):
         most = exact_duration(hardware.max_run_seconds)

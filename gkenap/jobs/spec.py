@@ -63,6 +63,12 @@ class Job:
     num_nodes: int | None = option(
         COUNT, "Machines, with one Pod each.  [default: 1]", check=values.at_least(1), sizes_hardware=True
     )
+    gpus: int | None = option(
+        COUNT,
+        "GPUs for each Pod, if fewer than the machine has, with their share of its CPU and memory.",
+        check=values.at_least(1),
+        sizes_hardware=True,
+    )
     num_slices: int = option(COUNT, "TPU slices.", default=1, check=values.at_least(1), sizes_hardware=True)
     topology: str | None = option(TEXT, "A TPU slice's shape, such as 4x4.")
     gke_nap_provisioning: str | None = option(
@@ -80,9 +86,15 @@ class Job:
         replaces=_CAPACITY,
         sizes_hardware=True,
     )
+    zone: str | None = option(
+        TEXT,
+        "The zone to run in; or any, which lets its machines be in several.  [default: one, with stock]",
+        check=values.matching(r"(?i)[a-z]+-[a-z]+\d+-[a-z0-9]+|any", "a zone, as us-central1-a, or any"),
+        sizes_hardware=True,
+    )
     placement_policy: str | None = option(
         TEXT,
-        "An existing resource policy's name.",
+        "An existing resource policy's name; or none, to do without compact placement.",
         check=values.matching(
             RESOURCE_NAME, "at most 63 lower-case letters, digits and hyphens, starting with a letter"
         ),
@@ -150,6 +162,18 @@ class Job:
     def capacity(self) -> str | None:
         """The capacity type that it asks for, if any."""
         return (self.gke_nap_provisioning or "").lower() or ("reservation" if self.gke_nap_reservation else None)
+
+    @property
+    def spans_zones(self) -> bool:
+        return (self.zone or "").lower() == "any"
+
+    @property
+    def pinned_zone(self) -> str:
+        return "" if self.spans_zones else (self.zone or "").lower()
+
+    @property
+    def declines_placement(self) -> bool:
+        return self.placement_policy == "none"
 
     @cached_property
     def reservation(self) -> Reservation | None:

@@ -59,7 +59,10 @@ def selects(selector: object, labels: object, *, complete: bool = True) -> bool:
 
 def required_affinity(*tests: Requirement) -> Json:
     """A Pod's `affinity` that allows only the nodes which pass all these tests."""
-    term = {"matchExpressions": [{**test._asdict(), "values": list(test.values)} for test in tests]}
+    written = [
+        {"key": key, "operator": how, **({"values": list(values)} if values else {})} for key, how, values in tests
+    ]
+    term = {"matchExpressions": written}
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
 
 

@@ -24,6 +24,7 @@ from gkenap.plan.own_queues import own_queues
 from gkenap.plan.pools import Pool, static_pools
 from gkenap.plan.spot import spot_groups, with_spot_warnings
 from gkenap.plan.teams import existing_namespaces, planned_teams
+from gkenap.plan.zones import with_zone_slots
 from gkenap.profile import ClusterInfo, JobRules, Profile, StoredFlavor, Team
 from gkenap.sources.kube_yaml import Document
 
@@ -157,6 +158,7 @@ def _flavors(
     flavors += [each.flavor(limits.steps(each.demand), context.reserve) for each in listed]
     flavors += [each.flavor(limits.steps(each.demand), context.reserve) for each in classes]
     flavors += [pool.flavor(context.reserve) for pool in pools if not pool.compute_class]
+    flavors = with_zone_slots(flavors, pools, classes, context.zones) if not context.problems else flavors
     _check_flavor_names(context, flavors)
     disks = {pool.name: pool.settings.disk_size_gb for pool in pools}
     for planned in classes:

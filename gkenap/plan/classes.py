@@ -34,6 +34,10 @@ class PlannedPriority:
     pool: Pool | None = None
 
     @property
+    def is_prepaid(self) -> bool:
+        return bool(self.pool.prepaid_nodes if self.pool else self.settings.reservation)
+
+    @property
     def max_run_seconds(self) -> int:
         """How long its nodes last; 0 if they have no end."""
         if self.settings.max_run_duration:
@@ -127,6 +131,9 @@ class PlannedClass:
             pools=[rule.settings.node_pool for rule in self.rules if rule.settings.node_pool],
             reservations=list(dict.fromkeys(offers.parse_reservation(path).path for path in reserved if path)),
             prepaid_slots=slots if any(rule.settings.reservation for rule in self.rules) else prepaid,
+            prepaid_machines=list(
+                dict.fromkeys(m.name for rule in self.rules if rule.is_prepaid for m in rule.machines)
+            ),
             has_placement=any((rule.pool or rule).settings.placement_policy for rule in self.rules),
         )
 

@@ -86,7 +86,8 @@ def test_a_mappings_check_is_given_each_value():
 
 def test_the_family_has_its_shorthand_price_capacity_types_and_network_plugin(gkenap):
     accepted = gkenap(*JOB, "--compute-type=x900-8", "--num-nodes=2", "--gke-nap-provisioning=spot")
-    assert "2 x a9-highgpu-8g (8 x nvidia-x900, 256 vCPUs, 4096 GiB), spot, team default, about 80.00 USD" in accepted
+    assert "2 x a9-highgpu-8g (8 x nvidia-x900, 256 vCPUs, 4096 GiB), spot, in one zone, team default" in accepted
+    assert "about 80.00 USD" in " ".join(accepted.split())
     assert "/usr/local/gib" in accepted
     assert "a9-highgpu-8g is not sold as on-demand" in gkenap(*JOB, "--compute-type=x900-8", status=2)
     assert "must run GKE 1.38.0-gke.1000 or later, for the a9 family" in gkenap("plan", "dev")

@@ -46,6 +46,7 @@ GENERAL = [
     "c3-standard-22",
     "n2d-highmem-16",
 ]
+ZONES = ["us-central1-a", "us-central1-b"]
 RULES = [
     [{"machine_type": "g2-standard-4", "capacity": "spot"}, {"machine_type": "g2-standard-16"}],
     [{"machine_type": "g2-standard-8"}, {"machine_type": "a2-highgpu-1g", "capacity": "spot"}],
@@ -66,7 +67,7 @@ def random_plan(rng, **keys):
         for n in range(rng.randint(0, 4))
     }
     return plan(
-        cluster={"system_pool": {"max_nodes": rng.randint(1, 5)}},
+        cluster={"zones": ZONES, "system_pool": {"max_nodes": rng.randint(1, 5)}},
         cluster_autoscaling=limits(*listed, **dict(rng.sample(sorted(caps.items()), rng.randint(0, 2)))),
         compute_classes={
             f"c{n}": {"max_count": 2 * rng.randint(1, 4), "priorities": rng.choice(RULES)}
@@ -115,7 +116,17 @@ def random_job(rng, profile):
     if flavor.kind == "class" and rng.random() < 0.4:
         hardware["compute_type"] = rng.choice(flavor.machines)
     size = rng.choice([{}, {}, {"cpu": rng.choice([0.5, 1, 3, 5, 14])}, {"memory": f"{rng.randint(1, 20)}Gi"}])
-    return Job(name="job", image="image", command="true", num_nodes=rng.choice([1, 1, 2]), **hardware, **size)
+    if flavor.machines and machines.find(flavor.machines[-1]).accelerators and rng.random() < 0.5:
+        size = {"gpus": rng.choice([1, 1, 2, 3])}
+    size |= {"zone": rng.choice([None, None, None, *ZONES])}
+    return Job(
+        name=f"job{rng.randrange(10**6)}",
+        image="image",
+        command="true",
+        num_nodes=rng.choice([1, 1, 2]),
+        **hardware,
+        **size,
+    )
 
 
 def accepted_jobs(rng, profile, tries):
@@ -144,11 +155,13 @@ def admitted_pods(planned, placements):
         request = {
             name: parse_quantity(amount) for name, amount in pod["containers"][0]["resources"]["requests"].items()
         }
-        flavor = placement.hardware.flavor.name
+        flavor, flavor_zones = placement.hardware.flavor.name, placement.hardware.flavor.possible_zones
         charge = {(flavor, name): amount * count for name, amount in (request | {"pods": 1}).items()}
         if all(amount <= free[key] for key, amount in charge.items() if key in free):
             free.subtract({key: amount for key, amount in charge.items() if key in free})
-            pods += [(pod["nodeSelector"], request)] * count
+            # Where there is only one zone, naming it sets no machines apart.
+            where = {key: value for key, value in pod["nodeSelector"].items() if [value] != flavor_zones}
+            pods += [(where, request)] * count
     return pods
 
 
@@ -180,7 +193,9 @@ def pack(rng, planned, pods):
         ]
         choices[each.name] = rng.sample(found, len(found))
     nodes = []
-    for selector, request in sorted(pods, key=lambda pod: (-pod[1]["cpu"], -pod[1]["memory"])):
+    for selector, request in sorted(
+        pods, key=lambda pod: [-pod[1].get(name, 0) for name in ("nvidia.com/gpu", "cpu", "memory")]
+    ):
         room = next((room for where, _, room in nodes if where == selector and holds(room, request)), None)
         if room is None:
             candidates = choices.get(selector.get("cloud.google.com/compute-class")) or [

@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given, settings
@@ -32,13 +33,14 @@ pytestmark = pytest.mark.usefixtures("small_mirror")
                 "reservation-project": "p",
                 "reservation-blocks": "b",
                 "reservation-subblocks": "s",
+                "gkenap/reservation": "r",
             },
-            {"reservation-name": "r"},
+            {"reservation-name": "r", "gkenap/reservation": "r"},
         ),
         (
             "--gke-nap-provisioning flex-start --time-limit 1h",
-            {"gke-flex-start": "true", "gke-max-run-duration-seconds": "5400"},
-            {"gke-flex-start": "true"},
+            {"gke-flex-start": "true", "gke-max-run-duration-seconds": "5400", "gkenap/lease": ANY},
+            {"gke-flex-start": "true", "gkenap/lease": ANY},
         ),
     ],
 )

@@ -28,9 +28,8 @@ def test_a_class_jobs_pods_share_a_machines_price(mixed):
     assert f"about {price:.2f} USD" in mixed("--compute-class a100 --num-nodes 5")
 
 
-def test_a_machine_type_goes_where_the_team_has_most_room(mixed):
-    assert "NAP creates its nodes. The static pool warm" in mixed("--compute-type g2-4")
-    assert ", pool warm," in mixed("--compute-type g2-4 --team speech")
+def test_a_machine_type_goes_to_a_pool_that_has_it(mixed):
+    assert ", pool warm," in mixed("--compute-type g2-4")
     assert ", pool only," in mixed("--compute-type a100-80gb-1")
     assert "--placement-policy has no effect" in mixed("--compute-type a100-80gb-1 --placement-policy near")
 

@@ -46,7 +46,7 @@ pytestmark = pytest.mark.usefixtures("small_mirror")
         ("--compute-type g2-standrd-4", "fix: use --compute-type g2-standard-4\n"),
         ("--compute-type g2-8 --gke-nap-provisioning spot", "add --compute-class cheap without --gke-nap-provisioning"),
         ("--spot", "--spot: is not a flag of `job submit`\n  fix: use --gke-nap-provisioning spot\n"),
-        ("--gpus=8", "fix: use --compute-type, which"),
+        ("--gres=gpu:8", "fix: use --compute-type, which"),
         ("--stock", "Did you mean '--stack'?"),
         ("--seed 1", "No such option '--seed'.\n"),
         ("--compute-type g2-4 --grace-period 601s", "use --grace-period 10m, or have jobs.max_grace_period raised"),
@@ -128,10 +128,11 @@ def test_every_suggested_request_is_accepted():
         "cpu": ["2", "14", "70", "900"],
         "memory": ["1Gi", "60Gi", "300Gi"],
         "num_nodes": [2, 4, 16, 32],
+        "gpus": [1, 3],
         "gke_nap_provisioning": ["spot"],
         "time_limit": ["12h"],
     }
-    for _ in range(400):
+    for _ in range(600):
         asked = rng.choice(hardware) | {name: rng.choice(extras[name]) for name in extras if rng.random() < 0.35}
         job, team = Job(name="job", image="image", command="true", **asked), rng.choice(list(profile.teams.values()))
         try:
@@ -140,7 +141,7 @@ def test_every_suggested_request_is_accepted():
             fixes = [re.match(r"use (--[^,]*), or", each.fix) for each in refused.problems]
             if all(isinstance(each, TooLarge) for each in refused.problems) and all(fixes):
                 pairs = [pair for fix in fixes for pair in re.findall(r"--(\S+) (\S+)", fix[1])]
-                changes = {name.replace("-", "_"): int(text) if "num" in name else text for name, text in pairs}
+                changes = {name.replace("-", "_"): text for name, text in pairs}
                 preflight(replace(job, **changes), profile, team)
                 suggested += 1
     assert suggested > 100

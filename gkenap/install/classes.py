@@ -75,7 +75,7 @@ def _priority(planned: PlannedClass, rule: PlannedPriority, needs: NodeSettings)
         "reservations": _reservations(settings.reservation, rule.zones) if settings.reservation else None,
         # GKE reports a class that has both a location and a specific reservation as invalid.
         "location": {"zones": rule.zones} if rule.zones and not settings.reservation else None,
-        "placement": {"policyName": settings.placement_policy} if settings.placement_policy else None,
+        "placement": {"policyName": rule.policy_name} if rule.policy_name else None,
         "storage": _given(storage) or None,
         "acceleratorNetworkProfile": "auto" if planned.settings.rdma else None,
         "gpuDirect": "rdma" if planned.gke_installs_gib else None,

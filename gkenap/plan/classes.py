@@ -5,7 +5,7 @@ many accelerators as the class's smallest machine has.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, lcm
 
 from gkenap.catalog import offers, tpu
@@ -19,6 +19,7 @@ from gkenap.kube.resources import GPU, TPU, Resources
 from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import Demand, require_room_for_pods, require_whole
 from gkenap.plan.pools import Pool, slice_topology
+from gkenap.plan.workload_policies import WorkloadPolicy, policy_for
 from gkenap.profile import StoredFlavor
 
 
@@ -32,6 +33,12 @@ class PlannedPriority:
     capacity: str
     zones: list[str]
     pool: Pool | None = None
+    workload_policy: WorkloadPolicy | None = None
+    """The one that the stack makes for the pools that GKE creates under it."""
+
+    @property
+    def policy_name(self) -> str | None:
+        return self.workload_policy.name if self.workload_policy else self.settings.placement_policy
 
     @property
     def is_prepaid(self) -> bool:
@@ -60,6 +67,11 @@ class PlannedClass:
     @property
     def machines(self) -> list[Machine]:
         return list(dict.fromkeys(machine for rule in self.rules for machine in rule.machines))
+
+    @property
+    def workload_policies(self) -> list[WorkloadPolicy]:
+        """Those that the stack makes for it, apart from its static pools'."""
+        return sorted({rule.workload_policy for rule in self.rules if rule.workload_policy})
 
     @property
     def slot_size(self) -> int:
@@ -173,9 +185,14 @@ def _class(context: Context, name: str, settings: ComputeClass, pools: Sequence[
         context.refuse(f"{where}.priorities", rule, "make a class for each shape")
         return None
     gke_installs_gib = settings.rdma and not context.config.nccl_gib_plugin.install
-    planned = PlannedClass(
-        name, settings, rules, topologies.pop(), gke_installs_gib, context.offers_long_warning("class")
-    )
+    topology = topologies.pop()
+    rules = [
+        rule
+        if rule.settings.node_pool or rule.settings.placement_policy
+        else replace(rule, workload_policy=policy_for(context.config, rule.machines[0], topology))
+        for rule in rules
+    ]
+    planned = PlannedClass(name, settings, rules, topology, gke_installs_gib, context.offers_long_warning("class"))
     _check_count(context, planned, where)
     if settings.rdma:
         _check_rdma(context, planned, where)

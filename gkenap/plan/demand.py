@@ -11,6 +11,7 @@ from gkenap.config.model import Limit
 from gkenap.kube import labels
 from gkenap.kube.resources import Resources
 from gkenap.plan.context import Context
+from gkenap.plan.workload_policies import WorkloadPolicy, listed_policies
 from gkenap.profile import StoredFlavor
 
 
@@ -41,6 +42,7 @@ class ListedMachine:
     demand: Demand
     others: tuple[Machine, ...] = ()
     """Machines with the same accelerator that share its quota."""
+    policies: tuple[WorkloadPolicy, ...] = ()
 
     @property
     def machines(self) -> list[Machine]:
@@ -73,6 +75,7 @@ class ListedMachine:
             quota=self.quota(steps, reserve),
             capacities=["flex-start"] if self.queued else [],
             queued=self.queued,
+            workload_policies={policy.topology: policy.name for policy in self.policies},
         )
 
 
@@ -108,7 +111,9 @@ def listed_machines(context: Context) -> list[ListedMachine]:
     listed = []
     for (machine, queued), nodes in counts.items():
         name = f"{machine.name}-queued" if queued else machine.name
-        listed.append(ListedMachine(machine, queued, fixed_demand(name, places[machine, queued], machine, nodes)))
+        demand = fixed_demand(name, places[machine, queued], machine, nodes)
+        policies = tuple(listed_policies(context.config, machine, nodes))
+        listed.append(ListedMachine(machine, queued, demand, policies=policies))
     return listed
 
 

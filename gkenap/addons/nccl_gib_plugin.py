@@ -18,7 +18,7 @@ class GibPlugin(DaemonSetAddon):
 
     @classmethod
     def serves(cls, accelerator: Accelerator) -> bool:
-        return bool(accelerator.rdma_nics)
+        return bool(accelerator.rdma_nics) and not accelerator.gib_in_image
 
     def objects(self, context: InstallContext) -> Iterator[Document]:
         served = self.served(context.machines)

@@ -4,6 +4,7 @@ These are the rules for pools made before GKE 1.37. Later pools reserve less, so
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import inf
 
 from gkenap.catalog.machines import Machine
@@ -11,6 +12,9 @@ from gkenap.kube.resources import Resources
 
 _CPU_RESERVED = ((1000, 0.06), (2000, 0.01), (4000, 0.005), (inf, 0.0025))
 _MEMORY_RESERVED = ((4000, 0.25), (8000, 0.20), (16000, 0.10), (128000, 0.06), (inf, 0.02))
+# What the kernel takes on Arm, in MiB by the machine's MiB: the most that GKE's autoscaler lists for any version of
+# Container-Optimized OS, rounded up. The autoscaler goes on along the last line for larger machines.
+_ARM_KERNEL = ((4096, 178), (16384, 413), (65536, 1350), (196608, 3757))
 _SHARED_CORE_MILLIS = 940
 _EVICTION_MIB = 100
 _GIB = 2**30
@@ -40,7 +44,7 @@ def allocatable_cpu(machine: Machine) -> int:
 def allocatable_memory(machine: Machine) -> int:
     """A node's allocatable memory, in MiB."""
     nominal = machine.memory_gib * 1024
-    kernel = nominal / 64 + 16 + min(nominal * 0.00175, 248) + 64 * (nominal > 3072) + 8 * (nominal <= 8192)
+    kernel = _kernel_memory(nominal, machine.arch)
     reserved = 255 if nominal <= 1000 else int(_tiered(nominal, _MEMORY_RESERVED))
     return int(nominal - kernel - reserved - _EVICTION_MIB)
 
@@ -85,6 +89,15 @@ def suits_allowance(machine: Machine, daemonset_reserve: Resources) -> bool:
         and room["cpu"] * 100 >= machine.vcpus * 1000 * LEAST_USABLE_PERCENT["cpu"]
         and room["memory"] * 100 >= machine.memory_gib * 1024 * LEAST_USABLE_PERCENT["memory"]
     )
+
+
+def _kernel_memory(nominal: float, arch: str) -> float:
+    """What the kernel keeps of a machine with that many MiB."""
+    if arch != "arm64" or nominal < _ARM_KERNEL[0][0]:
+        return nominal / 64 + 16 + min(nominal * 0.00175, 248) + 64 * (nominal > 3072) + 8 * (nominal <= 8192)
+    lines = list(pairwise(_ARM_KERNEL))
+    (low, at_low), (high, at_high) = next((line for line in lines if nominal <= line[1][0]), lines[-1])
+    return at_low + (nominal - low) * (at_high - at_low) / (high - low)
 
 
 def _tiered(amount: float, tiers: Sequence[tuple[float, float]]) -> float:

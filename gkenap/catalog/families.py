@@ -43,6 +43,10 @@ class Accelerator(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """With `attaches_to`: the largest machine that takes each number of them."""
     rdma_nics: int = 0
     """The RDMA NICs on each machine, which the NCCL gIB plugin drives."""
+    gib_in_image: bool = False
+    """Whether jobs bring gIB in their own image, since Google has no installer for its nodes."""
+    gpu_driver: Literal["default", "latest"] = "default"
+    """For a GPU: which of GKE's two drivers its new nodes get."""
     gpudirect: Literal["", "tcpx", "tcpxo"] = ""
     """The fast network that its machines of eight GPUs can have in place of RDMA."""
     gpudirect_nics: int = 0

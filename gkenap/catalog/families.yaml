@@ -21,7 +21,7 @@ families:
     types:
       "*metal*": {first_version: 1.35.3-gke.1389000}
   c3d: {boot_disks: *no-standard-disk, compact_nodes: 150}
-  h3: {boot_disks: *no-standard-disk, compact_nodes: 150}
+  h3: {boot_disks: [pd-balanced, hyperdisk-balanced], compact_nodes: 150}
   z3: {boot_disks: *no-standard-disk}
   c4: {boot_disks: [hyperdisk-balanced], first_version: 1.30.3-gke.1225000, compact_nodes: 150}
   c4a:
@@ -65,8 +65,8 @@ families:
     types:
       a4x-maxgpu*: {daemon_memory_mib: 9216} # ASAPD-Lite's 8 GiB of huge pages and 1 GiB of memory
 
-  ct3: {sold_as: [on-demand, spot, reservation], first_version: "1.31"}
-  ct3p: {sold_as: [on-demand, spot, reservation], first_version: "1.31"}
+  ct3: {sold_as: [on-demand, spot, reservation], boot_disks: *persistent-disks, first_version: "1.31"}
+  ct3p: {sold_as: [on-demand, spot, reservation], boot_disks: *persistent-disks, first_version: "1.31"}
   ct4p: {sold_as: [on-demand, spot, reservation], first_version: "1.29"}
   ct5l: {sold_as: [on-demand, spot, reservation], boot_disks: [pd-balanced, pd-ssd], first_version: "1.29"}
   ct5lp: {boot_disks: [pd-balanced, pd-ssd], first_version: "1.29"}
@@ -95,6 +95,7 @@ accelerators:
       g2-standard-48: [g2-48, l4-4]
       g2-standard-96: [g2-96, l4-8]
   nvidia-rtx-pro-6000:
+    gpu_driver: latest
     shorthands:
       g4-standard-48: [rtx-6000-1]
       g4-standard-96: [rtx-6000-2]
@@ -137,6 +138,8 @@ accelerators:
     shorthands: {a4x-highgpu-4g: [gb200-4]}
   nvidia-gb300:
     domain_nodes: 18
+    rdma_nics: 8
+    gib_in_image: true
     needs_asapd: true
     huge_pages: 4096
     shielded: false

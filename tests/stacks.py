@@ -132,7 +132,7 @@ EVERYTHING = config(
     cluster={"version": "1.36", "labels": {"env": "test"}, "zones": ["us-central1-a", "us-central1-b"]},
     cluster_autoscaling={
         "limits": [
-            *limits(("a3-highgpu-8g", 16), ("n1-t4", 2), ("a4x-maxgpu-4g-metal", 4), ("c3-standard-88", 2))["limits"],
+            *limits(("a3-highgpu-8g", 16), ("n1-t4", 2), ("c3-standard-88", 2))["limits"],
             {
                 "autoprovisioning_machine_type": "a3-megagpu-8g",
                 "autoprovisioning_max_count": 8,
@@ -167,9 +167,14 @@ EVERYTHING = config(
             "topology": "4x4",
             "priorities": [{"machine_type": "ct6e-standard-4t", "capacity": "spot"}],
         },
-        "max": {"max_count": 4, "priorities": [{"machine_type": "a4x-maxgpu-4g-metal", "reservation": "r"}]},
-        "rdma": {
+        "max": {
             "max_count": 8,
+            "topology": "2x2x2",
+            "zones": ["us-central1-a", "us-central1-b"],
+            "priorities": [{"machine_type": "tpu7x-standard-4t"}],
+        },
+        "rdma": {
+            "max_count": 72,
             "rdma": True,
             "zones": ["us-central1-a"],
             "priorities": [{"machine_type": "a4x-highgpu-4g", "reservation": "r", "placement_policy": "domain"}],

@@ -5,8 +5,8 @@
 - reasons: [NodePoolNotExist]
   spoils: a pool
   fix: >-
-    Create the node pool, or take it out of {priorities}. GKE says the same of a pool of fixed size: give that
-    `node_pools.NAME.max_nodes` in place of `nodes`.
+    Create the node pool, or take it out of {priorities}. GKE says the same of a pool of fixed size, which gets the
+    class's jobs by its label and taint alone. For one of `node_pools`, `pulumi up` takes it out.
 
 - reasons: [CrdLabelNotMatching, TaintMissing, TaintValueNotMatching, MultipleCrdTaints]
   spoils: a pool

@@ -11,10 +11,12 @@ import msgspec
 from gkenap.catalog.versions import first_with, has_feature
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.settings import settings_of_class
+from gkenap.kube import labels
 from gkenap.kube.fields import Json, mappings_at, strings, text
 from gkenap.kube.objects import Condition, KubeObject
 
 _MISCONFIGURED = ("CrdMisconfigured", "RuleMisconfigured", "NodepoolMisconfigured")
+_CANNOT_GROW = "NapDisabledAndNoMatchingNodegroups"
 
 
 class Flaw(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -46,6 +48,11 @@ def priorities(compute_class: KubeObject) -> list[Json]:
     return mappings_at(compute_class, "spec", "priorities")
 
 
+def is_fixed(compute_class: KubeObject) -> bool:
+    """Whether it is the stack's class for pools of fixed size, which lists no priorities."""
+    return bool(compute_class.label(labels.OWNER)) and not priorities(compute_class)
+
+
 def priority_conditions(compute_class: KubeObject, *types: str) -> Iterator[tuple[str, Condition]]:
     """Each condition of these types that holds, with its priority's index."""
     for status in mappings_at(compute_class, "status", "priorityStatuses"):
@@ -74,6 +81,9 @@ def health_problems(compute_class: KubeObject) -> list[Condition]:
     """The conditions that show a class to be unhealthy."""
     found = [one for kind in _MISCONFIGURED if (one := compute_class.condition(kind, "True"))]
     found += [one for _, one in misconfigurations(compute_class)]
+    # With NAP off, GKE says this of every class that cannot grow.
+    if is_fixed(compute_class) and found and all(one.reason == _CANNOT_GROW for one in found):
+        return []
     unhealthy = compute_class.condition("Health", "False")
     return [one for one in found if _flaw(one).fix] or ([unhealthy] if unhealthy else [])
 

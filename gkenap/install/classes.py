@@ -11,20 +11,22 @@ from gkenap.kube.fields import Json
 from gkenap.kube.kinds import COMPUTE_CLASS_API
 from gkenap.kube.objects import new_object
 from gkenap.kube.resources import GPU, TPU
-from gkenap.plan.classes import PlannedClass, PlannedPriority
+from gkenap.plan.classes import PlannedClass
+from gkenap.plan.priorities import PlannedPriority
 
 
 def compute_class(planned: PlannedClass, config: StackConfig) -> Json:
     """The ComputeClass object, whose nodes get what the stack's add-ons need."""
+    rules = planned.gke_priorities
     spec: Json = {
-        "priorities": [_priority(planned, rule, node_settings(config, rule.machines[0])) for rule in planned.rules],
-        # Off by default, even on a NAP cluster.
-        "nodePoolAutoCreation": {"enabled": any(not rule.settings.node_pool for rule in planned.rules)},
+        "priorities": [_priority(planned, rule, node_settings(config, rule.machines[0])) for rule in rules],
+        # Off by default, even on a NAP cluster. With no priorities it creates nothing, and keeps the class healthy.
+        "nodePoolAutoCreation": {"enabled": planned.creates_pools or (planned.nap and not rules)},
         # The alternative gives an E2 node, which no accelerator job can use.
         "whenUnsatisfiable": "DoNotScaleUp",
         "activeMigration": {"optimizeRulePriority": planned.settings.active_migration},
     }
-    if planned.settings.rdma:
+    if planned.settings.rdma and planned.creates_pools:
         spec["nodePoolConfig"] = {"dra": {"networking": {"enabled": True}}}
     return new_object(COMPUTE_CLASS_API, "ComputeClass", planned.name, spec=spec)
 
@@ -53,15 +55,13 @@ def _priority(planned: PlannedClass, rule: PlannedPriority, needs: NodeSettings)
     else:
         priority["machineType"] = machine.instance_type
     if machine.device == GPU:
-        driver = "default" if needs.gke_installs_driver else "autoinstall-disabled"
+        # Under active migration, another driver would evict the jobs from nodes that have the default one.
+        version = "default" if planned.settings.active_migration else machine.accelerator_facts.gpu_driver
+        driver = version if needs.gke_installs_driver else "autoinstall-disabled"
         priority["gpu"] = {"type": machine.accelerator, "count": machine.accelerator_count, "driverVersion": driver}
     priority["nodeLabels"] = dict(needs.labels) or None
-    pages = machine.accelerator_facts.huge_pages
-    system = {
-        "linuxNodeConfig": {"hugepageConfig": {"hugepage_size2m": pages}} if pages else None,
-        "kubeletConfig": dict(LONG_WARNING_CONFIG) if planned.long_warning and rule.capacity == "spot" else None,
-    }
-    priority["nodeSystemConfig"] = _given(system) or None
+    if planned.long_warning and rule.capacity == "spot":
+        priority["nodeSystemConfig"] = {"kubeletConfig": dict(LONG_WARNING_CONFIG)}
     storage = {
         "bootDiskType": settings.disk_type,
         "bootDiskSize": settings.disk_size_gb,

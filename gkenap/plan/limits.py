@@ -91,8 +91,9 @@ def _refuse_caps_that_hold_nothing(
         pools = "the cluster's pools" if mode_of(context.config) == "existing" else pools
         for demand in too_big:
             need = demand.footprint[resource]
-            rule = f"is {cap}, but one {demand.name} beside {pools} needs {need:g} + {base:g} = {need + base:g} {unit}"
-            context.refuse(where, rule, fix)
+            step = f" ({demand.machines_per_step:g} machines at once)" if demand.machines_per_step > 1 else ""
+            rule = f"is {cap}, but one {demand.name}{step} beside {pools} needs {need:g} + {base:g} = {need + base:g}"
+            context.refuse(where, f"{rule} {unit}", fix)
         if base > cap and not too_big and not context.live:
             context.refuse(where, f"is {cap}, but {pools} can grow to {base:g} {unit}", fix)
 

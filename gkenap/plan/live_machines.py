@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf
 
+from gkenap.catalog import tpu
 from gkenap.catalog.allocatable import usable
 from gkenap.catalog.footprint import Footprint, exceeded, total
 from gkenap.catalog.machines import Machine
 from gkenap.catalog.versions import is_older
 from gkenap.plan.context import Context
 from gkenap.plan.cost import worst_case
-from gkenap.plan.demand import Demand, ListedMachine, fixed_demand
+from gkenap.plan.demand import Demand, ListedMachine, listed_machine, machines_at_once, needs_fixed_pool
 from gkenap.plan.limits import Grant, Limits, caps_of
+from gkenap.plan.workload_policies import MOST_CHIPS_IN_EVERY_SHAPE
 
 # The budget is treated as one more cap.
 _USD = "usd_hour"
@@ -22,21 +24,30 @@ def largest_machines(context: Context, limits: Mapping[str, int], pools: Sequenc
     held = total((pool.footprint, pool.steps) for pool in pools)
     listed = []
     for accelerator, maximum in sorted(limits.items()):
+        known = [machine for machine in context.machines.values() if machine.accelerator == accelerator]
         fitting = [
             machine
-            for machine in context.machines.values()
-            if machine.accelerator == accelerator
-            and not exceeded({"cpu": 0, "memory": 0, **limits}, held, machine.footprint)
-        ]
-        if fitting:
-            machine = max(fitting, key=lambda m: (m.nap == "yes", m.accelerator_count, "highgpu" in m.name, -m.vcpus))
-            demand = fixed_demand(
-                machine.name, f"the live {accelerator} limit", machine, maximum // machine.accelerator_count
+            for machine in known
+            if not exceeded(
+                {"cpu": 0, "memory": 0, **limits}, held, total([(machine.footprint, machines_at_once(machine))])
             )
-            listed.append(ListedMachine(machine, False, demand))
-        elif accelerator not in ("cpu", "memory"):
+        ]
+        if any(map(needs_fixed_pool, known)):
             context.notes.append(
-                f"No known machine fits the live {accelerator} limit beside the cluster's pools, so it gets no quota."
+                f"The live {accelerator} limit gets no quota, since {known[0].name} does not work with NAP. "
+                "Put it in node_pools."
+            )
+        elif fitting:
+            machine = max(fitting, key=lambda m: (m.nap == "yes", m.accelerator_count, "highgpu" in m.name, -m.vcpus))
+            nodes = maximum // machine.accelerator_count
+            each = listed_machine(context, machine, nodes, f"the live {accelerator} limit", queued=False)
+            # A live limit is often near-unlimited, and no reason to make a policy for every size of slice.
+            policies = [one for one in each.policies if tpu.chips(one.topology) <= MOST_CHIPS_IN_EVERY_SHAPE]
+            listed.append(replace(each, policies=tuple(policies)))
+        elif accelerator not in ("cpu", "memory"):
+            what = "whole NVLink domain" if any(machines_at_once(machine) > 1 for machine in known) else "known machine"
+            context.notes.append(
+                f"No {what} fits the live {accelerator} limit beside the cluster's pools, so it gets no quota."
             )
     return listed
 
@@ -96,6 +107,7 @@ def _other_sizes(context: Context, largest: Machine) -> list[Machine]:
         and (machine.accelerator_count, machine.vcpus) != (largest.accelerator_count, largest.vcpus)
         and machine.accelerator_count <= largest.accelerator_count
         and machine.nap in ("yes", "explicit")
+        and machines_at_once(machine) == 1
         and not (context.version and is_older(context.version, machine.family_facts.first_version))
         and min(usable(machine, context.reserve).values()) > 0
     ]

@@ -46,8 +46,12 @@ def test_every_kind_of_class_and_queue_passes_the_real_crds(cluster, tmp_path):
         "zones": ["us-central1-a"],
         "priorities": [{"machine_type": "a3-ultragpu-8g", "capacity": "spot"}],
     }
+    more = config(
+        compute_classes={"by-gke": gke_installs_gib, "fixed": {"priorities": [{"node_pool": "floor"}]}},
+        node_pools={"floor": {"machine_type": "g2-standard-4", "nodes": 1}},
+    )
     bodies = []
-    for keys in (EVERYTHING, config(compute_classes={"by-gke": gke_installs_gib})):
+    for keys in (EVERYTHING, more):
         stack = Stack("test", parse_config(keys), tmp_path)
         made = make_bundle(stack, make_plan(stack.config), Downloads(tmp_path / "lock"))
         bodies += [
@@ -55,7 +59,7 @@ def test_every_kind_of_class_and_queue_passes_the_real_crds(cluster, tmp_path):
             for item in made.in_order()
             if item.key.kind in ("ComputeClass", "ClusterQueue", "Cohort", "ResourceFlavor")
         ]
-    assert sum(body["kind"] == "ComputeClass" for body in bodies) == 6
+    assert sum(body["kind"] == "ComputeClass" for body in bodies) == 7
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": bodies})
     cluster.box.kubectl(
         "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-", input=listed

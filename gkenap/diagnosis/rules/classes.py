@@ -2,7 +2,7 @@
 
 from gkenap.catalog.versions import first_with, has_feature
 from gkenap.diagnosis.cause import Explanation, cause
-from gkenap.diagnosis.class_health import all_spoilt, health_fix, health_problems, priorities
+from gkenap.diagnosis.class_health import all_spoilt, health_fix, health_problems, is_fixed, priorities
 from gkenap.diagnosis.pools import confined, read_taints
 from gkenap.diagnosis.scale_ups import failure_of, said_for
 from gkenap.diagnosis.settings import settings_of
@@ -97,7 +97,7 @@ def _missing_marks(s: Snapshot, pool: Json) -> dict[str, str]:
 @cause("ComputeClass", "fault", "platform admin")
 def class_auto_creation_off(s: Snapshot) -> Explanation | None:
     """The class may not create node pools, and has none of its own."""
-    if not s.untried or not s.compute_class or _creates_pools(s):
+    if not s.untried or not s.compute_class or _creates_pools(s) or is_fixed(s.compute_class):
         return None
     if any(strings(rule, "nodepools") for rule in priorities(s.compute_class)) or _own_pools(s):
         return None

@@ -10,10 +10,11 @@ from math import inf, lcm
 
 from gkenap.catalog import offers, tpu
 from gkenap.catalog.allocatable import pods_per_machine, share_of
-from gkenap.catalog.machines import Machine, machine_types_with
+from gkenap.catalog.machines import Machine, catalog
+from gkenap.catalog.nic_claims import fast_nics
 from gkenap.config.model import ComputeClass, Priority
 from gkenap.kube import labels
-from gkenap.kube.resources import TPU, Resources
+from gkenap.kube.resources import GPU, TPU, Resources
 from gkenap.plan.context import Context
 from gkenap.plan.demand import Demand, machines_at_once, require_whole
 from gkenap.plan.pools import Pool, slice_topology
@@ -116,7 +117,7 @@ class PlannedClass:
         per_slot = Resources.most(share_of(machine, size, reserve, round_up=True) for machine in self.machines)
         # With no accelerators to count machines by, Kueue counts Pods.
         per_slot += {} if first.device else {"pods": 1}
-        nics = first.accelerator_facts.rdma_nics if self.settings.rdma else 0
+        nics = fast_nics(first) if self.settings.rdma else 0
         per_slot += {labels.RDMA_RESOURCE: nics} if nics else {}
         lifetimes = [rule.max_run_seconds for rule in self.rules]
         costs = [(pool.machine.price(pool.capacity) or inf) * pool.max_nodes for pool in pools]
@@ -183,9 +184,9 @@ def _class(context: Context, name: str, settings: ComputeClass, pools: Sequence[
         return None
     topology = topologies.pop()
     rules = [with_workload_policy(context, rule, topology, at) for rule, at in zip(rules, priorities, strict=True)]
-    gib = context.config.nccl_gib_plugin
-    creates_pools = any(rule.creates_pools for rule in rules)
-    gke_installs_gib = settings.rdma and creates_pools and machines[0].arch != "arm64" and not gib.install
+    # GKE has no gIB for Arm, and installs none on pools that it does not create.
+    takes_gkes_gib = machines[0].device == GPU and machines[0].arch != "arm64" and any(r.creates_pools for r in rules)
+    gke_installs_gib = settings.rdma and takes_gkes_gib and not context.config.nccl_gib_plugin.install
     long_warning = context.offers_long_warning("class")
     planned = PlannedClass(name, settings, rules, topology, gke_installs_gib, long_warning, context.nap)
     _check_count(context, planned, where)
@@ -214,16 +215,16 @@ def _check_rdma(context: Context, planned: PlannedClass, where: str) -> None:
     where = f"{where}.rdma"
     if planned.creates_pools:
         context.require_feature("class_rdma", "RDMA in a compute class", where)
-    nic_counts = {machine.accelerator_facts.rdma_nics for machine in planned.machines}
+    nic_counts = {fast_nics(machine) for machine in planned.machines}
     if len(nic_counts) != 1 or 0 in nic_counts:
-        capable = machine_types_with(lambda accelerator: accelerator.rdma_nics)
+        capable = ", ".join(name for name, machine in sorted(catalog().items()) if fast_nics(machine))
         context.refuse(
             where, f"is true, but RDMA needs the same NICs in every priority, and only {capable} have any", "remove it"
         )
     known = [rule for rule in planned.rules if rule.creates_pools or rule.pool]
     context.notes += [
-        f"Jobs of the class {planned.name} claim RDMA NICs, so they run on the pool {rule.settings.node_pool} only if "
-        "it has them, through DRANET, and gIB. That is not checked."
+        f"Jobs of the class {planned.name} claim their NICs, so they run on the pool {rule.settings.node_pool} only if "
+        "it has them, through DRANET. That is not checked."
         for rule in planned.rules
         if rule not in known
     ]

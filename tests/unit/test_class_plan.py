@@ -235,6 +235,19 @@ def test_an_rdma_class_takes_a_static_pool_in_its_zone():
     assert "an RDMA network is in one zone" in refusal(plan, **keys)
 
 
+@pytest.mark.parametrize(
+    ("machine", "settings", "nics", "gpu_direct"),
+    [("a4-highgpu-8g", {}, 8, "rdma"), (V6E, {"topology": "4x4"}, 2, None), (TPU7X, {"topology": "2x2x2"}, 2, None)],
+)
+def test_an_rdma_class_gets_gkes_networks_and_for_gpus_its_gib(machine, settings, nics, gpu_direct):
+    planned = plan(**a_class(on(machine, capacity="spot"), rdma=True, zones=[A], **settings))
+    spec = spec_of(planned)
+    (rule,) = spec["priorities"]
+    assert (rule["acceleratorNetworkProfile"], rule.get("gpuDirect")) == ("auto", gpu_direct)
+    assert spec["nodePoolConfig"] == {"dra": {"networking": {"enabled": True}}}
+    assert planned.profile.flavors["c"].rdma_nics == nics
+
+
 def test_a_class_may_hold_a4x_max_in_a_static_pool():
     pool = on(A4X_MAX, nodes=2, reservation="r", rdma=True)
     keys = a_class({"node_pool": "p"}, max_count=None, rdma=True, node_pools={"p": pool})

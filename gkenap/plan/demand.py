@@ -92,7 +92,7 @@ def fixed_demand(name: str, where: str, machine: Machine, nodes: int, capacity: 
 
 def machines_at_once(machine: Machine) -> int:
     """The fewest machines that NAP creates, TPU slices aside. An NVLink domain's pool is either empty or full."""
-    return machine.accelerator_facts.domain_nodes or 1
+    return 1 if needs_fixed_pool(machine) else machine.accelerator_facts.domain_nodes or 1
 
 
 def listed_machine(context: Context, machine: Machine, nodes: int, where: str, *, queued: bool) -> ListedMachine:
@@ -159,7 +159,7 @@ def listed_machines(context: Context) -> list[ListedMachine]:
 def _check_total(context: Context, machine: Machine, nodes: int, where: str, *, queued: bool) -> None:
     """Records a problem if a machine type's entries come to a number that NAP cannot create."""
     each, field = machine.accelerator_count, f"{where}.autoprovisioning_max_count"
-    if (step := machines_at_once(machine)) > 1 and not needs_fixed_pool(machine):
+    if (step := machines_at_once(machine)) > 1:
         unit = f"NVLink domains of {step * each} accelerators, which NAP creates at once"
         require_whole(context, nodes * each, step * each, unit, field)
     if machine.device != TPU or not (shapes := tpu.topologies(machine)):

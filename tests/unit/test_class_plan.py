@@ -126,6 +126,11 @@ def test_what_gke_could_never_create_is_refused(keys, expected):
     assert expected in refusal(plan, **keys)
 
 
+@pytest.mark.parametrize("keys", [listed(A4X_MAX, 8), a_class(on(A4X_MAX, reservation="r"), max_count=8)])
+def test_a4x_max_under_nap_is_not_also_asked_for_whole_domains(keys):
+    assert refusal(plan, **keys).count("fix:") == 1
+
+
 @pytest.mark.parametrize(
     ("keys", "topologies"),
     [

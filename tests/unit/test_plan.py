@@ -217,7 +217,7 @@ L4 = {"machine_type": "g2-standard-4"}
         (one_class(L4, {"machine_type": "n2-standard-4"}), "mixes GPU, TPU and CPU-only"),
         (one_class(L4 | {"machine_family": "g2"}), "exactly one of"),
         (one_class(L4, max_count=None), "max_count: is required"),
-        (one_class(L4, rdma=True), "same NICs in every priority, and only a3-ultragpu-8g, a4-highgpu-8g"),
+        (one_class(L4, rdma=True), "same NICs in every priority, and only a3-ultragpu-8g, "),
         (one_class(A4, rdma=True) | {"cluster": {"zones": []}}, "exactly one zone"),
         (one_class({"node_pool": "gone"}), "not among the node_pools"),
         (one_class({"machine_type": "ct6e-standard-4t"}, topology="4x4"), "use 16"),

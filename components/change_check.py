@@ -94,7 +94,9 @@ class ChangeCheck(dynamic.Resource, module="gkenap", name="ChangeCheck"):
         self.record = loads(Record, record) if record else Record("", proposal.owner, proposal.place, proposal.objects)
         # When nothing changes, what comes back is from the run that last changed something.
         self.steps = loads(Steps, steps) if steps and last_run == run else Steps()
-        self.plan = CheckedPlan(amended(plan, self.record), outputs, proposal.place.connection)
+        self.plan = CheckedPlan(
+            amended(plan, self.record), outputs, proposal.place.connection, self.record.kept_policies
+        )
         self.bundle = bundle if self.plan.plan is plan else bundle.remake(self.plan.plan)
         self.proposal = replace(proposal, objects=self.record.objects)
         if self.steps.summary:

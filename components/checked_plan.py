@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from gkenap.components.config_outputs import ConfigOutputs
 from gkenap.plan.build import Plan
+from gkenap.plan.workload_policies import WorkloadPolicy
 from gkenap.profile import Connection
 
 
@@ -15,3 +16,5 @@ class CheckedPlan:
     outputs: ConfigOutputs = field(default_factory=ConfigOutputs)
     connection: Connection = field(default_factory=Connection)
     """The way to a cluster that the stack does not create."""
+    kept_policies: list[WorkloadPolicy] = field(default_factory=list)
+    """Those of earlier plans that NAP's pools still have."""

@@ -181,6 +181,23 @@ class LullProvider(_Provider):
             await_operations(Google.through(google_login(ClusterInfo(**_props["cluster"]), [ADC_LOGIN, GCLOUD_LOGIN])))
 
 
+class VacancyProvider(_Provider):
+    """Waits, as it is deleted, until NAP has removed the pools that have the stack's workload policies."""
+
+    def act(self, olds: Props, news: Props) -> None:
+        """It does its work when it is deleted."""
+
+    def delete(self, _id: str, _props: Props) -> None:
+        from gkenap.change.policies import await_vacancy
+        from gkenap.cluster.google import Google, google_login
+        from gkenap.cluster.kubeconfig import ADC_LOGIN, GCLOUD_LOGIN
+
+        # The deletion that comes next gives its own error.
+        with suppress(Failed):
+            login = google_login(ClusterInfo(**_props["cluster"]), [ADC_LOGIN, GCLOUD_LOGIN])
+            await_vacancy(Google.through(login), _props["policies"])
+
+
 class GateProvider(_Provider):
     """Waits until a webhook answers."""
 

@@ -8,16 +8,21 @@ import pulumi
 import pulumi_gcp as gcp
 from pulumi import dynamic
 
+from gkenap.catalog.nic_claims import fast_nics
 from gkenap.cluster.kubeconfig import gke_connection
 from gkenap.components import gke_args
 from gkenap.components.checked_plan import CheckedPlan
 from gkenap.components.checks import LullProvider, Props
+from gkenap.components.fast_networks import gpudirect_vpcs
 from gkenap.components.grants import grant_in_project, grant_options
 from gkenap.components.network import Network
+from gkenap.components.policies import workload_policies
 from gkenap.components.retry import retry_while_gke_is_busy
 from gkenap.errors import Problem, Refused
 from gkenap.kube import labels
+from gkenap.plan.cloud import gpudirect_networks, uses_dranet
 from gkenap.plan.context import mode_of
+from gkenap.plan.nodes import DRANET_LABEL
 from gkenap.plan.pools import Pool
 from gkenap.profile import ClusterInfo
 
@@ -41,7 +46,7 @@ class ClusterArgs:
 
 
 class Cluster(pulumi.ComponentResource):
-    """The cluster, with its pools and their account. To an existing cluster it adds only the stack's static pools."""
+    """The cluster, with its pools and their account. To an existing cluster it adds pools, and what they need."""
 
     cluster: gcp.container.Cluster | None
     """None for an existing cluster."""
@@ -61,14 +66,17 @@ class Cluster(pulumi.ComponentResource):
         prerequisites: list[pulumi.Resource] = [network] if network else []
         self.cluster, self.node_account, lull = None, None, None
         pools: dict[str, tuple[gke_args.PoolSettings, pulumi.ResourceOptions]] = {}
+        with_apis = pulumi.ResourceOptions(parent=self, depends_on=list(prerequisites))
         if network or plan.pools:
             account, grants = self._node_account(name, args.plan, prerequisites)
             self.node_account = pulumi.Output.from_input(account)
             # A node whose account lacks them never registers.
             prerequisites += grants
             pools = {pool.name: (gke_args.static_pool_args(plan, pool, account), _options(pool)) for pool in plan.pools}
-        if any(each.settings.rdma for each in plan.classes):
+        if uses_dranet(plan):
             prerequisites.append(self._rdma_grant(name, info, prerequisites))
+        # Google deletes neither while a node has it, so they outlast the cluster and all its pools.
+        prerequisites += [*gpudirect_vpcs(name, plan, with_apis), *workload_policies(name, args.plan, with_apis)]
 
         if network:
             self.cluster = self._create(name, args.plan, network, account, prerequisites)
@@ -174,6 +182,10 @@ class Cluster(pulumi.ComponentResource):
                     "nodeLocations",
                     # GKE sets it by itself when the IP endpoints are off.
                     "privateClusterConfig.enablePrivateEndpoint",
+                    # GKE would make every node anew.
+                    "enableShieldedNodes",
+                    # It stays on: the cluster is updated before its last GPUDirect pool is deleted.
+                    *([] if gpudirect_networks(checked.plan) else ["enableMultiNetworking"]),
                 ],
                 delete_before_replace=True,
                 # The provider waits out GKE's other operations for a pool, but not for a cluster.
@@ -189,6 +201,8 @@ def _options(pool: Pool) -> pulumi.ResourceOptions:
             "nodeConfig.machineType",
             # The provider would never send a new one.
             "placementPolicy.tpuTopology",
+            # The provider takes a network profile that is left out for no change, and the nodes would keep their NICs.
+            *([f'nodeConfig.labels["{DRANET_LABEL}"]'] if fast_nics(pool.machine) else []),
         ],
         ignore_changes=[] if pool.names_its_zones else ["nodeLocations"],
     )

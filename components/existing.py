@@ -8,7 +8,9 @@ import pulumi_gcp as gcp
 
 from gkenap.cluster.kubeconfig import gke_connection
 from gkenap.config.model import StackConfig
+from gkenap.kube import labels
 from gkenap.plan.context import LiveCluster, LivePool
+from gkenap.plan.nodes import DRANET_LABEL
 from gkenap.profile import Connection
 
 
@@ -29,16 +31,18 @@ def look_up_cluster(config: StackConfig, parent: pulumi.Resource | None = None) 
         opts=pulumi.InvokeOptions(parent=parent),
     )
     scaling = _first(found.cluster_autoscalings)
+    is_private = bool(_first(found.private_cluster_configs).get("enable_private_nodes"))
     live = LiveCluster(
         nap=bool(scaling.get("enabled")),
         limits={each["resource_type"]: int(each["maximum"]) for each in scaling.get("resource_limits") or []},
         disk_gib=int(_first(scaling.get("auto_provisioning_defaults")).get("disk_size") or 0),
         version=found.master_version or "",
-        pools=[
-            LivePool(pool["name"], _first(pool.get("node_configs")).get("machine_type", ""), _largest_size(pool))
-            for pool in found.node_pools or []
-            if not pool["name"].startswith("nap-")
-        ],
+        pools=[_live_pool(pool, is_private) for pool in found.node_pools or [] if not pool["name"].startswith("nap-")],
+        network=found.network or "",
+        workload_identity=bool(_first(found.workload_identity_configs).get("workload_pool")),
+        dataplane_v2=found.datapath_provider == "ADVANCED_DATAPATH",
+        multi_networking=bool(found.enable_multi_networking),
+        private_nodes=is_private,
     )
     dns = _first(_first(found.control_plane_endpoints_configs).get("dns_endpoint_configs"))
     dns_endpoint = dns.get("endpoint") if dns.get("allow_external_traffic") else None
@@ -49,6 +53,19 @@ def look_up_cluster(config: StackConfig, parent: pulumi.Resource | None = None) 
 def _first(blocks: Any) -> Any:
     """The one block of a nested field, which a lookup gives as a list of none or one."""
     return blocks[0] if blocks else {}
+
+
+def _live_pool(pool: Any, in_private_cluster: bool) -> LivePool:
+    config = _first(pool.get("node_configs"))
+    marks = config.get("labels") or {}
+    is_others = labels.POOL not in marks and labels.COMPUTE_CLASS not in marks
+    return LivePool(
+        name=pool["name"],
+        machine_type=config.get("machine_type", ""),
+        most_nodes=_largest_size(pool),
+        runs_others_dranet=is_others and marks.get(DRANET_LABEL) == "true",
+        private_nodes=bool(_first(pool.get("network_configs")).get("enable_private_nodes", in_private_cluster)),
+    )
 
 
 def _largest_size(pool: Any) -> int:

@@ -10,7 +10,8 @@ from gkenap.catalog.spot import LONGEST_SHUTDOWN_SECONDS, SYSTEM_PODS_SECONDS
 from gkenap.kube import labels
 from gkenap.kube.resources import GPU
 from gkenap.plan.build import Plan
-from gkenap.plan.cluster import security_group, uses_queued_nap
+from gkenap.plan.cloud import gpudirect_networks, has_bare_metal
+from gkenap.plan.cluster import repairs_nap_nodes, security_group
 from gkenap.plan.nodes import PoolNodes
 from gkenap.plan.pools import Pool
 
@@ -33,6 +34,8 @@ class ClusterSettings(TypedDict, total=False):
     resource_labels: dict[str, str] | None
     networking_mode: str
     datapath_provider: str
+    enable_multi_networking: bool | None
+    enable_shielded_nodes: bool | None
     private_cluster_config: container.ClusterPrivateClusterConfigArgsDict
     control_plane_endpoints_config: container.ClusterControlPlaneEndpointsConfigArgsDict
     workload_identity_config: container.ClusterWorkloadIdentityConfigArgsDict
@@ -55,6 +58,7 @@ class PoolSettings(TypedDict, total=False):
     autoscaling: container.NodePoolAutoscalingArgsDict
     management: container.NodePoolManagementArgsDict
     node_config: container.NodePoolNodeConfigArgsDict
+    network_config: container.NodePoolNetworkConfigArgsDict
     placement_policy: container.NodePoolPlacementPolicyArgsDict
     queued_provisioning: container.NodePoolQueuedProvisioningArgsDict
 
@@ -75,6 +79,8 @@ def cluster_args(plan: Plan, account: Account) -> ClusterSettings:
         "resource_labels": settings.labels or None,
         "networking_mode": "VPC_NATIVE",
         "datapath_provider": "ADVANCED_DATAPATH",
+        "enable_multi_networking": True if gpudirect_networks(plan) else None,
+        "enable_shielded_nodes": False if has_bare_metal(plan) else None,
         "private_cluster_config": {"enable_private_nodes": True},
         # The DNS endpoint is guarded by IAM, and reachable from wherever Google's APIs are.
         "control_plane_endpoints_config": {
@@ -102,7 +108,6 @@ def _autoscaling(plan: Plan, account: Account) -> container.ClusterClusterAutosc
     if not profile.cluster.nap:
         # With NAP off GKE reads none of the rest back, and each preview would show it again.
         return {"enabled": False}
-    repair = settings.autoprovisioning_auto_repair
     return {
         "enabled": True,
         "autoscaling_profile": "OPTIMIZE_UTILIZATION",
@@ -116,10 +121,7 @@ def _autoscaling(plan: Plan, account: Account) -> container.ClusterClusterAutosc
             "disk_size": settings.autoprovisioning_disk_size_gb,
             "disk_type": settings.autoprovisioning_disk_type,
             "image_type": _IMAGE,
-            "management": {
-                "auto_upgrade": True,
-                "auto_repair": not uses_queued_nap(plan.config) if repair is None else repair,
-            },
+            "management": {"auto_upgrade": True, "auto_repair": repairs_nap_nodes(plan.config)},
         },
     }
 
@@ -159,7 +161,7 @@ def static_pool_args(plan: Plan, pool: Pool, account: Account) -> PoolSettings:
             if nodes.multi_host_topology
             else {"total_min_node_count": least, "total_max_node_count": pool.max_nodes, "location_policy": "ANY"}
         )
-    if nodes.multi_host_topology or nodes.placement_policy:
+    if nodes.multi_host_topology or nodes.placement_policy or nodes.defaults.compact:
         args["placement_policy"] = {
             "type": "COMPACT",
             "policy_name": nodes.placement_policy,
@@ -167,7 +169,20 @@ def static_pool_args(plan: Plan, pool: Pool, account: Account) -> PoolSettings:
         }
     if nodes.queued:
         args["queued_provisioning"] = {"enabled": True}
+    if nodes.network:
+        args["network_config"] = _network_config(plan, pool)
     return args
+
+
+def _network_config(plan: Plan, pool: Pool) -> container.NodePoolNetworkConfigArgsDict:
+    # Left out of this block, the provider sends false for it, and the nodes get public addresses.
+    config: container.NodePoolNetworkConfigArgsDict = {"enable_private_nodes": pool.private_nodes}
+    if pool.network == "dranet":
+        config["accelerator_network_profile"] = "auto"
+    else:
+        networks = gpudirect_networks(plan)[: pool.machine.accelerator_facts.gpudirect_nics]
+        config["additional_node_network_configs"] = [{"network": each.vpc, "subnetwork": each.vpc} for each in networks]
+    return config
 
 
 def _node_config(plan: Plan, nodes: PoolNodes, account: Account) -> container.NodePoolNodeConfigArgsDict:
@@ -200,10 +215,12 @@ def _static_node_config(plan: Plan, nodes: PoolNodes, account: Account) -> conta
             "shutdown_grace_period_seconds": LONGEST_SHUTDOWN_SECONDS,
             "shutdown_grace_period_critical_pods_seconds": SYSTEM_PODS_SECONDS,
         }
+    if nodes.network == "gpudirect":
+        config["gvnic"] = {"enabled": True}
     if machine.local_ssds:
         config["ephemeral_storage_local_ssd_config"] = {"local_ssd_count": machine.local_ssds}
     if machine.device == GPU:
-        driver = "DEFAULT" if nodes.gke_installs_driver else "INSTALLATION_DISABLED"
+        driver = nodes.defaults.gpu_driver.upper() if nodes.gke_installs_driver else "INSTALLATION_DISABLED"
         config["guest_accelerators"] = [
             {
                 "type": machine.accelerator,

@@ -11,6 +11,8 @@ from gkenap.catalog.machines import Machine
 
 MTU = 8244
 """The one that Google tunes both plugins for."""
+# A node's subnets may not overlap, and its first is seldom in this block, which RFC 2544 keeps for benchmarks.
+_BLOCK = "198.18"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,6 @@ def extra_networks(cluster: str, location: str, machines: Iterable[Machine]) -> 
     # A VPC's name has 63 characters at most, and clusters in two locations of a project may share a name.
     prefix = f"gkenap-{cluster[:40]}-{hashlib.sha256(f'{location}/{cluster}'.encode()).hexdigest()[:6]}"
     return [
-        ExtraNetwork(name, f"{prefix}-gpu{index}", f"192.168.{16 * index}.0/20")
+        ExtraNetwork(name, f"{prefix}-gpu{index}", f"{_BLOCK}.{16 * index}.0/20")
         for index, name in enumerate(network_names(nics))
     ]

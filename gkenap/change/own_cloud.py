@@ -1,4 +1,4 @@
-"""Edits that would cost a stack the network or node account that it made, or that GKE would not follow."""
+"""Edits that cost a stack the network or account that it made, disturb its whole cluster, or GKE would not follow."""
 
 from collections.abc import Collection, Iterator
 
@@ -22,6 +22,15 @@ def lost_account(before: Record, proposal: Proposal, seen: Seen, jobs: Collectio
     else:
         return
     yield from (Loss(job.key, Effect.STRANDED, cause, WAIT) for job in jobs if job.nodes)
+
+
+def rewired_nodes(proposal: Proposal, seen: Seen, jobs: Collection[LiveJob]) -> Iterator[Loss]:
+    """The running jobs of a cluster that gets multi-networking. Google does not say that nodes live through that."""
+    is_wanted = any(pool.shape.get("network") == "gpudirect" for pool in proposal.pools.values())
+    is_off = bool(seen.gke) and not dig(seen.gke, "networkConfig", "enableMultiNetworking")
+    if proposal.place.mode == "new" and is_wanted and is_off:
+        cause = "switching on multi-networking for `gpudirect`, which changes the network of every node"
+        yield from (Loss(job.key, Effect.INTERRUPTED, cause, WAIT) for job in jobs if job.nodes)
 
 
 def cloud_problems(before: Record, proposal: Proposal, seen: Seen) -> Iterator[Problem]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from gkenap.change.jobs import LiveJob
 from gkenap.change.live import Live
 from gkenap.change.losses import Effect, Loss
-from gkenap.change.record import PoolPlan, Proposal, Record
+from gkenap.change.pool_defaults import is_compact
+from gkenap.change.record import PoolPlan, Proposal, Record, Unasked
 from gkenap.change.stranding import WAIT, needed_zones
 from gkenap.errors import Problem
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mappings_at, strings
 from gkenap.kube.resources import GPU
-from gkenap.plan.nodes import PoolNodes
+from gkenap.plan.nodes import FastNetwork, PoolNodes
 
 _OWN_LABELS = (labels.POOL, labels.COMPUTE_CLASS, labels.NO_GKE_DEVICE_PLUGIN)
 _MADE_ACCOUNT = re.compile(r"[a-z0-9-]{1,17}-node-[0-9a-f]{6}@")
@@ -22,7 +23,7 @@ _MADE_ACCOUNT = re.compile(r"[a-z0-9-]{1,17}-node-[0-9a-f]{6}@")
 def planned_shape(nodes: PoolNodes, account: str, scopes: list[str]) -> Json:
     """What cannot change in a pool without making its nodes anew. An account that the stack makes is empty.
 
-    The Spot warning is not part of it, since `spot.py` changes that only where it costs no node.
+    The Spot warning and the pool's defaults are not part of it: `spot.py` and `pool_defaults.py` see to those.
     """
     machine = nodes.machine
     return {
@@ -35,6 +36,7 @@ def planned_shape(nodes: PoolNodes, account: str, scopes: list[str]) -> Json:
         "reservation": nodes.reservation_paths,
         "labels": nodes.labels,
         "placement": [nodes.multi_host_topology, nodes.placement_policy],
+        **({"network": nodes.network} if nodes.network else {}),
     }
 
 
@@ -54,7 +56,15 @@ def live_shape(pool: Json, planned_labels: Collection[str] = ()) -> Json:
             key: value for key, value in config.get("labels", {}).items() if key in {*_OWN_LABELS, *planned_labels}
         },
         "placement": [dig(pool, "placementPolicy", name) or None for name in ("tpuTopology", "policyName")],
+        **({"network": network} if (network := _live_network(pool)) else {}),
     }
+
+
+def _live_network(pool: Json) -> FastNetwork:
+    # GKE lists the networks that it made for a profile too.
+    if dig(pool, "networkConfig", "acceleratorNetworkProfile"):
+        return "dranet"
+    return "gpudirect" if dig(pool, "networkConfig", "additionalNodeNetworkConfigs") else ""
 
 
 def _scopes(scopes: list[str]) -> list[str]:
@@ -90,7 +100,12 @@ def pool_changes(
         if planned and planned == before.pools.get(name) and name not in unsettled:
             continue
         nodes = sum(node.label(labels.NODE_POOL) == name for node in live.of_type(("", "Node")).values())
-        cause, zones = _disturbance(name, planned, pool, nodes)
+        unasked = proposal.unasked.get(name, Unasked())
+        parts = _changed_parts(planned, unasked, pool) if planned else []
+        if unasked.rdma and "network" in parts and "machine type" not in parts:
+            rule = "is left out, but these machines need their RDMA NICs, and GKE gives those only to a new pool"
+            changes.problems.append(Problem(f"node_pools.{name}.rdma", rule, "set it to true, to make the pool anew"))
+        cause, zones = _disturbance(name, planned, parts, pool, nodes)
         if cause:
             changes.losses += _lost_nodes(name, cause, zones, planned, live, jobs)
         if planned and name != labels.SYSTEM_POOL and not planned.zones and len(pool["locations"]) > 1:
@@ -98,9 +113,9 @@ def pool_changes(
             changes.problems.append(Problem(f"node_pools.{name}.zones", rule, "name the zones that it should have"))
         # Pulumi remembers the size that a pool started with, and sends nothing if that is the size asked for.
         stops_scaling = planned and planned.fixed_size and dig(pool, "autoscaling", "enabled")
-        if planned and stops_scaling and nodes != planned.most_nodes and not _changed_parts(planned, pool):
+        if planned and stops_scaling and nodes != planned.most_nodes and not parts:
             changes.resize[name] = planned.most_nodes // len(planned.zones or pool["locations"])
-        if planned and _changed_parts(planned, pool):
+        if parts:
             changes.remade.append(name)
         if cause or stops_scaling:
             changes.unsettled.append(name)
@@ -121,18 +136,24 @@ def _lost_nodes(
             yield Loss(job.key, Effect.INTERRUPTED, cause, WAIT)
 
 
-def _changed_parts(planned: PoolPlan, pool: Json) -> list[str]:
+def _changed_parts(planned: PoolPlan, unasked: Unasked, pool: Json) -> list[str]:
     shape = live_shape(pool, planned.shape["labels"])
     if not planned.shape["account"] and is_made_account(shape["account"]):
         shape["account"] = ""
-    return [part for part, value in planned.shape.items() if shape[part] != value]
+    parts = [part for part in shape | planned.shape if shape.get(part) != planned.shape.get(part)]
+    if "network" in parts:
+        # Its labels come and go with it.
+        parts = [part for part in parts if part != "labels"]
+    if is_compact(pool) and not unasked.may_be_compact and "placement" not in parts:
+        parts.append("placement")
+    return parts
 
 
-def _disturbance(name: str, planned: PoolPlan | None, pool: Json, nodes: int) -> tuple[str, set[str]]:
+def _disturbance(name: str, planned: PoolPlan | None, parts: list[str], pool: Json, nodes: int) -> tuple[str, set[str]]:
     """The edit that takes nodes from the pool, if any; and their zones, where only some are concerned."""
     if not planned:
         return f"removing the pool {name}", set()
-    if parts := _changed_parts(planned, pool):
+    if parts:
         return f"changing the {' and '.join(parts)} of the pool {name}, which makes its nodes anew", set()
     had, has = pool["locations"], planned.zones or pool["locations"]
     dropped = set(had) - set(has)

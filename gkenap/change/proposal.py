@@ -10,13 +10,14 @@ from gkenap.change.declared import declared, spec_only
 from gkenap.change.held import raised_limits
 from gkenap.change.names import renamed_queue
 from gkenap.change.pools import planned_shape
-from gkenap.change.record import Place, PoolPlan, Proposal, Record
+from gkenap.change.record import Place, PoolPlan, Proposal, Record, Unasked
 from gkenap.change.spot import as_recorded
 from gkenap.install.bundle import BUILT_IN_NAMESPACES, Bundle
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, mappings_at
 from gkenap.kube.kinds import COMPUTE_CLASS, CRD, HELM_RELEASE, NAMESPACE, QUEUE_TYPES, VOLUME_TYPES
 from gkenap.plan.build import Plan
+from gkenap.plan.cloud import planned_policies
 from gkenap.plan.context import mode_of
 from gkenap.plan.spot import spot_groups, with_spot_warnings
 from gkenap.plan.teams import existing_namespaces
@@ -69,15 +70,22 @@ def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
         usd_hour=round(sum(prices), 2) if len(prices) == len(plan.cost) else None,
         secrets_key=config.cluster.secrets_key or "",
         spot_groups=spot_groups(plan.pools, plan.classes),
+        unasked={
+            pool.name: Unasked(pool.defaults, pool.may_be_compact, rdma=bool(pool.rdma_nics) and not pool.settings.rdma)
+            for pool in plan.pools
+        },
+        policies=planned_policies(plan),
     )
 
 
 def amended(plan: Plan, record: Record) -> Plan:
-    """The plan with the record's Spot warnings, and the names, accounts and limits that live jobs still need.
+    """The plan with what the record keeps: pools' warnings and defaults, and the names, accounts and limits of jobs.
 
     It is the same object if the record changes nothing.
     """
     plan = _with_recorded_warnings(plan, record)
+    if kept := record.kept_defaults:
+        plan = replace(plan, pools=[replace(pool, defaults=kept.get(pool.name, pool.defaults)) for pool in plan.pools])
     names = {
         team.namespace: record.names[team.namespace]
         for name, team in plan.own_namespaces.items()

@@ -11,7 +11,9 @@ from gkenap.errors import Problem, Refused
 from gkenap.kube.fields import Json
 from gkenap.kube.kinds import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE
 from gkenap.kube.objects import Key
+from gkenap.plan.nodes import PoolDefaults
 from gkenap.plan.spot import SpotGroup
+from gkenap.plan.workload_policies import WorkloadPolicy
 from gkenap.profile import ClusterInfo, Connection, Profile
 
 FORMAT = 2
@@ -70,6 +72,16 @@ class PoolPlan:
 
 
 @dataclass(frozen=True)
+class Unasked:
+    """What the plan gives a static pool that the stack file does not ask for."""
+
+    defaults: PoolDefaults = field(default_factory=PoolDefaults)
+    may_be_compact: bool = False
+    """Whether it can keep a compact placement that it was made with."""
+    rdma: bool = False
+
+
+@dataclass(frozen=True)
 class Proposal:
     """All that the check needs to know of the new plan. It is not stored."""
 
@@ -106,6 +118,9 @@ class Proposal:
     programs_account: str = ""
     """The nodes' account, if it is an Output of the user's own program."""
     spot_groups: list[SpotGroup] = field(default_factory=list)
+    unasked: dict[str, Unasked] = field(default_factory=dict)
+    """By static pool."""
+    policies: list[WorkloadPolicy] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -159,6 +174,11 @@ class Record:
     """A mark for each object that went missing or was lowered behind Pulumi's back, so that it sees something to do."""
     long_warnings: dict[str, bool] = field(default_factory=dict)
     """Whether each Spot pool and class, as `pool NAME` or `class NAME`, has the long warning."""
+    kept_defaults: dict[str, PoolDefaults] = field(default_factory=dict)
+    """What each static pool has, where a new one would get something else."""
+    policies: list[WorkloadPolicy] = field(default_factory=list)
+    kept_policies: list[WorkloadPolicy] = field(default_factory=list)
+    """Those of earlier plans that NAP's pools still have."""
     format: int = FORMAT
 
 

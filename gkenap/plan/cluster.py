@@ -61,6 +61,14 @@ def uses_queued_nap(config: StackConfig) -> bool:
     return any(limit.queued_provisioning for limit in config.cluster_autoscaling.limits or [])
 
 
+def repairs_nap_nodes(config: StackConfig) -> bool:
+    """Whether NAP's pools get auto-repair. It would throw away a flex-start node, and the wait for it."""
+    if (asked := config.cluster_autoscaling.autoprovisioning_auto_repair) is not None:
+        return asked
+    capacities = {rule.capacity for each in config.compute_classes.values() for rule in each.priorities}
+    return not uses_queued_nap(config) and "flex-start" not in capacities
+
+
 def _group_domains(config: StackConfig) -> list[str]:
     members = [member for team in config.teams.values() for member in team.members]
     return sorted({member.partition("@")[2].lower() for member in members if member.startswith("group:")})

@@ -9,7 +9,7 @@ from gkenap.catalog.families import accelerators
 from gkenap.catalog.machines import Machine, catalog
 from gkenap.catalog.shorthands import shorthands
 from gkenap.catalog.spot import Configurable, first_with_long_warning
-from gkenap.catalog.versions import first_with, is_older, least_default, version_numbers
+from gkenap.catalog.versions import first_with, has_feature, is_older, least_default, version_numbers
 from gkenap.config.model import MachineType, StackConfig
 from gkenap.errors import Problem, nearest_name, suggest
 from gkenap.kube.resources import Resources
@@ -31,6 +31,9 @@ class LivePool(NamedTuple):
     name: str
     machine_type: str
     most_nodes: int
+    runs_others_dranet: bool = False
+    """Whether it runs GKE's DRANET driver, and is not a pool that a stack made."""
+    private_nodes: bool = True
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,17 @@ class LiveCluster:
     version: str = ""
     pools: Sequence[LivePool] = ()
     disk_gib: int = 0
+    network: str = ""
+    """The path of its VPC."""
+    workload_identity: bool = True
+    dataplane_v2: bool = True
+    multi_networking: bool = True
+    private_nodes: bool = True
+    """Whether new nodes have no public address, unless their pool says otherwise."""
+
+    def has_private_nodes(self, pool: str) -> bool:
+        """Whether the pool of that name has no public addresses, or would have none if it were made now."""
+        return next((each.private_nodes for each in self.pools if each.name == pool), self.private_nodes)
 
 
 @dataclass
@@ -95,6 +109,13 @@ class Context:
         return self.config.cluster_autoscaling.autoprovisioning_disk_size_gb
 
     @property
+    def has_shared_vpc(self) -> bool:
+        """Whether the cluster's network is known to belong to another project."""
+        own = self.config.cluster.network
+        path = self.live.network if self.live else own.name if own else ""
+        return "projects/" in path and f"projects/{self.config.project}/" not in path
+
+    @property
     def reserve(self) -> Resources:
         reserve = self.config.cluster_autoscaling.daemonset_reserve
         return Resources(cpu=reserve.cpu_millis, memory=reserve.memory_mib)
@@ -119,7 +140,9 @@ class Context:
 
     def require_feature(self, feature: str, what: str, where: str) -> None:
         """Requires the GKE version of a feature in catalog/versions.yaml. `what` names its use for the user."""
-        self.require_version(first_with("gke", feature), what, where)
+        first = first_with("gke", feature)
+        is_backported = is_older(self.version, first) and has_feature("gke", feature, self.version)
+        self.require_version("" if is_backported else first, what, where)
 
     def require_version(self, version: str, feature: str, where: str) -> None:
         if not version:

@@ -1,9 +1,22 @@
 """What the nodes of the stack's own pools are made with. The components and the change check both read it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from gkenap.catalog.machines import Machine
 from gkenap.catalog.offers import Reservation
+
+FastNetwork = Literal["", "dranet", "gpudirect"]
+"""How nodes get their further NICs: from GKE's own networks and DRA driver, or from the stack's GPUDirect networks."""
+DRANET_LABEL = "cloud.google.com/gke-networking-dra-driver"
+
+
+@dataclass(frozen=True)
+class PoolDefaults:
+    """What a new pool gets unasked. GKE would remake one that exists for it, so such a pool keeps what it has."""
+
+    compact: bool = False
+    gpu_driver: Literal["default", "latest"] = "default"
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,8 @@ class PoolNodes:
     """The slice that the pool is, if that is several machines."""
     placement_policy: str | None = None
     long_warning: bool = False
+    network: FastNetwork = ""
+    defaults: PoolDefaults = PoolDefaults()
 
     @property
     def reservation_paths(self) -> list[str]:

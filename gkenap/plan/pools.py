@@ -7,14 +7,17 @@ from gkenap.addons.base import NodeSettings
 from gkenap.catalog import offers, tpu
 from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import Machine
+from gkenap.catalog.nic_claims import fast_nics
 from gkenap.config.model import NodePool
 from gkenap.errors import suggest
 from gkenap.flavors import ClassFlavor, PoolFlavor
 from gkenap.kube import labels
 from gkenap.kube.resources import TPU, Resources
+from gkenap.plan import pool_networks, pool_placement
 from gkenap.plan.context import Context
 from gkenap.plan.demand import Demand, fixed_demand, require_room_for_pods
-from gkenap.plan.nodes import PoolNodes
+from gkenap.plan.nodes import FastNetwork, PoolDefaults, PoolNodes
+from gkenap.plan.workload_policies import WorkloadPolicy, policy_for
 from gkenap.profile import StoredFlavor
 
 
@@ -33,6 +36,11 @@ class Pool:
     addon_needs: NodeSettings
     long_warning: bool
     """Whether its nodes, if they are Spot, give the long warning."""
+    workload_policy: WorkloadPolicy | None
+    """The one that the stack makes for it."""
+    defaults: PoolDefaults
+    private_nodes: bool
+    """Whether its nodes have no public address. A pool with a fast network has to say so itself."""
 
     @property
     def nodes(self) -> PoolNodes:
@@ -48,12 +56,27 @@ class Pool:
             queued=settings.queued_provisioning,
             reservation=offers.parse_reservation(settings.reservation) if settings.reservation else None,
             taints=mark,
-            labels={**mark, **self.addon_needs.labels},
+            labels={**mark, **self.addon_needs.labels, **pool_networks.node_labels(self.network, self.machine)},
             gke_installs_driver=self.addon_needs.gke_installs_driver,
             multi_host_topology=self.topology if is_multi_host else None,
-            placement_policy=settings.placement_policy,
+            placement_policy=self.workload_policy.name if self.workload_policy else settings.placement_policy,
             long_warning=self.long_warning and self.capacity == "spot",
+            network=self.network,
+            defaults=self.defaults,
         )
+
+    @property
+    def network(self) -> FastNetwork:
+        return pool_networks.fast_network(self.settings, self.machine)
+
+    @property
+    def rdma_nics(self) -> int:
+        return fast_nics(self.machine) if self.network == "dranet" else 0
+
+    @property
+    def may_be_compact(self) -> bool:
+        """Whether GKE would take it with a compact placement of its own."""
+        return pool_placement.allows_compact(self.settings, self.machine, self.zones)
 
     @property
     def names_its_zones(self) -> bool:
@@ -71,8 +94,7 @@ class Pool:
 
     def flavor(self, reserve: Resources) -> StoredFlavor:
         """The flavor that it has if it belongs to no class."""
-        settings, facts = self.settings, self.machine.accelerator_facts
-        nics = facts.rdma_nics if settings.rdma else 0
+        settings, facts, nics = self.settings, self.machine.accelerator_facts, self.rdma_nics
         per_node = usable(self.machine, reserve) + ({labels.RDMA_RESOURCE: nics} if nics else {})
         return StoredFlavor(
             name=self.name,
@@ -88,7 +110,7 @@ class Pool:
             zones=self.zones,
             reservations=self.nodes.reservation_paths,
             prepaid_slots=self.prepaid_nodes,
-            has_placement=bool(settings.placement_policy),
+            has_placement=bool(self.nodes.placement_policy),
             gpudirect=facts.gpudirect if settings.gpudirect else "",
         )
 
@@ -96,6 +118,12 @@ class Pool:
 def static_pools(context: Context) -> list[Pool]:
     """The stack's static pools, by name, without those that have a problem."""
     pools = [_pool(context, name, settings) for name, settings in sorted(context.config.node_pools.items())]
+    if pools and context.live and not context.live.workload_identity:
+        cluster, project = context.config.cluster, context.config.project
+        update = f"gcloud container clusters update {cluster.name} --location {cluster.location}"
+        fix = f"run `{update} --project {project} --workload-pool {project}.svc.id.goog`"
+        context.refuse("node_pools", "need Workload Identity, which the cluster does not have", fix)
+    pool_networks.check_one_kind(context, {pool.name: pool.network for pool in pools if pool})
     return [pool for pool in pools if pool]
 
 
@@ -119,9 +147,23 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
     capacity = context.capacity(settings.capacity, settings.reservation, settings.zones or context.zones, where)
     zones = _named_zones(settings) or context.zones[:1]
     topology = slice_topology(context, machine, settings.topology, where)
-    owner, needs = _class_of(context, name, settings), node_settings(context.config, machine)
-    long_warning = context.offers_long_warning("pool")
-    pool = Pool(name, settings, machine, capacity, zones, max_nodes, owner, topology, needs, long_warning)
+    pool = Pool(
+        name=name,
+        settings=settings,
+        machine=machine,
+        capacity=capacity,
+        zones=zones,
+        max_nodes=max_nodes,
+        compute_class=_class_of(context, name, settings),
+        topology=topology,
+        addon_needs=node_settings(context.config, machine),
+        long_warning=context.offers_long_warning("pool"),
+        workload_policy=None if settings.placement_policy else policy_for(context.config, machine, topology),
+        defaults=PoolDefaults(
+            pool_placement.starts_compact(settings, machine, zones), machine.accelerator_facts.gpu_driver
+        ),
+        private_nodes=context.live.has_private_nodes(name) if context.live else True,
+    )
     context.require_sold_as(machine, capacity, where)
     context.require_boot_disk(machine, settings.disk_type, f"{where}.disk_type")
     context.require_in_region(zones, f"{where}.zones")
@@ -131,6 +173,8 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
         context.require_feature("flex_start", "a flex-start pool", where)
     require_room_for_pods(context, machine, where)
     _check_size(context, pool, where)
+    pool_placement.check_placement(context, pool, where)
+    pool_networks.check_network(context, pool, where)
     if name == labels.SYSTEM_POOL or name.startswith("nap-"):
         context.refuse(where, "has a name that is kept for the system pool or NAP's pools", "choose another")
     if settings.queued_provisioning and (capacity != "flex-start" or pool.compute_class):

@@ -141,6 +141,8 @@ CLASSES = [
 ]
 
 BUSY_POOL, FIXED_POOL, IDLE_POOL = "node_pools.a100s", "node_pools.fixed", "node_pools.spare"
+H100S = {IDLE_POOL: {"machine_type": "a3-highgpu-8g", "max_nodes": 2}}
+B200S = {IDLE_POOL: {"machine_type": "a4-highgpu-8g", "max_nodes": 2, "capacity": "spot"}}
 POOLS = [
     applied("node_pools.new", {"machine_type": "n2-standard-8", "nodes": 1}),
     applied(IDLE_POOL, GONE),
@@ -173,6 +175,8 @@ POOLS = [
     refused(f"{FIXED_POOL}.disk_size_gb", 200, "disk", CRUNCH),
     applied(f"{IDLE_POOL}.placement_policy", "close"),
     refused(f"{BUSY_POOL}.placement_policy", "close", "placement", SERVE),
+    applied(f"{IDLE_POOL}.rdma", True, given=B200S | {"nccl_gib_plugin.install": True}),
+    refused(f"{IDLE_POOL}.gpudirect", True, "multi-networking", TRAIN, SERVE, given=H100S),
 ]
 
 QUEUED_FIRST = {"normal": 500, "low": 2000}
@@ -257,10 +261,9 @@ OPERATOR = {"nvidia_gpu_operator": {"install": True, "chart": "chart"}}
 GB300 = {
     IDLE_POOL: {
         "machine_type": "a4x-maxgpu-4g-metal",
-        "max_nodes": 2,
+        "nodes": 2,
         "reservation": "gb300s",
         "zones": [A],
-        "placement_policy": "rack",
     }
 }
 ADDONS = [

@@ -156,6 +156,7 @@ def _described(plan):
         return {}
     pools += [] if plan.config.cluster.existing else [gke_args.system_pool_args(plan, account)]
     network = {"network": "projects/acme/global/networks/gkenap-ml"}
+    network |= {"enableMultiNetworking": True} if any(pool.network == "gpudirect" for pool in plan.pools) else {}
     key = plan.config.cluster.secrets_key
     return {
         "status": "RUNNING",
@@ -176,7 +177,7 @@ def described_pool(args):
     pool = rest(args)
     node = pool.pop("nodeConfig")
     gpus = [gpu for gpu in node.pop("guestAccelerators", []) if gpu["count"]]
-    node |= rest({"accelerators": [{"acceleratorType": gpu["type"], "acceleratorCount": str(gpu["count"])} for gpu in gpus]})  # fmt: skip
+    node |= rest({"accelerators": [{"acceleratorType": gpu["type"], "acceleratorCount": str(gpu["count"]), **rest({"gpu_driver_installation_config": gpu["gpu_driver_installation_config"]})} for gpu in gpus]})  # fmt: skip
     scaling = {"autoscaling": {"enabled": True, **pool["autoscaling"]}} if "autoscaling" in pool else {}
     return pool | scaling | {"config": node, "locations": pool.pop("nodeLocations", [A])}
 

@@ -17,7 +17,7 @@ def test_every_kind_of_pool_has_its_own_shape_in_both_forms():
     pools = [*(gke_args.static_pool_args(planned, pool, ACCOUNT) for pool in planned.pools), gke_args.system_pool_args(planned, ACCOUNT)]  # fmt: skip
     nodes = [*(pool.nodes for pool in planned.pools), planned.system_nodes]
     shapes = [planned_shape(each, ACCOUNT, planned.node_scopes) for each in nodes]
-    assert [live_shape(described_pool(args)) for args in pools] == shapes
+    assert [live_shape(described_pool(args), each.labels) for args, each in zip(pools, nodes, strict=True)] == shapes
     assert len({str(shape) for shape in shapes}) == 6
 
 

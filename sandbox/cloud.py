@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from sandbox import gcp_diff, gke_rest
+from sandbox import gcp_diff, gcp_links, gke_rest
 from sandbox import gcp_resources as gcp
 from sandbox.api import Json, dig
 from sandbox.gcp_resources import CLUSTER, NODE_POOL, UNKNOWN
@@ -64,6 +64,8 @@ class Cloud:
             },
             "controlPlaneEndpointsConfig": {"dnsEndpointConfig": {"allowExternalTraffic": True}},
             "datapathProvider": "ADVANCED_DATAPATH",
+            "enableMultiNetworking": True,
+            "workloadIdentityConfig": {"workloadPool": "seeded.svc.id.goog"},
             "nodePools": [{"nodeLocations": zones} | pool for pool in pools],
         }
         identifier = gcp.identify(CLUSTER, inputs)
@@ -205,6 +207,7 @@ class Cloud:
             self._resources[request["id"]] = replace(kept, seeded=True)
             return {}
         self._refuse_if_busy(request["id"])
+        gcp_links.refuse_if_in_use(request["type"], request["id"], self._outputs(NODE_POOL))
         parts = tuple(f"{request['id']}/{collection}/" for collection in ("nodePools", "views"))
         for part in [key for key in self._resources if key.startswith(parts)]:
             del self._resources[part]
@@ -243,8 +246,11 @@ class Cloud:
             raise ValueError(f"googleapi: Error 404: Not found: the cluster of {pool}") from None
 
     def _pools_of(self, cluster: str) -> list[Json]:
-        pools = {key: each.outputs for key, each in self._resources.items() if each.kind == NODE_POOL}
+        pools = self._outputs(NODE_POOL)
         return [pool for key, pool in pools.items() if self._find_cluster(key.partition("/nodePools/")[0]) == cluster]
+
+    def _outputs(self, kind: str) -> dict[str, Json]:
+        return {key: each.outputs for key, each in self._resources.items() if each.kind == kind}
 
     def _store(self, identifier: str, resource: _Resource) -> None:
         with self._lock:
@@ -252,8 +258,11 @@ class Cloud:
                 view = cluster_from_inputs(resource.outputs, [])
                 if view.nap and not {"cpu", "memory"} <= set(view.limits):
                     raise ValueError("googleapi: Error 400: auto-provisioning needs limits for cpu and memory")
+                for pool in self._pools_of(identifier):
+                    gcp_links.check_networks(pool, resource.outputs, self._outputs(gcp.SUBNETWORK))
             elif resource.kind == NODE_POOL:
                 pool_from_inputs(resource.outputs, zones_of(self._cluster_of(identifier)))
+                gcp_links.check_networks(resource.outputs, self._cluster_of(identifier), self._outputs(gcp.SUBNETWORK))
             elif ":logging/" in resource.kind:
                 self.log_routing().check(resource.kind, identifier, resource.outputs)
             self._resources.pop(identifier, None)

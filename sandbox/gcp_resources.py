@@ -10,6 +10,8 @@ from sandbox.pools import zones_of
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"  # how Pulumi marks a value that a preview cannot know
 CLUSTER = "gcp:container/cluster:Cluster"
 NODE_POOL = "gcp:container/nodePool:NodePool"
+POLICY = "gcp:compute/resourcePolicy:ResourcePolicy"
+SUBNETWORK = "gcp:compute/subnetwork:Subnetwork"
 _ACCOUNT = "gcp:serviceaccount/account:Account"
 _KEY_RING, _KEY = "gcp:kms/keyRing:KeyRing", "gcp:kms/cryptoKey:CryptoKey"
 _SERVICE = "gcp:projects/service:Service"
@@ -62,6 +64,8 @@ _REPLACES = {
         "placementPolicy.type",  # which is required, and so comes and goes with its block
         "placementPolicy.policyName",
         "queuedProvisioning",
+        "networkConfig.acceleratorNetworkProfile",
+        "networkConfig.additionalNodeNetworkConfigs",
         *(f"nodeConfig.{field}" for field in _NODE_CONFIG),
     ),
     _ACCOUNT: ("accountId",),
@@ -70,11 +74,11 @@ _REPLACES = {
     LOG_BUCKET: ("bucketId",),
     LOG_VIEW: ("parent", "bucket"),
     "gcp:compute/network:Network": ("autoCreateSubnetworks", "description", "networkProfile"),
-    "gcp:compute/subnetwork:Subnetwork": ("network", "description"),
+    SUBNETWORK: ("network", "description"),
     "gcp:compute/router:Router": ("network",),
     "gcp:compute/routerNat:RouterNat": ("router",),
-    "gcp:compute/firewall:Firewall": ("network", "direction"),
-    "gcp:compute/resourcePolicy:ResourcePolicy": ("workloadPolicy", "groupPlacementPolicy"),
+    "gcp:compute/firewall:Firewall": ("direction",),
+    POLICY: ("workloadPolicy.type", "workloadPolicy.acceleratorTopology"),
 }
 # Left out of the inputs, these keep the value that they have.
 _KEPT = {
@@ -94,6 +98,8 @@ _KEPT = {
         "nodeCount",
         "initialNodeCount",
         "management",
+        "networkConfig.enablePrivateNodes",
+        "networkConfig.acceleratorNetworkProfile",  # but only if its whole block is left out
         *(
             f"nodeConfig.{field}"
             for field in ("machineType", "diskType", "diskSizeGb", "labels", "guestAccelerators", "linuxNodeConfig")

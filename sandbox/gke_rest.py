@@ -28,6 +28,7 @@ def describe_cluster(cluster: Json, pools: list[Json]) -> Json:
                 "network": network,
                 "subnetwork": subnetwork,
                 "datapathProvider": cluster.get("datapathProvider"),
+                "enableMultiNetworking": cluster.get("enableMultiNetworking"),
             },
             "ipAllocationPolicy": {"useIpAliases": True, **cluster["ipAllocationPolicy"]},
             "autoscaling": _auto_provisioning(cluster.get("clusterAutoscaling", {})),
@@ -74,6 +75,7 @@ def _describe_pool(pool: Json, cluster_zones: list[str]) -> Json:
         "autoscaling": {"enabled": True, **scaling} if scaling else None,
         "management": pool.get("management"),
         "placementPolicy": pool.get("placementPolicy"),
+        "networkConfig": pool.get("networkConfig"),
         "queuedProvisioning": pool.get("queuedProvisioning"),
         "config": {
             "machineType": config.get("machineType", "e2-medium"),

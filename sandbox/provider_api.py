@@ -179,6 +179,8 @@ class ProviderApi:
         path = f"{cluster}/nodePools/{pool['name']}"
         self.stored[path] = {"locations": self.stored[cluster]["locations"], **pool, "status": "RUNNING"}
         self.sizes[path] = pool.get("initialNodeCount", 0)
+        if dig(pool, "networkConfig.acceleratorNetworkProfile"):
+            pool["networkConfig"]["additionalNodeNetworkConfigs"] = [{"network": "gke-anp", "subnetwork": "gke-anp"}]
 
     def _update_cluster(self, path: str, update: Json) -> None:
         if pool := update.get("desiredNodePoolId"):
@@ -187,6 +189,9 @@ class ProviderApi:
         for desired, value in update.items():
             field = desired.removeprefix("desired").removeprefix("Cluster")
             field = field[0].lower() + field[1:]
+            if field == "enableMultiNetworking":
+                self.stored[path]["networkConfig"][field] = value
+                continue
             if field == "autoscaling" and value.get("enableNodeAutoprovisioning"):
                 value = self.stored[path][field] | value
             # A cluster's new zones are every pool's.

@@ -59,7 +59,8 @@ def _integers(value):
 
 def _essentials(pools):
     settings = ("machineType", "diskType", "diskSizeGb", "spot", "labels", "taints", "accelerators", "serviceAccount")
-    paths = ("placementPolicy", "autoscaling.enabled", *(f"config.{name}" for name in settings))
+    network = ("networkConfig.acceleratorNetworkProfile", "networkConfig.enablePrivateNodes")
+    paths = ("placementPolicy", "autoscaling.enabled", *network, *(f"config.{name}" for name in settings))
     return {
         name: {"locations": sorted(pool["locations"]), **{path: dig(pool, path) or None for path in paths}}
         for name, pool in pools.items()
@@ -82,7 +83,7 @@ class Providers:
         """The real provider has created the resources already."""
         self.real = real
         self.stand_in = Cloud("gke.invalid", "", lambda _: None, self._count_nodes)
-        self.states = {}
+        self.states, self._resources = {}, resources
         for each in resources:
             self.states[each.key] = self._ask("create", each)
 
@@ -102,14 +103,15 @@ class Providers:
     def plan(self, resources):
         """By key, what Pulumi would do."""
         steps = self.real.plan(resources)
-        ours = _facts({each.key: step for each in resources if (step := self._stand_in_step(each))})
+        deleted = {each.key: Step("delete", frozenset(), frozenset()) for each in self._leaving(resources)}
+        ours = _facts(deleted | {each.key: step for each in resources if (step := self._stand_in_step(each))})
         real = {_no_finer_than(ours, fact) for fact in _facts(steps) if fact[2] not in _COPIES_OF_LABELS}
         assert ours == real, f"Only the real one: {sorted(real - ours)}. Only the stand-in: {sorted(ours - real)}"
         forced = {
             each.key
             for each in resources
             for path in each.replace_on_changes
-            if each.key in steps and self.real.path(each.type, path) in steps[each.key].changed
+            if each.key in steps and self._changes(each, path, steps[each.key])
         }
         return {key: "replace" if key in forced else step.action for key, step in steps.items()}
 
@@ -121,10 +123,26 @@ class Providers:
         for each in resources:
             if actions.get(each.key) == "replace":
                 self._ask("delete", each)
+            if actions.get(each.key) in ("create", "replace"):
                 self.states[each.key] = self._ask("create", each)
             elif each.key in actions:
                 self.states[each.key] |= self._ask("update", each)
+        for each in reversed(self._leaving(resources)):
+            self._ask("delete", each)
+            del self.states[each.key]
+        self._resources = resources
         return actions, list(self.real.api.changes)
+
+    def _leaving(self, resources):
+        staying = {each.key for each in resources}
+        return [each for each in self._resources if each.key not in staying]
+
+    def _changes(self, resource, path, step):
+        """The real provider names a whole map, so the stand-in says which of its keys changes."""
+        is_key = path.endswith("]")
+        return self.real.path(resource.type, path) in step.changed and (
+            not is_key or path in self._ask("diff", resource)["detailed"]
+        )
 
     def _ask(self, method, resource):
         state = self.states.get(resource.key, {})
@@ -133,6 +151,8 @@ class Providers:
         return self.stand_in.handle(method, request | change | {"ignore": resource.ignore_changes})
 
     def _stand_in_step(self, resource):
+        if resource.key not in self.states:
+            return Step("create", frozenset(), frozenset())
         if not (diff := self._ask("diff", resource)["detailed"]):
             return None
         paths = {self.real.path(resource.type, path): kind for path, kind in diff.items()}

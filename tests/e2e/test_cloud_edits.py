@@ -68,6 +68,20 @@ def cloud(box, request):
     assert box.cloud_resources() == []
 
 
+def test_networks_and_policies_come_before_their_pools_and_go_after_them(cloud):
+    """The stand-in refuses any other order, as Google does."""
+    h100, gb200 = (
+        {"machine_type": "a3-highgpu-8g", "nodes": 1},
+        {"machine_type": "a4x-highgpu-4g", "nodes": 1, "reservation": "r"},
+    )
+    cloud.up(node_pools={"h100": h100, "gb200": gb200 | {"rdma": True}})
+    done = cloud.up(node_pools={"h100": h100 | {"gpudirect": True}, "gb200": gb200})
+    assert [done[name] for name in ("gkenap", "gkenap-h100", "gkenap-gb200")] == ["update", "replace", "replace"]
+    assert "networkConfig" not in cloud.pools()["gb200"]
+    assert set(cloud.up().values()) == {"delete"}
+    assert cloud.ask_gke()["networkConfig"]["enableMultiNetworking"]
+
+
 def pool(machine_type, nodes=1, **settings):
     return {"machine_type": machine_type, "nodes": nodes, **settings}
 

@@ -5,6 +5,7 @@ from functools import reduce
 
 import pytest
 
+from gkenap.plan.cloud import planned_policies
 from sandbox import gcp_diff, gcp_resources
 from sandbox.real_provider import RealProvider
 from sandbox.tools import ToolError
@@ -26,6 +27,8 @@ POOLS = EVERYTHING["node_pools"] | {
     "v5e": pool("ct5lp-hightpu-4t", 4, topology="4x4"),
     "disk": pool("n2-standard-4"),
     "grown": {"machine_type": "n2-standard-4", "min_nodes": 1, "max_nodes": 4},
+    "a4x": pool("a4x-highgpu-4g", 18, reservation="r", rdma=True),
+    "b200": pool("a4-highgpu-8g", 2, capacity="spot"),
 }
 NEW_HARDWARE = {
     "l4": pool("n2-standard-4"),
@@ -160,6 +163,54 @@ def test_a_key_for_secrets_is_set_in_place_and_stays_when_it_is_left_out(provide
     assert providers.plan(stack()) == {}
 
 
+def test_rdma_replaces_a_pool_either_way_and_leaves_its_nodes_private(providers):
+    switched = {"a4x": POOLS["a4x"] | {"rdma": False}, "b200": POOLS["b200"] | {"rdma": True}}
+    actions, _ = providers.up(stack(pools=switched))
+    assert actions == {"NodePool a4x": "replace", "NodePool b200": "replace"}
+    a4x, b200 = (providers.pools()[name] for name in switched)
+    assert (a4x["networkConfig"], a4x["placementPolicy"]) == ({}, {"type": "COMPACT", "policyName": POLICY})
+    assert (b200["networkConfig"]["acceleratorNetworkProfile"], b200["networkConfig"]["enablePrivateNodes"]) == (
+        "auto",
+        True,
+    )
+    assert b200["placementPolicy"] == {"type": "COMPACT"}
+
+
+def test_gpudirect_comes_to_a_cluster_in_place_and_goes_with_its_networks(tmp_path):
+    def with_gpudirect(is_on):
+        pools = {"h100": pool("a3-highgpu-8g", 2, gpudirect=is_on)}
+        return registered(plan(cluster={"deletion_protection": False}, node_pools=pools))
+
+    def networks():
+        return [
+            len([path for path in real.api.stored if f"/{kind}/" in path])
+            for kind in ("networks", "subnetworks", "firewalls")
+        ]
+
+    real = RealProvider(tmp_path)
+    real.apply(with_gpudirect(False))
+    providers = Providers(real, with_gpudirect(False))
+    actions, requests = providers.up(with_gpudirect(True))
+    assert {key: action for key, action in actions.items() if action != "create"} == {
+        "Cluster": "update",
+        "NodePool h100": "replace",
+    }
+    assert summary(requests) == {"": ["desiredEnableMultiNetworking"], "h100": ["DELETE", "POST"]}
+    assert networks() == [5, 5, 4]
+    sent = providers.pools()["h100"]
+    assert (sent["config"]["gvnic"], sent["networkConfig"]["enablePrivateNodes"]) == ({"enabled": True}, True)
+    assert len(sent["networkConfig"]["additionalNodeNetworkConfigs"]) == 4
+    assert real.plan(with_gpudirect(True), refresh=True) == {}
+
+    firewall = next(each.key for each in with_gpudirect(True) if each.key.startswith("Firewall"))
+    moved = edited(with_gpudirect(True), firewall, {"network": "other", "direction": "EGRESS"})
+    assert providers.plan(moved) == {firewall: "replace"}
+
+    actions, _ = providers.up(with_gpudirect(False))
+    assert {key: action for key, action in actions.items() if action != "delete"} == {"NodePool h100": "replace"}
+    assert (networks(), providers.pools()["h100"]["networkConfig"]) == ([1, 1, 0], {})
+
+
 def test_the_provider_does_not_retry_a_cluster_that_is_busy(providers):
     providers.real.api.busy[f"{CLUSTER}:setResourceLabels"] = 1
     with pytest.raises(ToolError, match=r"running incompatible operation .*failedPrecondition"):
@@ -191,6 +242,7 @@ NODE_CONFIG = {
 }
 NEW_NODES = {f"nodeConfig.{field}": value for field, value in NODE_CONFIG.items()} | {"initialNodeCount": 2}
 LOGS = "logs-4"
+(POLICY,) = [each.name for each in planned_policies(plan(**EVERYTHING | {"node_pools": POOLS}))]
 REPLACING = {
     "Cluster": NEW_NODES
     | {
@@ -212,8 +264,14 @@ REPLACING = {
         "maxPodsPerNode": 32,
         "placementPolicy.type": "COMPACT",
         "queuedProvisioning": {"enabled": True},
+        "networkConfig.acceleratorNetworkProfile": "auto",
     },
+    "NodePool plain": {"networkConfig.additionalNodeNetworkConfigs": [{"network": "other", "subnetwork": "other"}]},
     "NodePool reserved": {"placementPolicy.policyName": "other"},
+    f"ResourcePolicy acme/{POLICY}": {
+        "workloadPolicy.type": "HIGH_AVAILABILITY",
+        "workloadPolicy.acceleratorTopology": "1x36",
+    },
     "Account nodes": {"accountId": "another"},
     "Service iam": {"service": "other.googleapis.com"},
     "Network": {"autoCreateSubnetworks": True, "mtu": 1460, "description": "other", "networkProfile": "other"},
@@ -229,6 +287,8 @@ NOT_REPLACING = {
         "releaseChannel.channel": "STABLE",
         "minMasterVersion": "1.37",
         "deletionProtection": True,
+        "enableMultiNetworking": True,
+        "enableShieldedNodes": True,
         "privateClusterConfig.enablePrivateNodes": False,
         "controlPlaneEndpointsConfig.dnsEndpointConfig.allowExternalTraffic": False,
         "workloadIdentityConfig.workloadPool": "other.svc.id.goog",

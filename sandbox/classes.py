@@ -7,8 +7,10 @@ from sandbox import machines
 from sandbox.api import Json, condition, dig
 from sandbox.fit import taint, tolerates
 from sandbox.machines import Machine
+from sandbox.placement import buildable, missing_zones
 from sandbox.pools import Cluster, Pool, reservation_labels, shutdown_seconds
-from sandbox.steering import Refusal, buildable, separation
+from sandbox.refusal import Refusal
+from sandbox.steering import separation
 
 
 def pools_for(spec: Json, wish: dict[str, str], compute_class: Json, cluster: Cluster) -> list[Pool]:
@@ -30,7 +32,7 @@ def pools_for(spec: Json, wish: dict[str, str], compute_class: Json, cluster: Cl
         if _shutdown_problem(rule):
             continue
         try:
-            found = _existing(name, rule, cluster) + buildable(_new(compute_class, rule, cluster, spec, wish))
+            found = _existing(name, rule, cluster) + _new(compute_class, rule, cluster, spec, wish)
         except Refusal as error:
             refusal = error
         else:
@@ -86,8 +88,12 @@ def _shutdown_problem(rule: Json) -> str:
     return ""
 
 
+def _members(name: str, cluster: Cluster) -> list[Pool]:
+    return [pool for pool in cluster.pools if pool.autoscaled and pool.labels.get(gke.COMPUTE_CLASS) == name]
+
+
 def _existing(name: str, rule: Json, cluster: Cluster) -> list[Pool]:
-    members = [pool for pool in cluster.pools if pool.labels.get(gke.COMPUTE_CLASS) == name]
+    members = _members(name, cluster)
     if "nodepools" in rule:
         return [pool for pool in members if pool.name in rule["nodepools"]]
     if "shutdownGracePeriodSeconds" in _kubelet(rule):
@@ -103,19 +109,19 @@ def _new(compute_class: Json, rule: Json, cluster: Cluster, spec: Json, wish: di
     own_labels, own_taints = separation(spec, {key: value for key, value in wish.items() if key not in labels})
     # A class's Spot nodes get no Spot taint.
     taints = (taint(gke.COMPUTE_CLASS, name), *shared.get("taints", ()), *rule.get("taints", ()), *own_taints)
-    rdma = dig(shared, "dra.networking.enabled") and rule.get("acceleratorNetworkProfile")
     optional = {
         gke.TOPOLOGY: dig(rule, "tpu.topology", wish.get(gke.TOPOLOGY)),
         gke.DRIVER: dig(rule, "gpu.driverVersion", "").removeprefix("autoinstall-"),
-        gke.PLACEMENT: dig(rule, "placement.policyName", wish.get(gke.PLACEMENT)),
+        gke.PLACEMENT: wish.get(gke.PLACEMENT) or dig(rule, "placement.policyName"),
         gke.LOCAL_SSD: "true" if dig(rule, "storage.localSSDCount") else "",
-        gke.NETWORK_DRA: "true" if rdma else "",
+        gke.NETWORK_DRA: "true" if dig(shared, "dra.networking.enabled") else "",
     }
     labels |= own_labels | {key: value for key, value in optional.items() if value}
     zones = dig(rule, "location.zones") or dig(compute_class, "spec.priorityDefaults.location.zones")
     if problem := _reservation_problem(rule, bool(zones)):
         raise Refusal("nap.pod.unusable.reservation", problem)
-    return [
+    reservations = dig(rule, "reservations.specific", [{}])
+    pools = [
         Pool(
             machine,
             tuple(reservation.get("zones") or zones or cluster.zones),
@@ -124,10 +130,12 @@ def _new(compute_class: Json, rule: Json, cluster: Cluster, spec: Json, wish: di
             taints,
             dig(rule, "storage.bootDiskSize", cluster.disk_gib),
             shutdown_seconds=shutdown_seconds(_kubelet(rule), _capacity(rule)),
+            has_network_profile=bool(rule.get("acceleratorNetworkProfile")),
         )
-        for reservation in dig(rule, "reservations.specific", [{}])
+        for reservation in reservations
         for machine in _machines(rule)
     ]
+    return buildable(pools, cluster, zones_named=bool(zones) or any(each.get("zones") for each in reservations))
 
 
 def _path(reservation: Json) -> str:
@@ -157,7 +165,7 @@ def _reservation_problem(rule: Json, has_zones: bool) -> str:
 
 
 def _fault(compute_class: Json, rule: Json, cluster: Cluster) -> tuple[str, str] | None:
-    name, pools = compute_class["metadata"]["name"], {pool.name: pool for pool in cluster.pools}
+    name, pools = compute_class["metadata"]["name"], {pool.name: pool for pool in cluster.pools if pool.autoscaled}
     for wanted in rule.get("nodepools", ()):
         if wanted not in pools:
             return "NodePoolNotExist", f"Node pool {wanted} does not exist."
@@ -174,6 +182,9 @@ def _fault(compute_class: Json, rule: Json, cluster: Cluster) -> tuple[str, str]
     zones = dig(rule, "location.zones") or dig(compute_class, "spec.priorityDefaults.location.zones", ())
     if problem := _reservation_problem(rule, bool(zones)):
         return "ReservationUnusable", problem
+    for reservation in dig(rule, "reservations.specific", ()):
+        if missing := missing_zones(reservation["name"], tuple(reservation.get("zones", ())), cluster):
+            return "ReservationUnusable", f"in zone {missing[0]}: reservation is missing"
     if cluster.nap and (outside := sorted(set(zones) - set(cluster.zones))):
         return "LocationNotEnabledForAutoprovisioning", f"Auto-provisioning is not enabled in {', '.join(outside)}."
     return None
@@ -184,7 +195,7 @@ def status(compute_class: Json, cluster: Cluster, backoff: dict[int | None, str]
     name, rules = compute_class["metadata"]["name"], dig(compute_class, "spec.priorities", ())
     faults = [_fault(compute_class, rule, cluster) for rule in rules]
     problems = [condition("RuleMisconfigured", True, *fault) for fault in faults if fault][:1]
-    if not _creates(compute_class) and not any(pool.labels.get(gke.COMPUTE_CLASS) == name for pool in cluster.pools):
+    if not _creates(compute_class) and not _members(name, cluster):
         message = "Node pool auto-creation is off and no node pool belongs to the class."
         problems.append(condition("CrdMisconfigured", True, "NapDisabledAndNoMatchingNodegroups", message))
     health = condition("Health", not problems, "Health", "Crd is not healthy." if problems else "Crd is healthy.")

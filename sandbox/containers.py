@@ -70,6 +70,11 @@ class Container:
         code: int | None = dig(self.state, "terminated.exitCode")
         return code
 
+    @property
+    def lets_the_next_start(self) -> bool:
+        """Whether this init container has done its part: a sidecar by starting, any other by succeeding."""
+        return bool(self.logs) if self.is_sidecar else self.exit_code == 0
+
     def step(self, pod: Json) -> None:
         """Moves on if it can: starts, turns ready, or notes its exit."""
         self._pod = pod
@@ -129,7 +134,9 @@ class Container:
         self.state, self.process = {"running": {"startedAt": now()}}, None
         self.ready = self.controller is None
         # Images are never pulled, so a container that leaves its command to the image has nothing to run.
-        if self.program or (self._is_job and command):
+        if self.program or (
+            self._is_job and command and not (self.is_sidecar and runtime.is_foreign(self._pod, self._spec))
+        ):
             self._launch([*command, *args], env)
         elif self.is_init and not self.is_sidecar:
             self._terminate(0)

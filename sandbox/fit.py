@@ -24,7 +24,8 @@ def requests(spec: Json) -> Counter[str]:
 
     def of(container: Json) -> Counter[str]:
         amounts = dig(container, "resources.limits", {}) | dig(container, "resources.requests", {})
-        return Counter({k: int(quantity(str(v)) * (1000 if k == "cpu" else 1)) for k, v in amounts.items()})
+        ports = Counter(f"port:{port['hostPort']}" for port in container.get("ports", ()) if port.get("hostPort"))
+        return ports + Counter({k: int(quantity(str(v)) * (1000 if k == "cpu" else 1)) for k, v in amounts.items()})
 
     total, peak = Counter({"pods": 1}), Counter[str]()
     for container in spec.get("initContainers", ()):
@@ -34,7 +35,6 @@ def requests(spec: Json) -> Counter[str]:
             peak |= total + of(container)
     for container in spec["containers"]:
         total += of(container)
-        total += Counter(f"port:{port['hostPort']}" for port in container.get("ports", ()) if port.get("hostPort"))
     return total | peak
 
 
@@ -83,9 +83,7 @@ class Room:
         for stain in self.taints:
             if stain["effect"] != "PreferNoSchedule" and not tolerates(spec, stain):
                 return f"node(s) had untolerated taint {{{stain['key']}: {stain.get('value', '')}}}"
-        terms = required_terms(spec) or [[]]
-        selected = spec.get("nodeSelector", {}).items() <= self.labels.items()
-        if not selected or not any(matches(term, self.labels) for term in terms):
+        if not self.is_selected(spec):
             return "node(s) didn't match Pod's node affinity/selector"
         for name, amount in needs.items():
             if name.startswith("port:"):
@@ -95,20 +93,10 @@ class Room:
                 return f"Insufficient {name}"
         return ""
 
+    def is_selected(self, spec: Json) -> bool:
+        selected: bool = spec.get("nodeSelector", {}).items() <= self.labels.items()
+        return selected and any(matches(term, self.labels) for term in required_terms(spec) or [[]])
+
     def take(self, pod: Json, needs: Counter[str]) -> None:
         self.free.subtract(needs)
         self.pods.append(pod)
-
-
-def repelled(pod: Json, room: Room, rooms: Iterable[Room]) -> bool:
-    """Whether the Pod's required anti-affinity rules out this room."""
-    for term in dig(pod, "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution", ()):
-        key, selector = term["topologyKey"], term.get("labelSelector", {})
-        for near in rooms:
-            if key in room.labels and near.labels.get(key) == room.labels[key]:
-                for other in near.pods:
-                    labels = dig(other, "metadata.labels", {})
-                    equal = selector.get("matchLabels", {}).items() <= labels.items()
-                    if equal and matches(selector.get("matchExpressions", ()), labels):
-                        return True
-    return False

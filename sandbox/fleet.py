@@ -11,6 +11,7 @@ from sandbox import labels as gke
 from sandbox.api import Api, Json, condition, dig, now
 from sandbox.fit import Room, requests
 from sandbox.network import KUBELET_PORT
+from sandbox.placement import topology_labels
 from sandbox.pools import SHUTDOWN_ANNOTATION, Pool
 
 VERSION = "1.35.3-gke.1389000"
@@ -68,6 +69,7 @@ class Fleet:
     def empty_room(self, pool: Pool, zone: str) -> Room:
         """A new node of the pool, once users' DaemonSets have taken their share."""
         room = pool.room(zone)
+        room.labels[gke.HOSTNAME] = "a-new-node"
         for daemon_set in self._daemon_sets.all():
             spec = daemon_set["spec"]["template"]["spec"]
             if not room.objection(spec, Counter()):
@@ -117,9 +119,10 @@ class Fleet:
         }
         rule = "ccc_scale_up_anyway" if pool.priority == -1 else str(pool.priority)
         of_class = {} if pool.priority is None else {"ccc_priority_index": rule}
+        place = topology_labels(pool, zone, node.name, len(self.members(pool)))
         metadata = {
             "name": node.name,
-            "labels": pool.node_labels(zone) | {gke.HOSTNAME: node.name},
+            "labels": pool.node_labels(zone) | place | {gke.HOSTNAME: node.name},
             "annotations": {SHUTDOWN_ANNOTATION: str(pool.shutdown_seconds), **of_class},
         }
         if nics := pool.allocatable()[gke.RDMA_DEVICES]:

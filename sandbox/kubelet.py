@@ -177,7 +177,7 @@ class _Worker:
     def _advance(self) -> None:
         for container in self.containers if self._volumes_exist() else ():
             container.step(self.pod | {"status": self._fixed})
-            if container.is_init and not container.is_sidecar and container.exit_code != 0:
+            if container.is_init and not container.lets_the_next_start:
                 break
         init_failed = any(container.is_init and container.exit_code for container in self.containers)
         if init_failed or all(container.exit_code is not None for container in self._main):
@@ -221,7 +221,7 @@ class _Worker:
             ports = {key: value for c in self._main if c.controller for key, value in c.controller.ports.items()}
             self._endpoints[self._uid] = Endpoint(self.pod, ports)
         inits = [container for container in self.containers if container.is_init]
-        initialized = all(container.exit_code == 0 or (container.is_sidecar and container.logs) for container in inits)
+        initialized = all(container.lets_the_next_start for container in inits)
         for kind, holds in (("Initialized", initialized), ("ContainersReady", ready), ("Ready", ready)):
             if dig(self._conditions, f"{kind}.status") != str(holds):
                 self._conditions[kind] = condition(kind, holds, "" if holds else "ContainersNotReady")

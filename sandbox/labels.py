@@ -10,7 +10,9 @@ FLEX_START = GKE + "gke-flex-start"
 GPU_TYPE = GKE + "gke-accelerator"
 LOCAL_SSD = GKE + "gke-ephemeral-storage-local-ssd"
 NETWORK_DRA = GKE + "gke-networking-dra-driver"
+PLACE = GKE + "gce-topology-"  # followed by block, subblock or host
 PLACEMENT = GKE + "placement-policy-name"
+PLACEMENT_GROUP = GKE + "gke-placement-group"
 POOL = GKE + "gke-nodepool"
 PROVISIONING = GKE + "gke-provisioning"
 QUEUED = GKE + "gke-queued"
@@ -23,6 +25,7 @@ TPU_TYPE = GKE + "gke-tpu-accelerator"
 ARCH = "kubernetes.io/arch"
 HOSTNAME = "kubernetes.io/hostname"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+NETWORK_PROFILE = "gke.networks.io/accelerator-network-profile"
 ZONE = "topology.kubernetes.io/zone"
 
 GPU = "nvidia.com/gpu"
@@ -32,4 +35,4 @@ RDMA_DEVICES = "mrdma.google.com"
 
 def is_system(label: str) -> bool:
     domain, slash, _ = label.partition("/")
-    return bool(slash) and f".{domain}".endswith((".cloud.google.com", ".kubernetes.io", ".gke.io"))
+    return bool(slash) and f".{domain}".endswith((".cloud.google.com", ".kubernetes.io", ".gke.io", ".gke.networks.io"))

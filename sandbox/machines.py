@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 MIB, GIB = 2**20, 2**30
+NVLINK_TOPOLOGY, NVLINK_HOSTS = "1x72", 18  # one rack of A4X machines
 
 # The most vCPUs that an n1 machine may have, by the type and number of the GPUs attached to it.
 _ATTACHABLE = {
@@ -18,10 +19,13 @@ _ATTACHABLE = {
 }
 _NEVER_ON_DEMAND = ("a3-ultragpu", "a3-highgpu-1g", "a3-highgpu-2g", "a3-highgpu-4g", "a4-", "a4x-")
 _NEVER_FLEX = ("a3-edgegpu", "ct3-", "ct3p-", "ct4l-", "ct4p-", "ct5l-")
-_RDMA_NICS = {"a3-ultragpu": 8, "a4-highgpu": 8, "a4x-highgpu": 4}
+_RDMA_NICS = {"a3-ultragpu": 8, "a4-highgpu": 8, "a4x-highgpu": 4, "a4x-maxgpu": 8}
 _FLAT_TOPOLOGIES = ("1x1", "2x2", "2x4", "4x4", "4x8", "8x8", "8x16", "16x16")
-# By GiB, what the kernel keeps on amd64: the autoscaler's table for COS. The product has a formula for it instead.
-_KERNEL_MIB = {2: 78, 4: 177, 8: 247, 16: 388, 32: 669, 64: 1231, 128: 2259, 256: 4222, 1922: 30886}
+# By GiB, what the kernel keeps: the autoscaler's tables for COS. The product has formulas for them instead.
+_KERNEL_MIB = {
+    "amd64": {2: 78, 4: 177, 8: 247, 16: 388, 32: 669, 64: 1231, 128: 2259, 256: 4222, 1922: 30886},
+    "arm64": {4: 178, 16: 412, 64: 1350, 192: 3757},
+}
 # What GKE has reserved in all at each size where its rate changes, and at one size beyond: by CPUs, and by MiB.
 _RESERVED_MILLIS = {1: 60, 2: 70, 4: 80, 404: 1080}
 _RESERVED_MIB = {4000: 1000, 8000: 1800, 16000: 2600, 128000: 9320, 228000: 11320}
@@ -58,6 +62,10 @@ class Machine:
     def rdma_nics(self) -> int:
         return next((count for prefix, count in _RDMA_NICS.items() if self.name.startswith(prefix)), 0)
 
+    @property
+    def autoscales(self) -> bool:
+        return not self.name.startswith("a4x-maxgpu")
+
     def sold_as(self, capacity: str) -> bool:
         if self.family == "a4x":
             return capacity == "reservation"
@@ -71,7 +79,7 @@ class Machine:
 
     def memory_capacity(self) -> int:
         """Bytes left after the kernel's share."""
-        return int(self.memory_gib * 1024 - _read_off(_KERNEL_MIB, self.memory_gib)) * MIB
+        return int(self.memory_gib * 1024 - _read_off(_KERNEL_MIB[self.arch], self.memory_gib)) * MIB
 
     def node_allocatable(self) -> tuple[int, int]:
         """The millicores and bytes that a node of GKE would report."""

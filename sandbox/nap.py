@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import yaml
 
-from sandbox import classes, machines, queued
+from sandbox import autoscaler_status, classes, machines, queued
 from sandbox import labels as gke
 from sandbox.api import Api, Json, dig, key_of, now, pod_path
 from sandbox.fleet import Fleet, is_daemon, is_live
@@ -39,6 +39,7 @@ class Nap:
         self._lock = threading.RLock()
         self._changed = threading.Event()
         self._cluster = Cluster()
+        self._own_policies: dict[str, str] = {}
         self._outages: list[Outage] = []
         self._backoff: dict[str, tuple[Pool, Cause]] = {}
         self._said: dict[str, set[object]] = {}
@@ -68,6 +69,26 @@ class Nap:
         with self._lock:
             self._outages.clear()
             self._backoff.clear()
+            self._cluster = replace(self._cluster, lacking=frozenset())
+        self._changed.set()
+
+    def withdraw(self, machine_type: str, zone: str) -> None:
+        """Makes a zone stop offering a machine type to NAP, until `restore`."""
+        with self._lock:
+            self._cluster = replace(self._cluster, lacking=self._cluster.lacking | {(machine_type, zone)})
+        self._changed.set()
+
+    def reserve(self, name: str, *zones: str) -> None:
+        """Says where a reservation is. With no zones, it does not exist."""
+        with self._lock:
+            self._cluster = replace(self._cluster, reservations=self._cluster.reservations | {name: zones})
+        self._changed.set()
+
+    def add_policy(self, name: str, topology: str) -> None:
+        """Gives NAP a workload policy that Pulumi did not make."""
+        with self._lock:
+            self._own_policies[name] = topology
+            self._cluster = replace(self._cluster, policies=self._cluster.policies | self._own_policies)
         self._changed.set()
 
     def preempt(self, node_name: str) -> None:
@@ -104,7 +125,12 @@ class Nap:
         """Follows a change in the cloud: pools come, go or are rebuilt. None means that the cluster is gone."""
         with self._lock:
             before = {pool.name: pool for pool in self._cluster.pools}
-            self._cluster = cluster or Cluster()
+            self._cluster = replace(
+                cluster or Cluster(),
+                policies=self._own_policies | (cluster.policies if cluster else {}),
+                reservations=self._cluster.reservations,
+                lacking=self._cluster.lacking,
+            )
             after = {pool.name: pool for pool in self._cluster.pools}
             for node in self._fleet.all():
                 old, new = before.get(node.pool.name), after.get(node.pool.name)
@@ -131,13 +157,18 @@ class Nap:
             try:
                 with self._lock:
                     if changed:
-                        self._scale_up()
-                        self._publish()
+                        self.look()
                     self._scale_down()
             except Exception:
                 if not self._api.closed.wait(1):
                     log.exception("the stand-in autoscaler failed, and will try again")
                     self._changed.set()
+
+    def look(self) -> None:
+        """Answers the waiting Pods and requests, and reports. It is called whenever something has changed."""
+        with self._lock:
+            self._scale_up()
+            self._publish()
 
     def _scale_up(self) -> None:
         for pool in self._cluster.pools:
@@ -162,7 +193,8 @@ class Nap:
     def _help(self, pod: Json, scale_up: ScaleUp, hopeless: dict[str, Outcome]) -> str:
         """Finds or makes room for the Pod, or returns the reason that there is none."""
         spec, needs = pod["spec"], self._fleet.needs(pod)
-        shape = repr((needs, *(spec.get(field) for field in ("nodeSelector", "affinity", "tolerations"))))
+        fields = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
+        shape = repr((needs, pod["metadata"]["namespace"], *(spec.get(field) for field in fields)))
         if not (outcome := hopeless.get(shape)):
             if scale_up.seat(pod, needs):
                 return ""
@@ -182,8 +214,7 @@ class Nap:
             self._announce(pod, pool, zone)
             if dig(pod, "metadata.annotations", {}).get(_UNHELPABLE + "until") == "Inf":
                 self._api.patch(pod_path(pod), {"metadata": {"annotations": {_UNHELPABLE + "until": now()}}})
-            scale_up.grow(pool, zone, pool.hosts)
-            scale_up.seat(pod, needs)
+            scale_up.grow_for(pod, needs, pool, zone)
             return ""
         hopeless[shape] = outcome
         self._decline(pod, needs, scale_up, outcome)
@@ -198,7 +229,9 @@ class Nap:
     def _announce(self, pod: Json, pool: Pool, zone: str) -> None:
         size = len(self._fleet.members(pool))
         group = f"projects/sandbox/zones/{zone}/instanceGroups/gke-{self._cluster.name}-{pool.name}-grp"
-        change = f"https://www.googleapis.com/compute/v1/{group} {size}->{size + pool.hosts} (max: {pool.maximum})"
+        change = (
+            f"https://www.googleapis.com/compute/v1/{group} {size}->{max(size + 1, pool.hosts)} (max: {pool.maximum})"
+        )
         self._api.event(pod, "cluster-autoscaler", "TriggeredScaleUp", f"pod triggered scale-up: [{{{change}}}]")
 
     def _decline(self, pod: Json, needs: Counter[str], scale_up: ScaleUp, outcome: Outcome) -> None:
@@ -247,7 +280,9 @@ class Nap:
             status = classes.status(compute_class, self._cluster, backoff)
             if self._differs(compute_class["metadata"]["uid"], status):
                 self._api.patch(f"{_CLASSES}/{name}/status", {"status": status})
-        if self._differs("status", status := self._status()):
+        if self._differs(
+            "status", status := autoscaler_status.document(self._cluster, self._fleet.all(), self._backoff)
+        ):
             name, data = "cluster-autoscaler-status", {"status": yaml.dump(status, Dumper=yaml.CSafeDumper)}
             if not self._api.patch(f"{_CONFIG_MAPS}/{name}", {"data": data}):
                 self._api.create(_CONFIG_MAPS, {"metadata": {"name": name}, "data": data})
@@ -258,39 +293,9 @@ class Nap:
         self._published[key] = timeless
         return differs
 
-    def _status(self) -> Json:
-        def part(status: str, **more: object) -> Json:
-            return {"status": status, "lastProbeTime": now(), "lastTransitionTime": now(), **more}
-
-        def health(count: int, **more: object) -> Json:
-            counts = {"registered": {"total": count, "ready": count, "notStarted": 0}, "unregistered": 0}
-            return part("Healthy", nodeCounts=counts | {"longUnregistered": 0}, **more)
-
-        pools = [*(node.pool for node in self._fleet.all()), *self._cluster.pools]
-        groups = []
-        for pool in {pool.name: pool for pool in pools + [pool for pool, _ in self._backoff.values()]}.values():
-            size, scale_up = len(self._fleet.members(pool)), part("NoActivity")
-            if pool.name in self._backoff:
-                cause = self._backoff[pool.name][1]
-                scale_up = part("Backoff", backoffInfo={"errorCode": cause.error_code, "errorMessage": cause.event})
-            groups.append(
-                {
-                    "name": f"gke-{self._cluster.name}-{pool.name}-grp",
-                    "health": health(size, cloudProviderTarget=size, minSize=pool.minimum, maxSize=pool.maximum),
-                    "scaleUp": scale_up,
-                    "scaleDown": part("NoCandidates"),
-                }
-            )
-        whole = {
-            "health": health(len(self._fleet.nodes)),
-            "scaleUp": part("NoActivity"),
-            "scaleDown": part("NoCandidates"),
-        }
-        return {"time": now(), "autoscalerStatus": "Running", "clusterWide": whole, "nodeGroups": groups}
-
 
 def _shape(pool: Pool) -> Pool:
-    return replace(pool, zones=(), initial=0, minimum=0, maximum=0)
+    return replace(pool, zones=(), initial=0, minimum=0, maximum=0, hosts=1, autoscaled=True)
 
 
 def _waits(pod: Json) -> bool:

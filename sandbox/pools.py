@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from sandbox import labels as gke
@@ -26,6 +27,9 @@ class Cluster:
     limits: dict[str, float] = field(default_factory=dict)
     disk_gib: int = 100
     pools: tuple["Pool", ...] = ()
+    policies: dict[str, str] = field(default_factory=dict)  # each resource policy's accelerator topology, if any
+    reservations: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the zones of those that a test declared
+    lacking: frozenset[tuple[str, str]] = frozenset()  # machine types, each with a zone that does not offer it
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,11 @@ class Pool:
     initial: int = 0
     minimum: int = 0
     maximum: int = 1000
-    hosts: int = 1  # above 1, a TPU slice: it comes and goes whole
+    hosts: int = 1  # above 1, a TPU slice or an NVLink domain: it comes and goes whole
     auto: bool = False
+    autoscaled: bool = True  # the autoscaler knows of no other pools
+    is_placed: bool = False  # by a group, a policy or the type COMPACT
+    has_network_profile: bool = False  # so that GKE gives its machines their extra NICs
     priority: int | None = None  # the ComputeClass rule that it serves
     huge_pages: int = 0  # of 2 MiB
     shutdown_seconds: int = USUAL_SHUTDOWN_SECONDS  # what ordinary Pods get when a node is shut down
@@ -51,7 +58,8 @@ class Pool:
         """Named as NAP would name it. Equal pools get equal names."""
         shape = (self.machine, self.capacity, sorted(self.labels.items()), self.taints, self.disk_gib, self.zones)
         digest = hashlib.sha256(repr((*shape, self.shutdown_seconds)).encode()).hexdigest()[:8]
-        return replace(self, auto=True, name=f"nap-{self.machine.name[:22].rstrip('-')}-{digest}")
+        name = self.labels.get(gke.PLACEMENT_GROUP) or f"nap-{self.machine.name[:22].rstrip('-')}-{digest}"
+        return replace(self, auto=True, name=name)
 
     def node_labels(self, zone: str) -> dict[str, str]:
         machine = self.machine
@@ -73,6 +81,8 @@ class Pool:
             labels |= {gke.TPU_TYPE: machine.accelerator, gke.ACCELERATOR_COUNT: str(machine.accelerators)}
         elif machine.accelerator:
             labels |= {gke.GPU_TYPE: machine.accelerator, gke.DRIVER: "default"}
+        if self.has_network_profile:
+            labels[gke.NETWORK_PROFILE] = "auto"
         return labels | self.labels
 
     def node_taints(self) -> list[Json]:
@@ -86,6 +96,7 @@ class Pool:
 
     def allocatable(self) -> Counter[str]:
         cpu, memory = self.machine.allocatable()
+        has_nics = self.has_network_profile and self.labels.get(gke.NETWORK_DRA) == "true"
         return +Counter(
             {
                 "cpu": cpu,
@@ -94,7 +105,7 @@ class Pool:
                 "pods": 110,
                 "ephemeral-storage": self.storage()[1],
                 gke.TPU if self.machine.is_tpu else gke.GPU: self.machine.accelerators,
-                gke.RDMA_DEVICES: self.machine.rdma_nics if self.labels.get(gke.NETWORK_DRA) == "true" else 0,
+                gke.RDMA_DEVICES: self.machine.rdma_nics if has_nics else 0,
             }
         )
 
@@ -108,8 +119,16 @@ def zones_of(cluster: Json) -> tuple[str, ...]:
     return tuple(dict.fromkeys(own + cluster.get("nodeLocations", []))) or tuple(f"{location}-{z}" for z in "abc")
 
 
-def cluster_from_inputs(cluster: Json, pools: list[Json]) -> Cluster:
-    """From the inputs of a gcp Cluster and of its NodePools."""
+def topologies_of(policies: Sequence[Json], cluster: Json) -> dict[str, str]:
+    """By name, the accelerator topology of each ResourcePolicy in the cluster's region. Most have none."""
+    region = zones_of(cluster)[0].rpartition("-")[0]
+    near = [policy for policy in policies if policy.get("region", region).rpartition("/")[2] == region]
+    return {policy["name"]: dig(policy, "workloadPolicy.acceleratorTopology", "") for policy in near}
+
+
+def cluster_from_inputs(cluster: Json, pools: list[Json], policies: Sequence[Json] = ()) -> Cluster:
+    """From the inputs of a gcp Cluster, of its NodePools and of the project's ResourcePolicies."""
+    topologies = topologies_of(policies, cluster)
     scaling, zones = cluster.get("clusterAutoscaling", {}), zones_of(cluster)
     if inline := cluster.get("nodePools"):
         pools = [*inline, *pools]
@@ -122,11 +141,12 @@ def cluster_from_inputs(cluster: Json, pools: list[Json]) -> Cluster:
         nap=bool(scaling.get("enabled")),
         limits={limit["resourceType"]: limit["maximum"] for limit in scaling.get("resourceLimits", ())},
         disk_gib=dig(scaling, "autoProvisioningDefaults.diskSize", 100),
-        pools=tuple(pool_from_inputs(pool, zones) for pool in pools),
+        pools=tuple(pool_from_inputs(pool, zones, topologies) for pool in pools),
+        policies=topologies,
     )
 
 
-def pool_from_inputs(inputs: Json, cluster_zones: tuple[str, ...]) -> Pool:
+def pool_from_inputs(inputs: Json, cluster_zones: tuple[str, ...], topologies: dict[str, str] | None = None) -> Pool:
     config, zones = inputs.get("nodeConfig", {}), tuple(inputs.get("nodeLocations") or cluster_zones)
     machine = machines.find(config.get("machineType", "e2-medium"))
     if machine is None:
@@ -153,7 +173,7 @@ def pool_from_inputs(inputs: Json, cluster_zones: tuple[str, ...]) -> Pool:
     if machine.is_tpu:
         single = (f"{shape}{end}" for shape in ("1x1", "2x2", "2x4") for end in ("", "x1"))
         fitting = next((shape for shape in single if machines.slice_hosts(machine, shape) == 1), "")
-        labels[gke.TOPOLOGY] = dig(inputs, "placementPolicy.tpuTopology", fitting)
+        labels[gke.TOPOLOGY] = dig(inputs, "placementPolicy.tpuTopology") or (topologies or {}).get(policy) or fitting
         if not (hosts := machines.slice_hosts(machine, labels[gke.TOPOLOGY])):
             raise ValueError(f"Error 400: Invalid TPU topology {labels[gke.TOPOLOGY]!r} for {machine.name}")
     # Counts are per zone, except those called total.
@@ -161,11 +181,19 @@ def pool_from_inputs(inputs: Json, cluster_zones: tuple[str, ...]) -> Pool:
     if scaling := inputs.get("autoscaling"):
         minimum = scaling.get("totalMinNodeCount") or scaling.get("minNodeCount", 0) * len(zones)
         maximum = scaling.get("totalMaxNodeCount") or scaling.get("maxNodeCount", 0) * len(zones)
+        if machine.family == "a4x":
+            hosts = max(1, maximum)
     disk = config.get("diskSizeGb", 100)
     pool = Pool(machine, zones, capacity, labels, tuple(taints), disk, inputs["name"], initial, minimum, maximum, hosts)
-    huge_pages = dig(config, "linuxNodeConfig.hugepagesConfig.hugepageSize2m", 0)
-    seconds = shutdown_seconds(dig(config, "kubeletConfig", {}), capacity)
-    return replace(pool, huge_pages=huge_pages, shutdown_seconds=seconds, template=json.dumps(config, sort_keys=True))
+    return replace(
+        pool,
+        autoscaled=bool(scaling),
+        is_placed=bool(policy) or dig(inputs, "placementPolicy.type") == "COMPACT",
+        has_network_profile=bool(dig(inputs, "networkConfig.acceleratorNetworkProfile")),
+        huge_pages=dig(config, "linuxNodeConfig.hugepagesConfig.hugepageSize2m", 0),
+        shutdown_seconds=shutdown_seconds(dig(config, "kubeletConfig", {}), capacity),
+        template=json.dumps(config, sort_keys=True),
+    )
 
 
 def shutdown_seconds(kubelet: Json, capacity: str) -> int:

@@ -7,6 +7,8 @@ from sandbox import labels as gke
 from sandbox.api import Api, Json, condition, dig
 from sandbox.fit import taint
 from sandbox.gke import with_defaults
+from sandbox.placement import compact_problem
+from sandbox.pools import Pool
 from sandbox.scale_up import CAUSES, ScaleUp, nodes_for
 
 REQUESTS = "/apis/autoscaling.x-k8s.io/v1/provisioningrequests"
@@ -43,6 +45,12 @@ def _booking(request: Json) -> str:
     return f"gke-{request['metadata']['uid']}"
 
 
+def _problem(pool: Pool) -> str:
+    if pool.machine.is_tpu:
+        return "" if pool.hosts > 1 else "queued provisioning does not support single-host TPU slices"
+    return compact_problem(pool)
+
+
 def _verdict(api: Api, request: Json, scale_up: ScaleUp) -> Json:
     def failed(message: str, reason: str = "InvalidArgument") -> Json:
         return condition("Failed", True, reason, message)
@@ -66,7 +74,12 @@ def _verdict(api: Api, request: Json, scale_up: ScaleUp) -> Json:
         for pool in pools
         if pool.auto or gke.QUEUED in pool.labels
     ]
-    pod = {"metadata": {"namespace": namespace}, "spec": spec}
+    problems = [_problem(pool) for pool in pools]
+    if pools and all(problems):
+        return failed(problems[0])
+    pools = [pool for pool, problem in zip(pools, problems, strict=True) if not problem]
+    # Only the template's own labels: those that a controller will add to the Pods cannot satisfy an affinity here.
+    pod = {"metadata": dig(template, "template.metadata", {}) | {"namespace": namespace}, "spec": spec}
     needs = scale_up.fleet.needs(pod)
     outcome = scale_up.search(pod, needs, pools, refusal, pod_set["count"])
     if outcome.place:

@@ -20,6 +20,11 @@ def is_recorder(pod: Json) -> bool:
     return bool(dig(pod, "metadata.labels", {}).get("app.kubernetes.io/name") == "gkenap-recorder")
 
 
+def is_foreign(pod: Json, sidecar: Json) -> bool:
+    """Whether a sidecar's programs are in an image of its own, for which the host cannot stand in."""
+    return image_name(sidecar) not in {"busybox", *map(image_name, pod["spec"]["containers"])}
+
+
 def pull_error(image: str, outages: set[str]) -> str:
     """What containerd says when it cannot pull the image; empty if it can."""
     image = image if "/" in image else f"docker.io/library/{image}"

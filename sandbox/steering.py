@@ -1,14 +1,15 @@
 """The pools that NAP would consider for a Pod that steers it with node selectors and tolerations."""
 
 import itertools
-from dataclasses import replace
 
 from sandbox import labels as gke
 from sandbox import machines
 from sandbox.api import Json
 from sandbox.fit import requests, required_terms, taint, tolerates
 from sandbox.machines import Machine
+from sandbox.placement import buildable
 from sandbox.pools import Cluster, Pool
+from sandbox.refusal import Refusal
 
 # Selectors that NAP obeys by putting the same label on the pool.
 _COPIED = (
@@ -20,13 +21,6 @@ _COPIED = (
     gke.TOPOLOGY,
     gke.GKE + "gke-boot-disk",
 )
-
-
-class Refusal(Exception):
-    """NAP will make no pool. The text starts with the message id of GKE's autoscaler log."""
-
-    def __init__(self, message_id: str, detail: str = "") -> None:
-        super().__init__(f"no.scale.up.{message_id}" + (f": {detail}" if detail else ""))
 
 
 def wishes(spec: Json) -> list[dict[str, str]]:
@@ -52,11 +46,14 @@ def pools_for(spec: Json, wish: dict[str, str], cluster: Cluster) -> list[Pool]:
         for spot in [[taint(gke.SPOT, "true")] if capacity == "spot" else []]
         for machine in choice
     ]
-    return buildable(pools)
+    return buildable(pools, cluster)
 
 
 def separation(spec: Json, wish: dict[str, str]) -> tuple[dict[str, str], list[Json]]:
-    """A label of the user's own becomes a label and a taint of the pool, so the Pod has to tolerate it."""
+    """A label of the user's own becomes a label and a taint of the pool, so the Pod has to tolerate it.
+
+    A placement group is a label too, and a taint only if the Pod tolerates it.
+    """
     labels, taints = {key: value for key, value in wish.items() if not gke.is_system(key)}, []
     for key, value in labels.items():
         options = (taint(key, value, effect) for effect in ("NoSchedule", "NoExecute", "PreferNoSchedule"))
@@ -64,28 +61,10 @@ def separation(spec: Json, wish: dict[str, str]) -> tuple[dict[str, str], list[J
         if tolerated is None:
             raise Refusal("nap.pod.workload.separation.invalid", key)
         taints.append(tolerated)
+    if (group := wish.get(gke.PLACEMENT_GROUP)) is not None:
+        labels[gke.PLACEMENT_GROUP] = group
+        taints += [stain for stain in [taint(gke.PLACEMENT_GROUP, group)] if tolerates(spec, stain, by_name=True)]
     return labels, taints
-
-
-def buildable(pools: list[Pool]) -> list[Pool]:
-    """Those that Compute Engine would build, sized and named. With none, the first one's refusal is raised."""
-    built, refusals = [], []
-    for pool in pools:
-        machine, topology = pool.machine, pool.labels.get(gke.TOPOLOGY, "")
-        hosts = machines.slice_hosts(machine, topology) if machine.is_tpu else 1
-        if not hosts:
-            refusals.append(Refusal("nap.pod.machine.config.invalid", f"no {topology!r} slice of {machine.name}"))
-        elif not machine.sold_as(pool.capacity):
-            refusals.append(Refusal("nap.pod.machine.config.invalid", f"{machine.name} is not sold {pool.capacity}"))
-        elif (
-            machine.family == "a4x" or (machine.family == "tpu7x" and hosts > 1)
-        ) and gke.PLACEMENT not in pool.labels:
-            refusals.append(Refusal("nap.pod.missing.placement.policy", machine.name))
-        else:
-            built.append(replace(pool, hosts=hosts).provisioned())
-    if refusals and not built:
-        raise refusals[0]
-    return built
 
 
 def _capacities(spec: Json, wish: dict[str, str]) -> list[str]:

@@ -14,6 +14,13 @@ def test_nodes_match_published_ones(name):
     assert machines.find(name).node_allocatable() == (cpu, pytest.approx(memory_kib * 1024, rel=tolerance))
 
 
+@pytest.mark.parametrize(
+    ("name", "mib"), [("a4x-highgpu-4g", 863482), ("c4a-highmem-72", 560190), ("c4a-standard-72", 276591)]
+)
+def test_arm_nodes_have_what_the_autoscalers_table_leaves(name, mib):
+    assert machines.find(name).node_allocatable()[1] / machines.MIB == pytest.approx(mib, abs=5)
+
+
 def test_the_planners_largest_pod_fits_every_machine():
     for name, machine in catalog().items():
         room, (cpu, memory) = usable(machine, {}), machines.find(name).allocatable()

@@ -7,15 +7,17 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from sandbox import devices
 from sandbox import labels as gke
 from sandbox.api import Api, Json, condition, dig, now
+from sandbox.drivers import DRA, Drivers
 from sandbox.fit import Room, requests
 from sandbox.network import KUBELET_PORT
 from sandbox.placement import topology_labels
 from sandbox.pools import SHUTDOWN_ANNOTATION, Pool
 
 VERSION = "1.35.3-gke.1389000"
-_SLICES = "/apis/resource.k8s.io/v1/resourceslices"
+_SLICES = f"{DRA}/resourceslices"
 
 
 @dataclass
@@ -27,6 +29,8 @@ class Node:
     needed_at: float = field(default_factory=time.monotonic)
     closed_at: float | None = None
     unneeded: bool = False
+    claimable: Counter[str] = field(default_factory=Counter)  # as its ResourceSlices have it
+    networks: Counter[str] = field(default_factory=Counter)  # as its status has it
 
 
 def is_live(pod: Json) -> bool:
@@ -43,10 +47,11 @@ class Fleet:
         self.pods = api.watch("/api/v1/pods")
         self.drivers_withheld = False
         self._api = api
+        self._drivers = Drivers(api, on_change)
         self._addresses = itertools.count(2)
         self._objects = api.watch("/api/v1/nodes")
         self._daemon_sets = api.watch("/apis/apps/v1/daemonsets")
-        self._claim_templates = api.watch("/apis/resource.k8s.io/v1/resourceclaimtemplates")
+        self._claim_templates = api.watch(f"{DRA}/resourceclaimtemplates")
         self._objects.listen(lambda node, deleted: deleted and self.nodes.pop(node["metadata"]["name"], None))
         for watch in (self.pods, self._objects, self._claim_templates):
             watch.listen(lambda *_: on_change())
@@ -70,6 +75,7 @@ class Fleet:
         """A new node of the pool, once users' DaemonSets have taken their share."""
         room = pool.room(zone)
         room.labels[gke.HOSTNAME] = "a-new-node"
+        room.free += self._drivers.wiring.claimable(pool, zone) + self._drivers.wiring.network_resources(pool)
         for daemon_set in self._daemon_sets.all():
             spec = daemon_set["spec"]["template"]["spec"]
             if not room.objection(spec, Counter()):
@@ -104,10 +110,11 @@ class Fleet:
 
     def add(self, cluster: str, pool: Pool, zone: str, by_hand: bool = False) -> Node:
         node = Node(f"gke-{cluster[:14]}-{pool.name[:35]}-{secrets.token_hex(3)}", pool, zone, by_hand)
+        node.networks = self._drivers.wiring.network_resources(pool)
         number = next(self._addresses)
         healthy = condition("Ready", True, "KubeletReady", "kubelet is posting ready status")
         status = {
-            **self._resources(pool),
+            **self._resources(node),
             "conditions": [healthy | {"lastHeartbeatTime": now()}],
             "addresses": [{"type": "InternalIP", "address": f"10.128.{number // 250}.{number % 250 + 1}"}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": KUBELET_PORT}},
@@ -125,14 +132,7 @@ class Fleet:
             "labels": pool.node_labels(zone) | place | {gke.HOSTNAME: node.name},
             "annotations": {SHUTDOWN_ANNOTATION: str(pool.shutdown_seconds), **of_class},
         }
-        if nics := pool.allocatable()[gke.RDMA_DEVICES]:
-            devices = {
-                "driver": "dra.net",
-                "nodeName": node.name,
-                "pool": {"name": node.name, "generation": 1, "resourceSliceCount": 1},
-                "devices": [{"name": f"gpu{index}rdma0"} for index in range(nics)],
-            }
-            self._api.create(_SLICES, {"metadata": {"name": node.name}, "spec": devices})
+        self._publish_devices(node)
         spec = {"taints": pool.node_taints(), "providerID": f"gce://sandbox/{zone}/{node.name}"}
         self._api.create("/api/v1/nodes", {"metadata": metadata, "spec": spec, "status": status})
         self.nodes[node.name] = node
@@ -154,18 +154,36 @@ class Fleet:
                 node.unneeded = unneeded
 
     def remove(self, name: str) -> None:
+        node = self.nodes.get(name)
         self._api.delete(f"/api/v1/nodes/{name}")
-        self._api.delete(f"{_SLICES}/{name}")
         self.nodes.pop(name, None)
+        for device_class in node.claimable if node else ():
+            self._api.delete(f"{_SLICES}/{devices.slice_name(name, device_class)}")
+
+    def rewire(self) -> None:
+        """Brings the nodes' devices in line with the Networks and drivers that are installed now."""
+        for node in self.all() if self._drivers.catch_up() else ():
+            self._publish_devices(node)
+            before, node.networks = node.networks, self._drivers.wiring.network_resources(node.pool)
+            if before != node.networks:
+                change = dict.fromkeys(before) | dict.fromkeys(node.networks, "1")
+                status = {"capacity": change, "allocatable": change}
+                self._api.patch(f"/api/v1/nodes/{node.name}/status", {"status": status})
+
+    def _publish_devices(self, node: Node) -> None:
+        before, node.claimable = node.claimable, self._drivers.wiring.claimable(node.pool, node.zone)
+        for device_class in before - node.claimable:
+            self._api.delete(f"{_SLICES}/{devices.slice_name(node.name, device_class)}")
+        for device_class, count in (node.claimable - before).items():
+            self._api.create(_SLICES, devices.resource_slice(node.name, device_class, count))
 
     def install_drivers(self) -> None:
         for node in self.all():
-            self._api.patch(f"/api/v1/nodes/{node.name}/status", {"status": self._resources(node.pool)})
+            self._api.patch(f"/api/v1/nodes/{node.name}/status", {"status": self._resources(node)})
 
-    def _resources(self, pool: Pool) -> Json:
-        amounts = pool.allocatable()
-        # Devices are advertised by their drivers, not by the node.
-        del amounts[gke.RDMA_DEVICES]
+    def _resources(self, node: Node) -> Json:
+        pool = node.pool
+        amounts = pool.allocatable() + node.networks
         if self.drivers_withheld:
             del amounts[gke.GPU]
         allocatable = {name: str(amount) for name, amount in amounts.items()} | {"cpu": f"{amounts['cpu']}m"}

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import yaml
 
+from sandbox import devices
 from sandbox.api import Api, Json, dig
 from sandbox.control_plane import CRITICAL_PODS
 from sandbox.fit import required_terms
-from sandbox.labels import ACCELERATOR_COUNT, COMPUTE_CLASS, GKE, INSTANCE_TYPE, RDMA_DEVICES, TPU, TPU_TYPE
+from sandbox.labels import ACCELERATOR_COUNT, COMPUTE_CLASS, GKE, INSTANCE_TYPE, TPU, TPU_TYPE
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _NOT_BESIDE_A_CLASS = {INSTANCE_TYPE} | {
@@ -57,13 +58,8 @@ def install(api: Api, mirror: str | None, webhook_url: str, ca_bundle: str) -> N
     api.create(
         "/api/v1/namespaces/kube-system/resourcequotas", {"metadata": {"name": "gcp-critical-pods"}, "spec": quota}
     )
-    api.create(
-        "/apis/resource.k8s.io/v1/deviceclasses",
-        {
-            "metadata": {"name": RDMA_DEVICES},
-            "spec": {"selectors": [{"cel": {"expression": 'device.driver == "dra.net"'}}]},
-        },
-    )
+    for device_class in devices.gkes_classes():
+        api.create("/apis/resource.k8s.io/v1/deviceclasses", device_class)
     deadline = time.monotonic() + 60
     # No Pod can be created until the controller manager has made its namespace's default account.
     while not (
@@ -127,12 +123,24 @@ def with_defaults(spec: Json) -> Json:
     return spec | {"tolerations": tolerations, "nodeSelector": selector}
 
 
+def admitted(pod: Json) -> Json:
+    """The Pod's spec after all mutations. It requests each extra Network that its annotation names."""
+    interfaces = json.loads(dig(pod, "metadata.annotations", {}).get("networking.gke.io/interfaces", "[]"))
+    extra = [each["network"] for each in interfaces if each["network"] != "default"]
+    spec = with_defaults(pod["spec"])
+    if wanted := {name: "1" for network in extra for name in devices.resources_of(network)}:
+        first, *others = spec["containers"]
+        resources = {part: dig(first, f"resources.{part}", {}) | wanted for part in ("requests", "limits")}
+        spec["containers"] = [first | {"resources": first.get("resources", {}) | resources}, *others]
+    return spec
+
+
 def mutate(review: Json) -> Json:
-    spec = review["request"]["object"]["spec"]
+    pod = review["request"]["object"]
     patch = [
         {"op": "add", "path": f"/spec/{field}", "value": value}
-        for field, value in with_defaults(spec).items()
-        if value and value != spec.get(field)
+        for field, value in admitted(pod).items()
+        if value and value != pod["spec"].get(field)
     ]
     change = {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(patch).encode()).decode()}
     return answer(review, change if patch else {})

@@ -31,6 +31,8 @@ ZONE = "topology.kubernetes.io/zone"
 GPU = "nvidia.com/gpu"
 TPU = "google.com/tpu"
 RDMA_DEVICES = "mrdma.google.com"
+PLAIN_NICS = "netdev.google.com"
+NETWORKS = "networking.gke.io.networks/"  # followed by a Network's name
 
 
 def is_system(label: str) -> bool:

@@ -19,7 +19,6 @@ _ATTACHABLE = {
 }
 _NEVER_ON_DEMAND = ("a3-ultragpu", "a3-highgpu-1g", "a3-highgpu-2g", "a3-highgpu-4g", "a4-", "a4x-")
 _NEVER_FLEX = ("a3-edgegpu", "ct3-", "ct3p-", "ct4l-", "ct4p-", "ct5l-")
-_RDMA_NICS = {"a3-ultragpu": 8, "a4-highgpu": 8, "a4x-highgpu": 4, "a4x-maxgpu": 8}
 _FLAT_TOPOLOGIES = ("1x1", "2x2", "2x4", "4x4", "4x8", "8x8", "8x16", "16x16")
 # By GiB, what the kernel keeps: the autoscaler's tables for COS. The product has formulas for them instead.
 _KERNEL_MIB = {
@@ -57,10 +56,6 @@ class Machine:
     def threads(self) -> int:
         # GKE runs this one machine with a single thread on each core.
         return 180 if self.name == "ct6e-standard-8t" else self.vcpus
-
-    @property
-    def rdma_nics(self) -> int:
-        return next((count for prefix, count in _RDMA_NICS.items() if self.name.startswith(prefix)), 0)
 
     @property
     def autoscales(self) -> bool:

@@ -5,7 +5,6 @@ import logging
 import re
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,7 +12,8 @@ import yaml
 
 from sandbox import autoscaler_status, classes, machines, queued
 from sandbox import labels as gke
-from sandbox.api import Api, Json, dig, key_of, now, pod_path
+from sandbox.announcer import Announcer
+from sandbox.api import Api, Json, dig, key_of
 from sandbox.fleet import Fleet, is_daemon, is_live
 from sandbox.pools import Cluster, Pool
 from sandbox.processes import in_background
@@ -25,7 +25,6 @@ _CAPACITIES = ("on-demand", "spot", "flex-start", "reservation")
 _ROUND = 10  # seconds between two of the autoscaler's looks for unneeded nodes
 _CLASSES = "/apis/cloud.google.com/v1/computeclasses"
 _CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
-_UNHELPABLE = gke.GKE + "cluster_autoscaler_unhelpable_"
 
 
 class Nap:
@@ -42,7 +41,7 @@ class Nap:
         self._own_policies: dict[str, str] = {}
         self._outages: list[Outage] = []
         self._backoff: dict[str, tuple[Pool, Cause]] = {}
-        self._said: dict[str, set[object]] = {}
+        self._announcer = Announcer(api)
         self._published: dict[str, str] = {}
         self._promised: set[str] = set()  # nodes on which a waiting Pod is expected to land
         self._fleet = Fleet(api, self._changed.set)
@@ -167,6 +166,7 @@ class Nap:
     def look(self) -> None:
         """Answers the waiting Pods and requests, and reports. It is called whenever something has changed."""
         with self._lock:
+            self._fleet.rewire()
             self._scale_up()
             self._publish()
 
@@ -176,7 +176,7 @@ class Nap:
         pods = self._fleet.pods.all()
         waiting = sorted(filter(_waits, pods), key=lambda p: (-p["spec"].get("priority", 0), key_of(p)))
         requests = list(filter(queued.is_open, self._requests.all()))
-        self._said = {uid: self._said.get(uid, set()) for uid in (pod["metadata"]["uid"] for pod in waiting)}
+        self._announcer.attend_to(waiting)
         reasons: dict[str, str] = {}
         self._promised = set()
         if waiting or requests:
@@ -202,51 +202,15 @@ class Nap:
             outcome = scale_up.search(pod, needs, [pool for pool in pools if gke.QUEUED not in pool.labels], refusal)
         for pool, zone, cause in outcome.failures:
             self._backoff[pool.name] = pool, cause
-            if self._is_news(pod, (cause, pool.capacity)):
-                self._announce(pod, pool, zone)
-                message = (
-                    f"Node scale up in zones {zone} associated with this pod failed: {cause.event}. "
-                    "Pod is at risk of not being scheduled."
-                )
-                self._api.event(pod, "cluster-autoscaler", "FailedScaleUp", message, warning=True)
+            self._announcer.failed(pod, scale_up, pool, zone, cause)
         if outcome.place:
             pool, zone = outcome.place
-            self._announce(pod, pool, zone)
-            if dig(pod, "metadata.annotations", {}).get(_UNHELPABLE + "until") == "Inf":
-                self._api.patch(pod_path(pod), {"metadata": {"annotations": {_UNHELPABLE + "until": now()}}})
+            self._announcer.helped(pod, scale_up, pool, zone)
             scale_up.grow_for(pod, needs, pool, zone)
             return ""
         hopeless[shape] = outcome
-        self._decline(pod, needs, scale_up, outcome)
+        self._announcer.declined(pod, needs, scale_up, outcome)
         return outcome.refusal
-
-    def _is_news(self, pod: Json, topic: object) -> bool:
-        said = self._said[pod["metadata"]["uid"]]
-        news = topic not in said
-        said.add(topic)
-        return news
-
-    def _announce(self, pod: Json, pool: Pool, zone: str) -> None:
-        size = len(self._fleet.members(pool))
-        group = f"projects/sandbox/zones/{zone}/instanceGroups/gke-{self._cluster.name}-{pool.name}-grp"
-        change = (
-            f"https://www.googleapis.com/compute/v1/{group} {size}->{max(size + 1, pool.hosts)} (max: {pool.maximum})"
-        )
-        self._api.event(pod, "cluster-autoscaler", "TriggeredScaleUp", f"pod triggered scale-up: [{{{change}}}]")
-
-    def _decline(self, pod: Json, needs: Counter[str], scale_up: ScaleUp, outcome: Outcome) -> None:
-        if not self._is_news(pod, outcome.refusal):
-            return
-        log.info("no node for %s: %s", key_of(pod), outcome.refusal)
-        # As on GKE, the event speaks only of pools that exist. NAP's own reason is not in it.
-        pools = {pool.name: pool for pool in scale_up.existing() + [pool for pool, _, _ in outcome.failures[:1]]}
-        tally = Counter(
-            scale_up.check(pod, needs, pool)[1] or "in backoff after failed scale-up" for pool in pools.values()
-        )
-        message = "pod didn't trigger scale-up: " + ", ".join(f"{count} {why}" for why, count in tally.items())
-        self._api.event(pod, "cluster-autoscaler", "NotTriggerScaleUp", message)
-        marks = {_UNHELPABLE + "since": now(), _UNHELPABLE + "until": "Inf"}
-        self._api.patch(pod_path(pod), {"metadata": {"annotations": marks}})
 
     def _scale_down(self) -> None:
         clock = time.monotonic()

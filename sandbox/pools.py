@@ -49,6 +49,7 @@ class Pool:
     autoscaled: bool = True  # the autoscaler knows of no other pools
     is_placed: bool = False  # by a group, a policy or the type COMPACT
     has_network_profile: bool = False  # so that GKE gives its machines their extra NICs
+    subnets: tuple[tuple[str, str], ...] = ()  # the VPC and subnet of each NIC that it was given by name
     priority: int | None = None  # the ComputeClass rule that it serves
     huge_pages: int = 0  # of 2 MiB
     shutdown_seconds: int = USUAL_SHUTDOWN_SECONDS  # what ordinary Pods get when a node is shut down
@@ -96,7 +97,6 @@ class Pool:
 
     def allocatable(self) -> Counter[str]:
         cpu, memory = self.machine.allocatable()
-        has_nics = self.has_network_profile and self.labels.get(gke.NETWORK_DRA) == "true"
         return +Counter(
             {
                 "cpu": cpu,
@@ -105,7 +105,6 @@ class Pool:
                 "pods": 110,
                 "ephemeral-storage": self.storage()[1],
                 gke.TPU if self.machine.is_tpu else gke.GPU: self.machine.accelerators,
-                gke.RDMA_DEVICES: self.machine.rdma_nics if has_nics else 0,
             }
         )
 
@@ -135,13 +134,15 @@ def cluster_from_inputs(cluster: Json, pools: list[Json], policies: Sequence[Jso
     elif not cluster.get("removeDefaultNodePool"):
         default = {"nodeCount": cluster.get("initialNodeCount", 1), "nodeConfig": cluster.get("nodeConfig", {})}
         pools = [{"name": "default-pool", **default}, *pools]
+    made = [pool_from_inputs(pool, zones, topologies) for pool in pools]
     return Cluster(
         name=cluster["name"],
         zones=tuple(scaling.get("autoProvisioningLocations") or zones),
         nap=bool(scaling.get("enabled")),
         limits={limit["resourceType"]: limit["maximum"] for limit in scaling.get("resourceLimits", ())},
         disk_gib=dig(scaling, "autoProvisioningDefaults.diskSize", 100),
-        pools=tuple(pool_from_inputs(pool, zones, topologies) for pool in pools),
+        # Without multi-networking, no Network reaches a node's other NICs.
+        pools=tuple(pool if cluster.get("enableMultiNetworking") else replace(pool, subnets=()) for pool in made),
         policies=topologies,
     )
 
@@ -185,8 +186,10 @@ def pool_from_inputs(inputs: Json, cluster_zones: tuple[str, ...], topologies: d
             hosts = max(1, maximum)
     disk = config.get("diskSizeGb", 100)
     pool = Pool(machine, zones, capacity, labels, tuple(taints), disk, inputs["name"], initial, minimum, maximum, hosts)
+    nics = dig(inputs, "networkConfig.additionalNodeNetworkConfigs", ())
     return replace(
         pool,
+        subnets=tuple((nic["network"].rpartition("/")[2], nic["subnetwork"].rpartition("/")[2]) for nic in nics),
         autoscaled=bool(scaling),
         is_placed=bool(policy) or dig(inputs, "placementPolicy.type") == "COMPACT",
         has_network_profile=bool(dig(inputs, "networkConfig.acceleratorNetworkProfile")),

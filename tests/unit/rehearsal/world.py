@@ -73,10 +73,11 @@ class World:
         metadata = {"name": name, "namespace": "default", "uid": name, **metadata}
         return self.api.create(path, {"metadata": metadata, "spec": spec})
 
-    def wait(self, spec, count=1, job="job", reason="Unschedulable"):
+    def wait(self, spec, count=1, job="job", reason="Unschedulable", annotations=None):
         """Adds Pods that the scheduler found no node for, and returns NAP's reasons for those that it will not help."""
         for index in range(count):
-            pod = self.add(PODS, f"{job}-{index}", gke.with_defaults(spec), labels={"job": job})
+            pod = self.add(PODS, f"{job}-{index}", spec, labels={"job": job}, annotations=annotations or {})
+            pod["spec"] = gke.admitted(pod)
             pod["status"] = {"conditions": [{"reason": reason}]}
         return self.look()
 

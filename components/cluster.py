@@ -73,13 +73,13 @@ class Cluster(pulumi.ComponentResource):
             # A node whose account lacks them never registers.
             prerequisites += grants
             pools = {pool.name: (gke_args.static_pool_args(plan, pool, account), _options(pool)) for pool in plan.pools}
+        # These outlast every pool that has them: NAP's by way of the cluster, and the stack's also when it stays.
+        for_hardware = [*gpudirect_vpcs(name, plan, with_apis), *workload_policies(name, args.plan, with_apis)]
         if uses_dranet(plan):
-            prerequisites.append(self._rdma_grant(name, info, prerequisites))
-        # Google deletes neither while a node has it, so they outlast the cluster and all its pools.
-        prerequisites += [*gpudirect_vpcs(name, plan, with_apis), *workload_policies(name, args.plan, with_apis)]
+            for_hardware.append(self._rdma_grant(name, info, prerequisites))
 
         if network:
-            self.cluster = self._create(name, args.plan, network, account, prerequisites)
+            self.cluster = self._create(name, args.plan, network, account, [*prerequisites, *for_hardware])
             prerequisites = [self.cluster]
             pools[labels.SYSTEM_POOL] = gke_args.system_pool_args(plan, account), pulumi.ResourceOptions()
             self.connection = self.cluster.control_plane_endpoints_config.apply(_connection)
@@ -91,7 +91,7 @@ class Cluster(pulumi.ComponentResource):
 
         each_pool = pulumi.ResourceOptions(
             parent=self,
-            depends_on=prerequisites,
+            depends_on=[*prerequisites, *for_hardware],
             # GKE resizes a pool itself, and a pool's name cannot be in use twice.
             ignore_changes=["initialNodeCount"],
             delete_before_replace=True,

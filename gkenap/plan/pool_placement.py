@@ -17,7 +17,8 @@ def allows_compact(settings: NodePool, machine: Machine, zones: Sequence[str]) -
     facts = machine.family_facts
     return (
         len(zones) == 1
-        and (settings.nodes or settings.max_nodes or 0) <= facts.compact_nodes
+        # An upgrade's surge node counts too.
+        and (settings.nodes or settings.max_nodes or 0) < facts.compact_nodes
         and not (settings.placement_policy or settings.reservation or settings.queued_provisioning)
         and (settings.capacity != "flex-start" or facts.compact_flex_start)
     )

@@ -177,6 +177,9 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
     pool_networks.check_network(context, pool, where)
     if name == labels.SYSTEM_POOL or name.startswith("nap-"):
         context.refuse(where, "has a name that is kept for the system pool or NAP's pools", "choose another")
+    if settings.queued_provisioning and machine.device == TPU and not pool.nodes.multi_host_topology:
+        rule = "is true, but GKE queues only TPU slices of several machines"
+        context.refuse(f"{where}.queued_provisioning", rule, "remove it, or give a multi-host `topology`")
     if settings.queued_provisioning and (capacity != "flex-start" or pool.compute_class):
         rule = "needs `capacity: flex-start`, and GKE does not offer it in a compute class"
         context.refuse(f"{where}.queued_provisioning", rule, "remove it, or make this a flex-start pool with no class")

@@ -11,6 +11,10 @@ import pytest
 import urllib3
 from pulumi import automation as auto
 
+from gkenap.components import Cluster, ClusterArgs
+from gkenap.components.checked_plan import CheckedPlan
+from gkenap.components.existing import look_up_cluster
+from gkenap.plan.build import make_plan
 from sandbox import Sandbox
 from sandbox.cloud import Cloud as StandIn
 from sandbox.gcp_resources import NODE_POOL
@@ -187,3 +191,26 @@ def test_a_seeded_cluster_takes_pools_from_any_project():
     google.handle("create", request | {"news": inputs})
     google.set_size(CLUSTER.removeprefix("v1/"), "extra", 2)
     assert {each.name: each.minimum for each in announced[-1].pools} == {"system": 1, "extra": 6}
+
+
+def test_an_existing_cluster_gets_fast_pools_unless_it_has_others_that_conflict(cloud):
+    def add_pools(planned):
+        live = look_up_cluster(planned.config).live
+        Cluster("gkenap", ClusterArgs(CheckedPlan(make_plan(planned.config, live))))
+
+    def up(pools, theirs):
+        cloud.box.seed_cluster("theirs", "us-central1", {}, theirs)
+        config = plan(cluster={"name": "theirs", "existing": True}, node_pools=pools)
+        cloud.stack.up(program=lambda: add_pools(config))
+
+    dranet = {"machineType": "n2-standard-4", "labels": {"cloud.google.com/gke-networking-dra-driver": "true"}}
+    pools = {
+        "h100": {"machine_type": "a3-highgpu-8g", "nodes": 1, "gpudirect": True},
+        "gb200": {"machine_type": "a4x-highgpu-4g", "nodes": 1, "reservation": "r"},
+    }
+    with pytest.raises(Exception, match="DRANET, as in the live pool old"):
+        up(pools, [{"name": "old", "nodeCount": 0, "nodeConfig": dranet}])
+    up(pools, None)
+    made = {each["name"]: each["inputs"] for each in cloud.box.cloud_resources()}
+    assert made["gkenap-h100"]["networkConfig"]["enablePrivateNodes"] is False
+    assert f"gkenap-acme/{made['gkenap-gb200']['placementPolicy']['policyName']}" in made

@@ -129,8 +129,8 @@ def test_the_stack_makes_the_workload_policy_unless_the_pool_names_one(settings,
     [
         (pool("a3-highgpu-8g"), True),
         (pool("g2-standard-8", capacity="spot"), True),
-        (pool("a3-highgpu-8g", 96), True),
-        (pool("a3-highgpu-8g", 97), False),
+        (pool("a3-highgpu-8g", 95), True),
+        (pool("a3-highgpu-8g", 96), False),
         (pool("a3-highgpu-8g", 1), False),
         (pool("a3-highgpu-8g", max_nodes=4), False),
         (pool("a3-highgpu-8g", zones=[A, B]), False),
@@ -190,6 +190,7 @@ PLAIN_CLASS = {"compute_classes": {"c": RDMA_CLASS | {"rdma": False}}}
         (pool("a2-highgpu-1g", zones=[A, B], **CLOSE), {}, ["p.placement_policy", "one zone"]),
         (pool("a4-highgpu-8g", **FLEX, queued_provisioning=True, **CLOSE), {}, ["p.placement_policy", "queued"]),
         (pool("a3-highgpu-8g", **FLEX, **CLOSE), {}, ["p.placement_policy", "flex-start on a3-highgpu-8g"]),
+        (pool("ct5p-hightpu-4t", **FLEX, queued_provisioning=True), {}, ["p.queued_provisioning", "several machines"]),
         (pool("n2-standard-8"), {"live": replace(THEIRS, workload_identity=False)}, ["acme.svc.id.goog"]),
     ],
 )

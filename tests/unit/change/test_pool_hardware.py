@@ -94,12 +94,12 @@ def test_the_pools_of_a_cluster_that_is_made_anew_get_the_defaults():
     assert world.judge({"cluster": {"name": "other"}}, relation="replaced").record.kept_defaults == {}
 
 
-@pytest.mark.parametrize("edit", [gpus(nodes=1), gpus(nodes=None, max_nodes=8), gpus(nodes=96)], ids=str)
+@pytest.mark.parametrize("edit", [gpus(nodes=1), gpus(nodes=None, max_nodes=8), gpus(nodes=95)], ids=str)
 def test_a_compact_pool_stays_so_through_other_sizes(edit):
     assert defaults(busy(world_with(gpus(H100))).up(edit)).compact
 
 
-@pytest.mark.parametrize("edit", [gpus(nodes=4, zones=[A, B]), gpus(nodes=97)], ids=str)
+@pytest.mark.parametrize("edit", [gpus(nodes=4, zones=[A, B]), gpus(nodes=96)], ids=str)
 def test_a_compact_pool_that_outgrows_its_placement_is_made_anew(edit):
     world = world_with(gpus(H100))
     assert not defaults(world_with(gpus(H100)).up(edit)).compact

@@ -7,12 +7,12 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from sandbox import gcp_diff, gcp_links, gke_rest
+from sandbox import gcp_diff, gcp_links, gke_rest, pool_rules
 from sandbox import gcp_resources as gcp
 from sandbox.api import Json, dig
-from sandbox.gcp_resources import CLUSTER, NODE_POOL, UNKNOWN
+from sandbox.gcp_resources import CLUSTER, NODE_POOL, POLICY, UNKNOWN
 from sandbox.log_routing import LogRouting
-from sandbox.pools import Cluster, cluster_from_inputs, pool_from_inputs, zones_of
+from sandbox.pools import Cluster, cluster_from_inputs, zones_of
 
 _SYSTEM_POOL = {"name": "system", "nodeCount": 1, "nodeConfig": {"machineType": "e2-standard-4"}}
 
@@ -71,6 +71,11 @@ class Cloud:
         identifier = gcp.identify(CLUSTER, inputs)
         outputs = _merged(_merged(gcp.chosen_for_cluster(inputs), inputs), self._computed(CLUSTER, identifier))
         self._store(identifier, _Resource(CLUSTER, name, inputs, outputs, seeded=True))
+
+    def seed_policy(self, name: str, topology: str) -> None:
+        """A workload policy that is the user's own, in every project and region."""
+        inputs = {"name": name, "workloadPolicy": {"acceleratorTopology": topology}}
+        self._store(f"projects/seeded/resourcePolicies/{name}", _Resource(POLICY, name, inputs, inputs, seeded=True))
 
     def describe_cluster(self, identifier: str) -> Json:
         """The cluster as GKE's API gives it. A LookupError means that there is none."""
@@ -211,7 +216,7 @@ class Cloud:
         parts = tuple(f"{request['id']}/{collection}/" for collection in ("nodePools", "views"))
         for part in [key for key in self._resources if key.startswith(parts)]:
             del self._resources[part]
-        if self._resources.pop(request["id"], None) and request["type"] in (CLUSTER, NODE_POOL):
+        if self._resources.pop(request["id"], None) and request["type"] in (CLUSTER, NODE_POOL, POLICY):
             self._announce()
         return {}
 
@@ -252,6 +257,9 @@ class Cloud:
     def _outputs(self, kind: str) -> dict[str, Json]:
         return {key: each.outputs for key, each in self._resources.items() if each.kind == kind}
 
+    def _policies(self) -> list[Json]:
+        return list(self._outputs(POLICY).values())
+
     def _store(self, identifier: str, resource: _Resource) -> None:
         with self._lock:
             if resource.kind == CLUSTER:
@@ -261,19 +269,20 @@ class Cloud:
                 for pool in self._pools_of(identifier):
                     gcp_links.check_networks(pool, resource.outputs, self._outputs(gcp.SUBNETWORK))
             elif resource.kind == NODE_POOL:
-                pool_from_inputs(resource.outputs, zones_of(self._cluster_of(identifier)))
+                pool_rules.check(resource.outputs, self._cluster_of(identifier), self._policies())
                 gcp_links.check_networks(resource.outputs, self._cluster_of(identifier), self._outputs(gcp.SUBNETWORK))
             elif ":logging/" in resource.kind:
                 self.log_routing().check(resource.kind, identifier, resource.outputs)
             self._resources.pop(identifier, None)
             self._resources[identifier] = resource
-            if resource.kind in (CLUSTER, NODE_POOL):
+            if resource.kind in (CLUSTER, NODE_POOL, POLICY):
                 self._announce()
 
     def _announce(self) -> None:
         """There is one API server, so it has the nodes and limits of the cluster that changed last."""
         clusters = [(key, resource) for key, resource in self._resources.items() if resource.kind == CLUSTER]
-        views = (cluster_from_inputs(cluster.outputs, self._pools_of(key)) for key, cluster in reversed(clusters))
+        policies = self._policies()
+        views = (cluster_from_inputs(each.outputs, self._pools_of(key), policies) for key, each in reversed(clusters))
         self._on_change(next(views, None))
 
 

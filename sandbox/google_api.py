@@ -103,7 +103,7 @@ def _describe_pool(pool: Pool) -> Json:
         "name": pool.name,
         "locations": pool.zones,
         "config": {"machineType": pool.machine.name, "labels": pool.labels, "taints": taints},
-        "autoscaling": scaling if pool.minimum < pool.maximum else {},
+        "autoscaling": scaling if pool.autoscaled else {},
     }
 
 

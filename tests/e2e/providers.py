@@ -83,6 +83,7 @@ class Providers:
         """The real provider has created the resources already."""
         self.real = real
         self.stand_in = Cloud("gke.invalid", "", lambda _: None, self._count_nodes)
+        self.stand_in.seed_policy("domain", "1x72")
         self.states, self._resources = {}, resources
         for each in resources:
             self.states[each.key] = self._ask("create", each)

@@ -5,7 +5,6 @@ from functools import reduce
 
 import pytest
 
-from gkenap.plan.cloud import planned_policies
 from sandbox import gcp_diff, gcp_resources
 from sandbox.real_provider import RealProvider
 from sandbox.tools import ToolError
@@ -30,6 +29,9 @@ POOLS = EVERYTHING["node_pools"] | {
     "a4x": pool("a4x-highgpu-4g", 18, reservation="r", rdma=True),
     "b200": pool("a4-highgpu-8g", 2, capacity="spot"),
 }
+POLICY = next(
+    each.workload_policy.name for each in plan(**EVERYTHING | {"node_pools": POOLS}).pools if each.name == "a4x"
+)
 NEW_HARDWARE = {
     "l4": pool("n2-standard-4"),
     "t4": pool("n1-standard-8"),
@@ -242,7 +244,6 @@ NODE_CONFIG = {
 }
 NEW_NODES = {f"nodeConfig.{field}": value for field, value in NODE_CONFIG.items()} | {"initialNodeCount": 2}
 LOGS = "logs-4"
-(POLICY,) = [each.name for each in planned_policies(plan(**EVERYTHING | {"node_pools": POOLS}))]
 REPLACING = {
     "Cluster": NEW_NODES
     | {

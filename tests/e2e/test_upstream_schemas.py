@@ -19,6 +19,7 @@ from tests.stacks import EVERYTHING, config, limits
 STACKS = {
     **{name: example(name) for name in ("dev", "prod", "sandbox")},
     "everything": as_keys(EVERYTHING),
+    "gpudirect": as_keys(config(node_pools={"h100": {"machine_type": "a3-highgpu-8g", "nodes": 2, "gpudirect": True}})),
     "no-nap": as_keys(
         config({"network": {"name": "vpc", "subnetwork": "nodes"}}, cluster_autoscaling=limits(enabled=False))
     ),

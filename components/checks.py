@@ -60,7 +60,7 @@ class _Provider(dynamic.ResourceProvider):
 
     def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
         """Keeps a connection that a preview does not know from looking, in `diff`, like a cluster that goes."""
-        is_unknown = isinstance(_news["connection"], Unknown)
+        is_unknown = isinstance(_news.get("connection"), Unknown)
         return dynamic.CheckResult(_news | {"connection": "not known yet"} if is_unknown else _news, [])
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:

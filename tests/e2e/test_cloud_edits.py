@@ -82,7 +82,8 @@ def test_networks_and_policies_come_before_their_pools_and_go_after_them(cloud):
     done = cloud.up(node_pools={"h100": h100 | {"gpudirect": True}, "gb200": gb200})
     assert [done[name] for name in ("gkenap", "gkenap-h100", "gkenap-gb200")] == ["update", "replace", "replace"]
     assert "networkConfig" not in cloud.pools()["gb200"]
-    assert set(cloud.up().values()) == {"delete"}
+    cloud.up()
+    assert not [each for each in cloud.box.cloud_resources() if each["name"].startswith("gkenap-acme/")]
     assert cloud.ask_gke()["networkConfig"]["enableMultiNetworking"]
 
 

@@ -17,6 +17,8 @@ SIDECAR_VERSIONS = {
     "tcpxo": {"v1.0.15": "v1.0.21", "v1.0.14": "v1.0.20", "v1.0.12": "v1.0.18"},
 }
 """The sidecar that goes with each release of the NCCL plugin. The first is for a plugin of unknown version."""
+SIDECARS = tuple(f"{kind}-daemon" for kind in SIDECAR_VERSIONS)
+"""The names of its containers."""
 LIBRARIES = "/usr/local/nvidia/lib64"
 TCPX_SOCKETS = "/run/tcpx"
 APERTURES = "/dev/aperture_devices"

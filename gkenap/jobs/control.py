@@ -11,6 +11,8 @@ from gkenap.cluster.jobsets import jobset_path, kueue_api
 from gkenap.cluster.known_jobs import KnownJob, find_record, read_again, recorder_runs
 from gkenap.cluster.session import Session
 from gkenap.errors import Failed, Problem, Refused, TimedOut
+from gkenap.jobs.network.compute_domain import compute_domain, rename_domain
+from gkenap.jobs.network.domain_control import create_domain, settle_domains, withdraw_domain
 from gkenap.jobs.preflight import Placement
 from gkenap.jobs.queue_state import why_closed
 from gkenap.jobs.reading import read_status
@@ -56,20 +58,36 @@ def free_name(session: Session, team: Team, name: str) -> KnownJob | None:
 
 
 def create_job(session: Session, team: Team, manifest: Json, predecessor: KnownJob | None) -> KnownJob:
-    """Creates the JobSet, in place of that of an ended job of the same name."""
-    name, url = manifest["metadata"]["name"], jobset_path(team.namespace)
-    if predecessor:
-        _remove(session, predecessor)
+    """Creates the JobSet, in place of that of an ended job of the same name, and its ComputeDomain if it has one."""
     # A create that is retried can meet the JobSet that its first attempt made; this tells it from another's.
     token = manifest["metadata"]["annotations"][labels.SUBMISSION] = uuid.uuid4().hex
+    rename_domain(manifest, token[:8])
+    wanted = compute_domain(manifest)
+    domain = create_domain(session.api, wanted) if wanted else None
     try:
-        jobset = JobSet(session.api.call("POST", url, manifest))
+        if predecessor:
+            _remove(session, predecessor)
+        jobset = _create_jobset(session, team, manifest, token)
+    except ApiError as error:
+        # After an outage the JobSet may yet appear, and need its domain.
+        if domain and error.status < 500:
+            withdraw_domain(session.api, domain)
+        raise
+    if domain:
+        settle_domains(session.api, domain)
+    return KnownJob(team, jobset.name, jobset.uid, jobset)
+
+
+def _create_jobset(session: Session, team: Team, manifest: Json, token: str) -> JobSet:
+    name, url = manifest["metadata"]["name"], jobset_path(team.namespace)
+    try:
+        return JobSet(session.api.call("POST", url, manifest))
     except ApiError as error:
         if error.status != 409 or not (jobset := JobSet(session.api.find(f"{url}/{name}") or {})):
             raise
-        if jobset.annotation(labels.SUBMISSION) != token:
-            raise Failed(f"team {team.name} already has a job {name}: choose another name") from None
-    return KnownJob(team, name, jobset.uid, jobset)
+    if jobset.annotation(labels.SUBMISSION) != token:
+        raise Failed(f"team {team.name} already has a job {name}: choose another name")
+    return jobset
 
 
 def await_end(

@@ -39,7 +39,12 @@ class Launch:
 
 def script() -> str:
     """The launcher, without its comments."""
-    lines = shipped_text("launcher.sh").splitlines()
+    return shipped_script("launcher.sh")
+
+
+def shipped_script(name: str) -> str:
+    """A shell script of manifests/, without its comments."""
+    lines = shipped_text(name).splitlines()
     return "".join(f"{line}\n" for line in lines if line and not line.lstrip().startswith("#"))
 
 
@@ -49,18 +54,21 @@ def prefix(variables: Iterable[str]) -> list[str]:
     return [*LAUNCH, *([LAUNCH[0], "env", *dropped] if dropped else [])]
 
 
-def installer(launch: Launch, image: str, requested: Container[str]) -> Json:
+def installer(launch: Launch, image: str, requested: Container[str], setup: str = "") -> Json:
     """The init container that copies the launcher and its shell into the Pod.
 
     It asks only for resources that the job has `requested` too, since a user's own queue may cover no others.
+    The launcher's shell runs `setup` first, with the program as its arguments. So the container's command, which
+    records show, stays the job's own.
     """
     requests = {name: amount for name, amount in (("cpu", "1m"), ("memory", "1Mi")) if name in requested}
     restart = {"fieldRef": {"fieldPath": f"metadata.labels['{labels.RESTART_ATTEMPT}']"}}
+    lines = [launch.settings("$(RESTART)"), *filter(None, [setup]), script()]
     return {
         "name": LAUNCHER,
         "image": image,
         # The kubelet fills in $(RESTART). It leaves the script's own $(...) alone, since they name no variable.
-        "command": ["busybox", "sh", "-c", _INSTALL, LAUNCHER, launch.settings("$(RESTART)"), script()],
+        "command": ["busybox", "sh", "-c", _INSTALL, LAUNCHER, *lines],
         "env": [{"name": "RESTART", "valueFrom": restart}],
         "resources": {"requests": requests, **({"limits": {"memory": "64Mi"}} if "memory" in requests else {})},
         "securityContext": {

@@ -16,6 +16,7 @@ from gkenap.jobs.client import Jobs
 from gkenap.jobs.commands import not_a_program
 from gkenap.jobs.counterparts import counterpart
 from gkenap.jobs.job_file import load_job, override
+from gkenap.jobs.network.compute_domain import with_its_domain
 from gkenap.jobs.options import flag
 from gkenap.jobs.preflight import Placement
 from gkenap.jobs.spec import OPTIONS, Job
@@ -81,7 +82,7 @@ def command(
     if dry_run:
         checked = jobs.check(job)
         _print_placement(checked.placement, [*notes, *_context_notes(job)])
-        click.echo(dump_manifests([checked.manifest]), nl=False)
+        click.echo(dump_manifests(with_its_domain(checked.manifest)), nl=False)
         return
     submitted = jobs.submit(job, lambda text: err(text, wrap=True))
     _print_placement(submitted.placement, notes)

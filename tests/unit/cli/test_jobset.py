@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gkenap.jobs.jobset import literal
+from gkenap.jobs.variables import literal
 from tests.stacks import plan
 from tests.unit.cli.jobsets import container, google, job_spec, pod
 

@@ -1,0 +1,78 @@
+"""What a job's Pod carries for its network."""
+
+from dataclasses import dataclass, field
+
+from gkenap.addons import addon_types
+from gkenap.catalog.gpudirect_pod import gpudirect_pod
+from gkenap.catalog.machines import Machine
+from gkenap.catalog.nic_claims import nic_claim
+from gkenap.jobs.hardware import Hardware
+from gkenap.jobs.network import compute_domain, nccl
+from gkenap.jobs.network.choice import network_for
+from gkenap.jobs.spec import Job
+from gkenap.kube import labels
+from gkenap.kube.fields import Json
+from gkenap.kube.resources import GPU
+from gkenap.profile import Profile
+
+
+@dataclass
+class PodParts:
+    """The additions to a Pod and to its main container."""
+
+    env: dict[str, str] = field(default_factory=dict)
+    setup: str = ""
+    """A line for the launcher's shell, which runs before the program."""
+    claims: dict[str, str] = field(default_factory=dict)
+    """The ResourceClaimTemplate of each claim."""
+    capabilities: list[str] = field(default_factory=list)
+    sidecars: list[Json] = field(default_factory=list)
+    volumes: list[Json] = field(default_factory=list)
+    mounts: list[Json] = field(default_factory=list)
+    annotations: dict[str, str] = field(default_factory=dict)
+
+
+def pod_parts(job: Job, hardware: Hardware, profile: Profile) -> PodParts:
+    """The parts for the network that the job gets on that hardware."""
+    network, machine, parts = network_for(job, hardware, profile), hardware.machine, PodParts()
+    if network.nics in ("rdma", "multislice"):
+        parts.claims["rdma"] = nic_claim(machine, hardware.flavor.rdma_nics).template
+    if network.nvlink:
+        parts.claims[compute_domain.CLAIM] = compute_domain.name_for(job.name)
+    if network.nics == "gpudirect":
+        direct = gpudirect_pod(machine, profile.addons)
+        parts.sidecars, parts.annotations = [direct.sidecar], direct.annotations
+        parts.volumes, parts.mounts = direct.volumes, direct.mounts
+    if network.nics == "multislice":
+        parts.setup = _multislice_setup(hardware.flavor.rdma_nics)
+    elif network.nics:
+        plugin = nccl.plugin_for(machine.accelerator_facts)
+        parts.env, parts.setup = dict(plugin.env), plugin.setup([*job.env, *job.secret])
+        parts.capabilities = ["IPC_LOCK"]
+    elif any(_has_plugin(each, hardware, profile) for each in hardware.flavor.possible_machines(hardware.node_request)):
+        parts.env = dict(nccl.WITHOUT_PLUGINS)
+    return parts
+
+
+def host_paths(hardware: Hardware, profile: Profile) -> dict[str, str]:
+    """The folders of the node that the job mounts. On a class with RDMA, gIB is there even without its add-on."""
+    machine = hardware.machine
+    has_gib = hardware.flavor.rdma_nics and machine.device == GPU and not machine.accelerator_facts.gib_in_image
+    paths = dict(labels.GIB_HOST_PATHS) if has_gib else {}
+    for name, addon in addon_types().items():
+        paths |= addon.host_paths(machine) if name in profile.addons else {}
+    return paths
+
+
+def _has_plugin(machine: Machine, hardware: Hardware, profile: Profile) -> bool:
+    """Whether NCCL may find one of Google's plugins on that machine."""
+    facts = machine.accelerator_facts
+    if facts.gpudirect:
+        return bool(hardware.flavor.gpudirect) or f"gpudirect_{facts.gpudirect}" in profile.addons
+    return bool(facts.rdma_nics) and (bool(hardware.flavor.rdma_nics) or "nccl_gib_plugin" in profile.addons)
+
+
+def _multislice_setup(nics: int) -> str:
+    """Sends the traffic between slices over the claimed NICs. The job's own flags come later, and so win."""
+    flag = f"--megascale_grpc_interface_prefixes={''.join(f'eth{index + 1},' for index in range(nics))}lo"
+    return f'export LIBTPU_INIT_ARGS="{flag}${{LIBTPU_INIT_ARGS:+ $LIBTPU_INIT_ARGS}}"'

@@ -14,9 +14,12 @@ from gkenap.kube.fields import Json
 from gkenap.kube.kinds import JOBSET_API
 from gkenap.kube.launcher import INTERRUPTED
 from gkenap.kube.names import user_label
+from gkenap.kube.resources import TPU
 from gkenap.profile import Profile
 
 CONTAINER = "main"
+# For the slice, the coordinator of several slices, and metrics. GKE collects those only from a declared port.
+_TPU_PORTS = (8471, 8080, 8431)
 # A node that reboots refuses its own Pods until its accelerators are back, which Kubernetes counts as a crash. So
 # they are to be given up before it returns, and not after the usual five minutes.
 _SHORT_SILENCE = {
@@ -136,7 +139,7 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
 
 
 def _container(placement: Placement, profile: Profile, image: str, network: PodParts) -> Json:
-    job = placement.job
+    job, is_on_tpus = placement.job, placement.hardware.machine.device == TPU
     env = environment(placement, network.env)
     defined = {variable["name"] for variable in env}
     resources = _resources(placement.hardware, profile)
@@ -150,6 +153,7 @@ def _container(placement: Placement, profile: Profile, image: str, network: PodP
         "image": image,
         "command": [*launcher.prefix(defined), *(literal(argument, defined) for argument in job.argv)],
         "env": env,
+        **({"ports": [{"containerPort": port} for port in _TPU_PORTS]} if is_on_tpus else {}),
         "resources": resources,
         "securityContext": security,
         "terminationMessagePolicy": "FallbackToLogsOnError",

@@ -79,6 +79,7 @@ def test_tpu_slices(submit, flags, topology, hosts, slices):
     assert pod(jobset)["nodeSelector"]["cloud.google.com/gke-tpu-topology"] == topology
     assert (job_spec(jobset)["parallelism"], jobset["spec"]["replicatedJobs"][0]["replicas"]) == (hosts, slices)
     assert ("alpha.jobset.sigs.k8s.io/exclusive-topology" in jobset["metadata"]["annotations"]) == (hosts > 1)
+    assert {"containerPort": 8431} in container(jobset)["ports"]
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ SIDECARS = tuple(f"{kind}-daemon" for kind in SIDECAR_VERSIONS)
 LIBRARIES = "/usr/local/nvidia/lib64"
 TCPX_SOCKETS = "/run/tcpx"
 APERTURES = "/dev/aperture_devices"
+_REGISTRY = "us-docker.pkg.dev"
 _HEALTH_FILE = "/run/health-check"
 
 
@@ -37,8 +38,11 @@ class GpuDirectPod:
     annotations: dict[str, str]
 
 
-def gpudirect_pod(machine: Machine, addons: Mapping[str, str]) -> GpuDirectPod:
-    """The parts for a machine that has GPUDirect, in a cluster with these versions of the add-ons."""
+def gpudirect_pod(machine: Machine, addons: Mapping[str, str], registry: str = "") -> GpuDirectPod:
+    """The parts for a machine that has GPUDirect, in a cluster with these versions of the add-ons.
+
+    `registry` takes the place of Google's in the name of the sidecar's image.
+    """
     kind = machine.accelerator_facts.gpudirect
     libraries = _mount("gpudirect-libraries", "/usr/local/nvidia")
     tuning = [
@@ -66,7 +70,7 @@ def gpudirect_pod(machine: Machine, addons: Mapping[str, str]) -> GpuDirectPod:
     version = versions.get(addons.get(f"gpudirect_{kind}", "")) or next(iter(versions.values()))
     sidecar = {
         "name": f"{kind}-daemon",
-        "image": f"us-docker.pkg.dev/gce-ai-infra/gpudirect-{kind}/tcpgpudmarxd-dev:{version}",
+        "image": f"{registry or _REGISTRY}/gce-ai-infra/gpudirect-{kind}/tcpgpudmarxd-dev:{version}",
         "restartPolicy": "Always",
         **daemon,
     }

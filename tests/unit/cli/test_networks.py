@@ -92,10 +92,11 @@ def test_the_sidecar_takes_nothing_from_the_job(kind):
     assert shared and all(each["readOnly"] for each in shared)
 
 
-def test_the_sidecar_follows_the_plugins_version():
+def test_the_sidecar_follows_the_plugins_version_and_registry():
     machine = profile_of("gpudirect").all_machines["a3-megagpu-8g"]
     images = [gpudirect_pod(machine, {"gpudirect_tcpxo": version}).sidecar["image"] for version in ("v1.0.14", "")]
     assert [image.rpartition(":")[2] for image in images] == ["v1.0.20", "v1.0.21"]
+    assert gpudirect_pod(machine, {}, "mirror/x").sidecar["image"].startswith("mirror/x/gce-ai-infra/")
 
 
 @pytest.mark.parametrize("kind", FAST_JOBS)

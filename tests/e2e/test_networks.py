@@ -13,5 +13,7 @@ def test_the_api_server_accepts_every_jobset_and_the_jobs_that_it_would_make(clu
         job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": kind, "namespace": "team-vision"}}
         items += [jobset, job | jobset["spec"]["replicatedJobs"][0]["template"]]
     (file := tmp_path / "jobs.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
-    said = cluster.box.kubectl("create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", str(file))
+    said = cluster.box.kubectl(
+        "create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", str(file)
+    )
     assert said.stdout.count("created (server dry run)") == len(items)

@@ -33,6 +33,37 @@ def test_allocatable_matches_published_nodes(name):
     assert room["memory"] <= memory_kib / 1024 - 626
 
 
+@pytest.mark.parametrize(
+    ("name", "mib"),
+    [
+        ("a4x-highgpu-4g", 863482),
+        ("c4a-highmem-96-metal", 749255),
+        ("c4a-highmem-72", 560190),
+        ("n4a-highmem-64", 497168),
+        ("c4a-highmem-48", 371124),
+        ("c4a-standard-64", 245081),
+        # The machine's MiB, less the table's own rows for the kernel, GKE's reserve and the eviction threshold.
+        ("c4a-standard-16", 65536 - 1350 - 5572 - 100),
+        ("t2a-standard-1", 4096 - 178 - 1019 - 100),
+    ],
+)
+def test_allocatable_memory_on_arm_is_what_gkes_autoscaler_expects(name, mib):
+    assert allocatable_memory(catalog()[name]) == mib
+
+
+@pytest.mark.parametrize(
+    ("name", "disks"),
+    [
+        ("ct3-hightpu-4t", {"pd-balanced", "pd-ssd", "pd-standard"}),
+        ("ct3p-hightpu-4t", {"pd-balanced", "pd-ssd", "pd-standard"}),
+        ("h3-standard-88", {"pd-balanced", "hyperdisk-balanced"}),
+    ],
+)
+def test_boot_disks_are_those_of_gkes_autoscaler(name, disks):
+    ours = catalog()[name].family_facts.boot_disks
+    assert (ours[0], set(ours)) == ("pd-balanced", disks)
+
+
 def test_allocatable_disk_matches_a_published_node():
     assert allocatable_disk(100) == pytest.approx(47060071478, abs=1024)
 

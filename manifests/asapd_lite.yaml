@@ -21,8 +21,8 @@ spec:
         - /bin/bash
         - -c
         - |
-          /usr/local/bin/run_asapd_lite.sh &
-          daemon=$!
+          # In the foreground, so that the NICs are set up before they are looked at.
+          /usr/local/bin/run_asapd_lite.sh
           sleep 15
           # A NIC that failed IPv6 duplicate address detection stays unusable until it is reset.
           failed=$(ip -6 -o address show dadfailed | awk '$2 ~ /gpu/ {print $2}' | sort -u)
@@ -31,7 +31,7 @@ spec:
             ip link set "$nic" up
           done
           if [ -n "$failed" ]; then exit 1; fi
-          wait "$daemon"
+          wait
         env:
         - {name: LD_LIBRARY_PATH, value: /asapd-lite/controller}
         securityContext: {privileged: true}

@@ -1,5 +1,5 @@
-# Copies the NCCL gIB plugin from Google's image to the node, where jobs mount it. gkenap makes one of these for each
-# architecture in the stack, and fills in the image and the accelerators.
+# Copies the NCCL gIB plugin from Google's image to the node, where jobs mount it. gkenap fills in the image and the
+# nodes.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -27,8 +27,9 @@ spec:
             if [ -e "$setting" ]; then echo 0 > "$setting"; fi
           done
           /scripts/container_entry.sh install --install-nccl
-          cp -r /var/lib/gib/lib64/. /usr/local/home/kubernetes/bin/nvidia/lib64/
-          cp -r /var/lib/gib/. /usr/local/home/kubernetes/bin/gib/
+          # Written over in place, a library would crash the jobs that have it loaded.
+          cp -r --remove-destination /var/lib/gib/lib64/. /usr/local/home/kubernetes/bin/nvidia/lib64/
+          cp -r --remove-destination /var/lib/gib/. /usr/local/home/kubernetes/bin/gib/
         securityContext: {privileged: true}
         resources:
           requests: {cpu: 150m}

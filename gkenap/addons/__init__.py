@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gkenap.addons.base import Addon, NodeSettings, pins
+from gkenap.addons.base import Addon, NodeSettings, PlannedHardware, pins
 from gkenap.addons.release import ReleaseAddon
 from gkenap.catalog.machines import Machine
 
@@ -24,25 +24,28 @@ def controller_types() -> Mapping[str, type[ReleaseAddon[Any]]]:
     return {name: addon for name, addon in addon_types().items() if issubclass(addon, ReleaseAddon)}
 
 
-def addons_of(config: "StackConfig") -> list[Addon[Any]]:
-    """Every add-on with the stack's settings for it, whether it is installed or not."""
-    return [addon(getattr(config, name)) for name, addon in addon_types().items()]
+def addons_of(config: "StackConfig", hardware: PlannedHardware | None = None) -> list[Addon[Any]]:
+    """Every add-on with the stack's settings for it, whether it is installed or not.
+
+    Here and below, an add-on comes by itself only if it is told of the `hardware` that needs it.
+    """
+    return [addon(getattr(config, name), hardware) for name, addon in addon_types().items()]
 
 
-def installed_addons(config: "StackConfig") -> list[Addon[Any]]:
+def installed_addons(config: "StackConfig", hardware: PlannedHardware | None = None) -> list[Addon[Any]]:
     """The add-ons that the stack itself installs."""
-    return [addon for addon in _present(config) if addon.is_installed]
+    return [addon for addon in _present(config, hardware) if addon.is_installed]
 
 
-def _present(config: "StackConfig") -> list[Addon[Any]]:
+def _present(config: "StackConfig", hardware: PlannedHardware | None) -> list[Addon[Any]]:
     """The add-ons that will be in the cluster, whoever installs them."""
-    present = {addon.name: addon for addon in addons_of(config) if addon.is_installed or addon.is_existing}
+    present = {addon.name: addon for addon in addons_of(config, hardware) if addon.is_installed or addon.is_existing}
     return [addon for addon in present.values() if present.keys() >= set(addon.only_with)]
 
 
-def addon_versions(config: "StackConfig") -> dict[str, str]:
+def addon_versions(config: "StackConfig", hardware: PlannedHardware | None = None) -> dict[str, str]:
     """The version of each add-on that will be in the cluster; empty for one that someone else installed."""
-    return {addon.name: "" if addon.is_existing else addon.version for addon in _present(config)}
+    return {addon.name: "" if addon.is_existing else addon.version for addon in _present(config, hardware)}
 
 
 def node_settings(config: "StackConfig", machine: Machine) -> NodeSettings:

@@ -51,13 +51,17 @@ CheckResult = Problem | Note | NeedsGke
 
 @dataclass(frozen=True)
 class PlannedHardware:
-    """The stack's hardware, against which an add-on checks its settings."""
+    """The stack's hardware, which decides whether an add-on is needed, and against which it checks its settings."""
 
-    flavors: Sequence[StoredFlavor]
-    machines: Sequence[Machine]
+    flavors: Sequence[StoredFlavor] = ()
+    machines: Sequence[Machine] = ()
     """Those that some flavor may get."""
-    listed: Mapping[str, Machine]
+    listed: Mapping[str, Machine] = field(default_factory=dict)
     """Those in the limits, whose nodes NAP creates with no settings of ours, by the config key that lists each."""
+
+    def machines_of(self, flavor: StoredFlavor) -> list[Machine]:
+        """Those that one of its flavors may get."""
+        return [machine for machine in self.machines if machine.name in flavor.machines]
 
 
 @dataclass(frozen=True)
@@ -104,8 +108,9 @@ class Addon(ABC, Generic[Settings]):
     serves_running_jobs: ClassVar[bool] = False
     """Whether taking its Pods off a node interrupts the jobs there."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, hardware: PlannedHardware | None = None) -> None:
         self.settings = settings
+        self.hardware = hardware or PlannedHardware()
 
     @property
     def is_existing(self) -> bool:
@@ -134,6 +139,10 @@ class Addon(ABC, Generic[Settings]):
     def objects(self, context: InstallContext) -> Iterable[Document]:
         """Its Kubernetes objects, in any order."""
 
+    def is_replaced_by(self, stack_objects: Sequence[Json]) -> bool:
+        """Whether the user's manifests bring it, so that ours is left out."""
+        return False
+
     def check_objects(self, stack_objects: Sequence[Json]) -> Iterable[Problem]:
         """What it needs among the stack's other objects, and does not find."""
         return ()
@@ -145,6 +154,11 @@ class Addon(ABC, Generic[Settings]):
     def node_settings(self, machine: Machine) -> NodeSettings:
         """What it needs of that machine's nodes."""
         return NodeSettings()
+
+    @classmethod
+    def takes_pods_along(cls, key: Key) -> bool:
+        """Whether that object's deletion shows that the Pods in its namespace go too, as those of a Helm release do."""
+        return False
 
     @classmethod
     def references(cls, key: Key, body: Json, *, has_pods: bool) -> Iterable[Key]:

@@ -8,14 +8,22 @@ from gkenap.catalog.machines import Machine
 from gkenap.catalog.versions import first_with, has_feature
 from gkenap.errors import Problem
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, dig
+from gkenap.kube.fields import Json, dig, mappings_at, merged
 from gkenap.kube.kinds import DAEMON_SET
-from gkenap.kube.objects import key_of, new_object
+from gkenap.kube.objects import key_of
 from gkenap.kube.resources import GPU
 from gkenap.manifests import shipped
 from gkenap.sources.kube_yaml import Document
 
-_PODS_PER_NODE = 10
+# The toolkit's switches for making `nvidia` the default runtime: its old name, and its new one.
+_AS_DEFAULT = ("CONTAINERD_SET_AS_DEFAULT", "NVIDIA_RUNTIME_SET_AS_DEFAULT")
+# Our values without which the operator's Pods do not become ready on GKE's nodes.
+_NEEDED_ON_GKE = (
+    ("toolkit", "enabled"),
+    ("toolkit", "installDir"),
+    ("cdi", "enabled"),
+    ("hostPaths", "driverInstallDir"),
+)
 
 
 class GpuOperator(HelmAddon):
@@ -24,12 +32,43 @@ class GpuOperator(HelmAddon):
     name = "nvidia_gpu_operator"
     chart = namespace = "gpu-operator"
     provides = ("nvidia.com",)
+    critical_pods_per_node = 10
 
     def values(self) -> Json:
-        values = shipped(self.name)[0]
+        values, metrics = shipped(self.name)
+        beside_gkes_plugin = not self._enables("devicePlugin")
         if not has_feature(self.name, "cdi_by_default", self.version):
             values["cdi"]["default"] = True
+            # These releases make it the default runtime even with CDI.
+            values["toolkit"]["env"] += [{"name": _AS_DEFAULT[0], "value": "false"}] if beside_gkes_plugin else []
+        if beside_gkes_plugin:
+            # It would undo the partitions that GKE makes and its plugin offers.
+            values["migManager"] = {"enabled": False}
+        if self._has_our_metrics:
+            values["dcgmExporter"] = {"config": {"name": metrics["metadata"]["name"]}}
         return values
+
+    def release_values(self, context: InstallContext) -> Json:
+        # Helm replaces a list, so one variable of the user's would cost all of ours.
+        theirs = mappings_at(self.settings.values, "toolkit", "env")
+        ours = [each for each in self.values()["toolkit"]["env"] if each["name"] not in self._toolkit_variables]
+        return merged(super().release_values(context), {"toolkit": {"env": [*ours, *theirs]}})
+
+    @property
+    def _toolkit_variables(self) -> dict[str, str]:
+        """Those that the user's values set."""
+        variables = mappings_at(self.settings.values, "toolkit", "env")
+        return {str(each.get("name")): str(each.get("value")) for each in variables}
+
+    @property
+    def _has_our_metrics(self) -> bool:
+        exporter = dig(self.settings.values, "dcgmExporter")
+        names_a_file = any(each.get("name") == "DCGM_EXPORTER_COLLECTORS" for each in mappings_at(exporter, "env"))
+        return not (self._enables("devicePlugin") or names_a_file or dig(exporter, "config"))
+
+    def _disables(self, part: str) -> bool:
+        """Whether the user's values switch off a part that we leave on."""
+        return dig(self.settings.values, part, "enabled") is False
 
     def _enables(self, part: str) -> bool:
         """Whether the user's values switch on a part that we leave off."""
@@ -47,37 +86,51 @@ class GpuOperator(HelmAddon):
         if self._enables("driver"):
             rule = "is true, but GKE installs the driver, and the operator cannot do so on Container-Optimized OS"
             yield Problem(f"{where}.driver.enabled", rule, "remove it")
-        if self._enables("devicePlugin") != self._enables("toolkit"):
-            rule = (
-                "enables only one of devicePlugin and toolkit; the operator's plugin needs its toolkit, and GKE's must "
-                "run without it"
-            )
-            yield Problem(where, rule, "enable both, or neither")
+        yield from self._departures()
         if not self._enables("devicePlugin"):
-            yield Note(
-                "GKE keeps the driver and the device plugin, so the GPU operator has no toolkit. Jobs do not need it, "
-                "but the operator's validator, feature discovery and DCGM exporter may not start without it."
-            )
+            yield from self._default_runtime_problems()
             return
+        if self._disables("toolkit"):
+            yield Problem(
+                f"{where}.toolkit.enabled", "is false, but the operator's device plugin needs it", "remove it"
+            )
         yield NeedsGke("no_gke_device_plugin", "the operator's device plugin", where)
         for key, machine in hardware.listed.items():
             if machine.device == GPU:
                 rule = f"{machine.name} would get two device plugins: NAP cannot label its nodes to turn GKE's off"
-                fix = "move it to compute_classes, or leave the operator's devicePlugin and toolkit off"
+                fix = "move it to compute_classes, or leave the operator's devicePlugin off"
                 yield Problem(key, rule, fix)
+
+    def _departures(self) -> Iterator[Note]:
+        """Notes, not refusals, since another's cluster may have a toolkit or driver of its own."""
+        ours, where = self.values(), f"{self.name}.values"
+        final = merged(ours, self.settings.values)
+        paths = [*_NEEDED_ON_GKE, *([("cdi", "default")] if "default" in ours["cdi"] else [])]
+        changed = [".".join(path) for path in paths if dig(final, *path) != dig(ours, *path)]
+        if not self._toolkit_variables.get("RUNTIME_CONFIG_SOURCE", "file").startswith("file"):
+            changed.append("toolkit.env (RUNTIME_CONFIG_SOURCE)")
+        for path in changed:
+            yield Note(f"With your {where}.{path}, the GPU operator's Pods will not become ready on GKE's nodes.")
+        for path_to_list in (("daemonsets", "tolerations"), ("node-feature-discovery", "worker", "tolerations")):
+            if {"operator": "Exists"} not in mappings_at(final, *path_to_list):
+                yield Note(
+                    f"Your {where}.{'.'.join(path_to_list)} replace ours, so the GPU operator skips the nodes with any "
+                    "other taint: those of classes, pools, Spot, flex-start or Arm."
+                )
+
+    def _default_runtime_problems(self) -> Iterator[Problem]:
+        if self._disables("toolkit"):
+            return
+        variables = self._toolkit_variables
+        causes = [f"toolkit.env ({name})" for name in _AS_DEFAULT if variables.get(name, "").lower() in ("true", "1")]
+        for cause in [*causes, *(["cdi.enabled"] if self._disables("cdi") else [])]:
+            rule = "can make `nvidia` the default runtime, which gives Pods GPUs that GKE's device plugin did not"
+            yield Problem(f"{self.name}.values.{cause}", rule, "remove it")
 
     def objects(self, context: InstallContext) -> Iterator[Document]:
         yield from super().objects(context)
-        # GKE admits the operator's priority classes only under such a quota. This one fits the largest cluster.
-        most_nodes = sum(flavor.slots for flavor in context.profile.flavors.values())
-        critical = {
-            "scopeName": "PriorityClass",
-            "operator": "In",
-            "values": ["system-node-critical", "system-cluster-critical"],
-        }
-        pods = 101 + most_nodes * _PODS_PER_NODE
-        spec = {"hard": {"pods": str(pods)}, "scopeSelector": {"matchExpressions": [critical]}}
-        yield Document(new_object("v1", "ResourceQuota", "critical-pods", self.namespace, spec=spec), self.name)
+        if self._has_our_metrics:
+            yield Document(shipped(self.name)[1], self.name)
 
     def check_objects(self, stack_objects: Sequence[Json]) -> Iterator[Problem]:
         has_installer = any(

@@ -41,6 +41,7 @@ KEY_PREFIX = "gkenap:"
 """What our keys start with in a stack file."""
 CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 DiskType = Annotated[Literal["pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced"], any_case]
+_REGISTRY = r"[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][a-z0-9._-]*)*"
 DiskSize = Annotated[int, Field(ge=10, le=65536), not_bool]
 
 
@@ -379,6 +380,33 @@ class ChartSettings(AddonSettings):
     """A chart's path or OCI address, in place of the pinned repository."""
 
 
+class HardwareAddonSettings(AddonSettings):
+    """The settings of an add-on that some hardware cannot do without."""
+
+    install: bool | None = None  # type: ignore[assignment]
+    """Left out, it is installed if the stack's hardware needs it."""
+    existing: bool = False
+    """Someone else installed it: use it as it is."""
+
+
+class InstallerSettings(HardwareAddonSettings):
+    """The settings of an add-on that is a DaemonSet on certain GPU nodes."""
+
+    registry: Annotated[Word, matching(_REGISTRY, "must be HOST or HOST/PATH, as mirror.example.com/gke")] | None = None
+    """A mirror, as `HOST` or `HOST/PATH`, in place of the host in the names of its images."""
+
+
+class InjectorSettings(InstallerSettings):
+    """The settings of the device injector, whose image Google names by digest."""
+
+    version: Annotated[Word, matching(r"sha256:[0-9a-f]{64}", "must be an image's digest, as sha256:HEX")] | None = None
+    """The image's digest. By default the pinned one."""
+
+
+class DriverChartSettings(HardwareAddonSettings, ChartSettings):
+    """The settings of a Helm chart that some hardware cannot do without."""
+
+
 class Manifest(Section):
     """One entry of `apply_manifests`: a source of the user's own Kubernetes objects."""
 
@@ -439,9 +467,17 @@ class StackConfig(Section):
     """The recorder, which keeps each job's record."""
     nvidia_gpu_operator: ChartSettings = ChartSettings()
     """NVIDIA's GPU operator, from its Helm chart."""
-    nccl_gib_plugin: AddonSettings = AddonSettings()
-    """The NCCL gIB plugin, on H200, B200 and GB200 nodes."""
-    asapd_lite: AddonSettings = AddonSettings()
+    nvidia_dra_driver: DriverChartSettings = DriverChartSettings()
+    """NVIDIA's DRA driver, from its Helm chart, which joins A4X and A4X Max nodes by NVLink."""
+    nccl_gib_plugin: InstallerSettings = InstallerSettings()
+    """The NCCL gIB plugin. With `install: true` it is on all H200, B200 and GB200 nodes."""
+    gpudirect_tcpx: InstallerSettings = InstallerSettings()
+    """The NCCL plugin for GPUDirect-TCPX, on A3 High pools with `gpudirect`."""
+    gpudirect_tcpxo: InstallerSettings = InstallerSettings()
+    """The NCCL plugin for GPUDirect-TCPXO, on A3 Mega pools with `gpudirect`."""
+    device_injector: InjectorSettings = InjectorSettings()
+    """Google's device injector, which shows the GPUs to the sidecar on pools with `gpudirect`."""
+    asapd_lite: InstallerSettings = InstallerSettings()
     """ASAPD-Lite, on A4X Max nodes."""
     apply_manifests: list[Manifest] = []
     """Your own Kubernetes objects."""
@@ -450,6 +486,6 @@ class StackConfig(Section):
 SECRET_HOLDERS = (
     "apply_manifests",
     "kueue",
-    *(name for name, field in StackConfig.model_fields.items() if field.annotation is ChartSettings),
+    *(name for name, field in StackConfig.model_fields.items() if isinstance(field.default, ChartSettings)),
 )
 """The keys whose values may be Pulumi secrets. The rest ends up in the Profile, which is public to the teams."""

@@ -6,13 +6,14 @@ from functools import cached_property, partial
 from typing import Any
 
 from gkenap.addons import installed_addons
-from gkenap.addons.base import Addon, InstallContext
+from gkenap.addons.base import Addon, InstallContext, PlannedHardware
 from gkenap.config.load import HIDDEN, Stack
 from gkenap.errors import Problem, refuse_if
 from gkenap.install.classes import compute_class
 from gkenap.install.daemon_sets import daemon_set_problems
 from gkenap.install.entries import entry_items, names_without_objects
 from gkenap.install.items import OWN_QUEUES, Item
+from gkenap.install.networks import network_objects
 from gkenap.install.normalize import applied_form, by_identity, scoped
 from gkenap.install.order import Order, install_order
 from gkenap.install.queues import queue_objects
@@ -76,7 +77,8 @@ def make_bundle(stack: Stack, plan: Plan, downloads: Downloads) -> Bundle:
         folder=stack.folder,
         downloads=downloads,
     )
-    addons = installed_addons(plan.config)
+    wanted = installed_addons(plan.config, PlannedHardware(list(plan.profile.flavors.values()), plan.machines))
+    addons = [addon for addon in wanted if not addon.is_replaced_by(context.stack_objects)]
     items = by_identity(scoped([*(item for addon in addons for item in _addon_items(addon, context, stack)), *own]))
     served = {
         defined_type(item.body): [
@@ -123,6 +125,7 @@ def _generated(plan: Plan) -> Iterator[Item]:
 
     classes = (compute_class(planned, plan.config) for planned in plan.classes)
     yield from items("compute_classes", "compute_classes", classes)
+    yield from items("networks", "node_pools", network_objects(plan.profile))
     yield from items("teams", "teams", team_objects(plan))
     yield from items("profile", "the Profile", profile_objects(plan.profile))
     if plan.profile.queueing == "generated":

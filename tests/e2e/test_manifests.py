@@ -97,11 +97,12 @@ def test_the_gpu_add_ons_reach_the_right_nodes(rig):
         nvidia_gpu_operator={"install": True, "chart": CHART, "values": {"dcgm": {"enabled": True}}},
         node_pools={"max": {"machine_type": "a4x-maxgpu-4g-metal", "nodes": 1, "reservation": "ours"}},
         nccl_gib_plugin={"install": True},
-        asapd_lite={"install": True},
+        nvidia_dra_driver={"existing": True},
     )
     stack.up()
     values = json.loads(rig.box.get("configmap", "values", "-n", "gpu-operator")["data"]["values.json"])
-    assert [values[part]["enabled"] for part in ("driver", "devicePlugin", "dcgm")] == [False, False, True]
+    assert [values[part]["enabled"] for part in ("driver", "devicePlugin", "toolkit")] == [False, False, True]
+    assert values["dcgm"]["enabled"]
     rig.box.nap.idle_seconds = 600
     taint = [{"key": "cloud.google.com/compute-class", "value": "any", "effect": "NoSchedule"}]
     nodes = {rig.box.nap.add_node(name, taints=taint): name for name in ("g2-standard-4", *machines)}

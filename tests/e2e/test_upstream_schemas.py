@@ -1,6 +1,7 @@
 """What we generate, against the real schemas: Terraform's Google provider, GKE's CRDs and the GPU operator's chart."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,12 +10,14 @@ import yaml
 from gkenap.addons.nvidia_gpu_operator import GpuOperator
 from gkenap.config.load import Stack, parse_config
 from gkenap.install.bundle import make_bundle
+from gkenap.kube.fields import merged
 from gkenap.plan.build import make_plan
 from gkenap.sources.download import Downloads
 from sandbox import terraform
 from sandbox.workstation import mirror
 from tests.program.mocked import as_keys, cloud_resources, example, run_program
 from tests.stacks import EVERYTHING, config, limits
+from tests.unit.test_gpu_operator import CHART as MODELLED_CHART
 
 STACKS = {
     **{name: example(name) for name in ("dev", "prod", "sandbox")},
@@ -61,6 +64,31 @@ def test_every_kind_of_class_and_queue_passes_the_real_crds(cluster, tmp_path):
             if item.key.kind in ("ComputeClass", "ClusterQueue", "Cohort", "ResourceFlavor")
         ]
     assert sum(body["kind"] == "ComputeClass" for body in bodies) == 7
+    dry_run(cluster, bodies)
+
+
+def test_the_gpu_add_ons_pass_the_api_server_and_gkes_crds(cluster, tmp_path):
+    def pool(machine, **more):
+        return {"machine_type": machine, "nodes": 18, "reservation": "ours", **more}
+
+    bodies = []
+    for pools in (
+        {"high": pool("a3-highgpu-8g", gpudirect=True), "mega": pool("a3-megagpu-8g", gpudirect=True)},
+        {"gb200": pool("a4x-highgpu-4g", rdma=True), "gb300": pool("a4x-maxgpu-4g-metal")},
+    ):
+        stack = Stack("test", parse_config(config(node_pools=pools, nvidia_gpu_operator={"install": True})), tmp_path)
+        for item in make_bundle(stack, make_plan(stack.config), Downloads(tmp_path / "lock")).in_order():
+            if item.source == "networks" or item.key.kind == "DaemonSet":
+                bodies.append(item.body)
+            elif item.source.startswith("nvidia_") and item.key.namespace:
+                # A dry run makes no namespace.
+                bodies.append(merged(item.body, {"metadata": {"namespace": "default"}}))
+    kinds = Counter(body["kind"] for body in bodies)
+    assert kinds == {"DaemonSet": 6, "Network": 8, "GKENetworkParamSet": 8, "ResourceQuota": 3, "ConfigMap": 2}
+    dry_run(cluster, bodies)
+
+
+def dry_run(cluster, bodies):
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": bodies})
     cluster.box.kubectl(
         "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-", input=listed
@@ -78,5 +106,7 @@ def test_our_operator_values_are_the_charts_own_keys():
             elif isinstance(value, dict):
                 yield from strangers(value, theirs[key], f"{path}{key}.")
 
-    assert list(strangers(operator.values(), chart)) == []
+    # The chart has this one only in a comment. Its template and the ClusterPolicy take it.
+    assert list(strangers(operator.values(), chart)) == ["dcgmExporter.config"]
+    assert merged(chart, MODELLED_CHART | {"daemonsets": {}, "node-feature-discovery": {}}) == chart
     assert list(strangers({"driver": {"enable": False}}, chart)) == ["driver.enable"]

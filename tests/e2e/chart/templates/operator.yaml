@@ -17,6 +17,6 @@ spec:
       labels: {app: worker}
     spec:
       priorityClassName: system-node-critical
-      tolerations: {{ toJson .Values.daemonsets.tolerations }}
+      tolerations: {{ toJson (.Values.daemonsets | default .Values.kubeletPlugin).tolerations }}
       containers:
       - {name: worker, image: worker}

@@ -1,7 +1,6 @@
 """Divides each flavor among the teams, in whole machines."""
 
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from typing import Literal
 
 from gkenap.addons import addon_types
@@ -14,7 +13,11 @@ from gkenap.kube.resources import GPU, TPU, Resources
 from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import require_whole
 from gkenap.plan.log_views import log_views
+from gkenap.plan.shares import Division, apportion, divide, take_turns
 from gkenap.profile import ClusterInfo, Queue, StoredFlavor, Team
+
+Tie = dict[str, int]
+"""The teams with the same claim to a flavor's last machines, each with the slots that it may borrow."""
 
 
 def team_settings(context: Context) -> dict[str, TeamSettings]:
@@ -58,12 +61,11 @@ def planned_teams(context: Context, flavors: Sequence[StoredFlavor]) -> dict[str
         return {}
     _check_quota_keys(context, teams, [flavor.name for flavor in flavors])
     quotas: dict[str, dict[str, dict[str, Quota]]] = {name: {} for name in teams}
+    winners = take_turns({flavor.name: _division(context, flavor, teams) for flavor in flavors})
     for flavor in flavors:
-        for name, slots in _guarantees(context, flavor, teams).items():
-            most = min(flavor.slots, slots + _may_borrow(context, flavor, name, teams[name]))
-            quotas[name].setdefault(flavor.queue, {})[flavor.name] = Quota(
-                portion(flavor, slots), portion(flavor, most)
-            )
+        for name, slots in _guarantees(context, flavor, teams, winners[flavor.name]).items():
+            quota = quota_of(flavor, slots, _may_borrow(context, flavor, name, teams[name]))
+            quotas[name].setdefault(flavor.queue, {})[flavor.name] = quota
     views = _log_views(context, teams)
     return {
         name: Team(
@@ -112,18 +114,44 @@ def _job_account(context: Context) -> str:
     return "jobs" if mode_of(context.config) == "kubeconfig" else f"jobs-{cluster.name}-{cluster.location}"
 
 
-def apportion(count: int, weights: Mapping[str, float]) -> dict[str, int]:
-    """Divides a count by the weights, by largest remainder. A tie goes to the larger weight, then by name."""
-    whole = sum(Fraction(str(weight)) for weight in weights.values())
-    exact = {name: count * Fraction(str(weight)) / whole if whole else Fraction(0) for name, weight in weights.items()}
-    parts = {name: int(share) for name, share in exact.items()}
-    by_remainder = sorted(weights, key=lambda name: (parts[name] - exact[name], -weights[name], name))
-    for name in by_remainder[: count - sum(parts.values()) if whole else 0]:
-        parts[name] += 1
-    return parts
+def ties(context: Context, flavors: Sequence[StoredFlavor]) -> dict[str, Tie]:
+    """By flavor, the tie in its shares, if it has one."""
+    teams = team_settings(context)
+    return {
+        flavor.name: {name: _may_borrow(context, flavor, name, teams[name]) for name in tied}
+        for flavor in flavors
+        if (tied := _division(context, flavor, teams).tied)
+    }
 
 
-def _guarantees(context: Context, flavor: StoredFlavor, teams: Mapping[str, TeamSettings]) -> dict[str, int]:
+def quota_of(flavor: StoredFlavor, guaranteed: int, borrowed: int) -> Quota:
+    """The quota of a team that is guaranteed so many slots, and may borrow so many more."""
+    return Quota(portion(flavor, guaranteed), portion(flavor, min(flavor.slots, guaranteed + borrowed)))
+
+
+def _weights(flavor: StoredFlavor, teams: Mapping[str, TeamSettings]) -> dict[str, float]:
+    return {
+        name: float(not team.quotas) if team.share is None else team.share
+        for name, team in teams.items()
+        if flavor.name not in team.quotas
+    }
+
+
+def _shared_slots(flavor: StoredFlavor, teams: Mapping[str, TeamSettings]) -> int:
+    """The slots that the explicit quotas leave."""
+    explicit = sum(team.quotas.get(flavor.name, 0) // units_per_slot(flavor) for team in teams.values())
+    return max(0, flavor.slots - explicit)
+
+
+def _division(context: Context, flavor: StoredFlavor, teams: Mapping[str, TeamSettings]) -> Division:
+    division = divide(_shared_slots(flavor, teams) // _slots_per_share(context, flavor), _weights(flavor, teams))
+    # One more CPU of the allowance must not count as a team's turn at a machine.
+    return Division(division.settled(division.tied), [], 0) if flavor.kind == "general" else division
+
+
+def _guarantees(
+    context: Context, flavor: StoredFlavor, teams: Mapping[str, TeamSettings], winners: Sequence[str]
+) -> dict[str, int]:
     explicit = {
         name: _slots(context, flavor, team.quotas[flavor.name], f"teams.{name}.quotas.{flavor.name}")
         for name, team in teams.items()
@@ -133,19 +161,13 @@ def _guarantees(context: Context, flavor: StoredFlavor, teams: Mapping[str, Team
         terms = " + ".join(f"{teams[name].quotas[flavor.name]} ({name})" for name in explicit)
         rule = f"guarantee {terms} of {flavor.name}, but the cluster can have {flavor.slots * units_per_slot(flavor)}"
         context.refuse("teams", rule, "lower the quotas, or raise the limit")
-    weights = {
-        name: float(not team.quotas) if team.share is None else team.share
-        for name, team in teams.items()
-        if name not in explicit
-    }
-    step = _slots_per_share(context, flavor)
-    steps, rest = divmod(max(0, flavor.slots - sum(explicit.values())), step)
-    shares = {name: count * step for name, count in apportion(steps, weights).items()}
+    step, weights, slots = _slots_per_share(context, flavor), _weights(flavor, teams), _shared_slots(flavor, teams)
+    shares = {name: count * step for name, count in _division(context, flavor, teams).settled(winners).items()}
     if flavor.kind == "machine":
         # Too few for one of the largest machine, they go to the teams that dividing in those left short.
-        even = apportion(steps * step + rest, weights)
-        short = apportion(rest, {name: max(0, even[name] - shares[name]) for name in weights})
-        shares = {name: slots + short[name] for name, slots in shares.items()}
+        even = apportion(slots, weights)
+        short = apportion(slots % step, {name: max(0, even[name] - shares[name]) for name in weights})
+        shares = {name: own + short[name] for name, own in shares.items()}
     return explicit | shares
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from gkenap.addons.base import CheckResult, InstallContext, Note, PlannedHardware, pins
 from gkenap.addons.release import ReleaseAddon
-from gkenap.catalog.versions import first_with, has_feature
+from gkenap.catalog.versions import first_with, has_feature, is_older
 from gkenap.errors import Problem
 from gkenap.kube import labels
 from gkenap.kube.durations import parse_duration
@@ -15,13 +15,21 @@ from gkenap.kube.fields import Json, dig, mappings_at, merged
 from gkenap.kube.kinds import KUEUE_GROUP, LOCAL_QUEUE
 from gkenap.kube.objects import Key, key_of
 from gkenap.kube.queues import QuotaHolder
-from gkenap.profile import Profile
+from gkenap.kube.resources import TPU
+from gkenap.profile import Profile, StoredFlavor
 
 if TYPE_CHECKING:
     from gkenap.config.model import KueueSettings  # noqa: F401 (named in quotes below)
 
 _CONFIG_FILE = "controller_manager_config.yaml"
 _CORE_WORKLOADS = {"pods", "deployments", "statefulsets", "jobs"}
+_COUNTS_CLAIMS_FROM = "0.18"
+_CLAIM_GATES = (
+    *("KueueDRAIntegration", "KueueDRAIntegrationExtendedResource", "KueueDRAIntegrationPartitionableDevices"),
+    "KueueDRARejectWorkloadsWhenDRADisabled",
+)
+# Well short of the ten minutes after which the autoscaler removes an idle node.
+_LONGEST_BACKOFF_SECONDS = 120
 
 
 class Kueue(ReleaseAddon["KueueSettings"]):
@@ -47,8 +55,8 @@ class Kueue(ReleaseAddon["KueueSettings"]):
             yield Problem("kueue.install", "is false, but queued provisioning works through Kueue", "install Kueue")
         if self.is_existing and any(flavor.rdma_nics for flavor in hardware.flavors):
             yield Note(
-                f"From 0.18, Kueue admits RDMA jobs only if its resources.deviceClassMappings maps "
-                f"{labels.RDMA_DEVICE_CLASS} to {labels.RDMA_RESOURCE}; add that to the existing Kueue's configuration."
+                "From 0.18, Kueue admits a job with a DRA claim only if it has quota for the claim's device class. "
+                f"Turn these feature gates off in the existing Kueue: {', '.join(_CLAIM_GATES)}."
             )
 
     def adjust(self, bodies: Sequence[Json], context: InstallContext) -> None:
@@ -63,6 +71,10 @@ class Kueue(ReleaseAddon["KueueSettings"]):
 
     def _configuration(self, api_version: str, profile: Profile) -> Json:
         timeout = f"{parse_duration(self.settings.gang_timeout)}s"
+        requeuing = {"backoffLimitCount": self.settings.gang_retries}
+        if any(map(_comes_slowly, profile.flavors.values())):
+            # The timeout is the same for all jobs. So a job that it sends back returns before its nodes are given up.
+            requeuing["backoffMaxSeconds"] = _LONGEST_BACKOFF_SECONDS
         ours: Json = {
             # A gang that gets only some of its nodes would hold them for ever.
             "waitForPodsReady": {
@@ -71,15 +83,18 @@ class Kueue(ReleaseAddon["KueueSettings"]):
                 "recoveryTimeout": timeout,
                 # Otherwise one job waiting for NAP holds up every other.
                 "blockAdmission": False,
-                "requeuingStrategy": {"backoffLimitCount": self.settings.gang_retries},
-            }
+                "requeuingStrategy": requeuing,
+            },
+            # A JobSet restarts its finished Jobs too, and Kueue never takes back the quota that it has lent for them.
+            "featureGates": {"ReclaimablePods": False},
         }
         if profile.queueing == "generated":
             # No queue covers these, and Kueue never admits a job that asks for an uncovered resource.
             ours["resources"] = {"excludeResourcePrefixes": ["ephemeral-storage", "hugepages-"]}
-        if any(flavor.rdma_nics for flavor in profile.flavors.values()):
-            mapping = {"name": labels.RDMA_RESOURCE, "deviceClassNames": [labels.RDMA_DEVICE_CLASS]}
-            ours = merged(ours, {"resources": {"deviceClassMappings": [mapping]}})
+        if not is_older(self.version, _COUNTS_CLAIMS_FROM):
+            # NICs and NVLink channels come with the accelerators, which have quota. Kueue cannot count a claim for all
+            # of a node's devices, and refuses any that it cannot count.
+            ours["featureGates"] |= dict.fromkeys(_CLAIM_GATES, False)
         return ours
 
     @classmethod
@@ -100,6 +115,12 @@ class Kueue(ReleaseAddon["KueueSettings"]):
             yield named("Cohort", "" if key.kind == "Cohort" else holder.cohort)
             yield named("Topology", dig(spec, "topologyName"))
             yield named(str(dig(spec, "parameters", "kind")), dig(spec, "parameters", "name"))
+
+
+def _comes_slowly(flavor: StoredFlavor) -> bool:
+    """Whether the autoscaler may take hours over its nodes, after Kueue has admitted the job."""
+    is_on_demand = not flavor.queued and flavor.prepaid_slots < flavor.slots
+    return is_on_demand and (TPU in flavor.quota or "flex-start" in flavor.capacities)
 
 
 def _confine_webhooks(bodies: Sequence[Json], context: InstallContext) -> None:

@@ -15,6 +15,7 @@ KUEUE_KINDS = {
     "ResourceFlavor": "Cluster",
     "ClusterQueue": "Cluster",
     "Cohort": "Cluster",
+    "Topology": "Cluster",
     "WorkloadPriorityClass": "Cluster",
     "LocalQueue": "Namespaced",
 }
@@ -118,7 +119,9 @@ def write_mirror(folder):
         ("", "pods"),
     ]
     releases = {
-        ("kueue", "v0.10.0", "v0.17.0", "v0.17.8"): _release("kueue", kueue, KUEUE_KINDS, [kueue, jobset], guarded),
+        ("kueue", "v0.10.0", "v0.17.0", "v0.17.8", "v0.19.2"): _release(
+            "kueue", kueue, KUEUE_KINDS, [kueue, jobset], guarded
+        ),
         ("jobset", "v0.11.1"): _release("jobset", jobset, {"JobSet": "Namespaced"}, [jobset], [(jobset, "jobsets")]),
     }
     for (name, *versions), documents in releases.items():

@@ -13,6 +13,7 @@ from gkenap.change.live import Live, collect
 from gkenap.change.losses import CONFIRM, is_set
 from gkenap.change.record import FirstLook, Proposal, Record, Steps, Unsettled, Verdict
 from gkenap.change.spot import may_lengthen, recorded_profile, with_warnings
+from gkenap.change.topologies import remake_flavors
 from gkenap.cluster.api import Api
 from gkenap.cluster.google import Google, google_login
 from gkenap.cluster.kubeconfig import Login
@@ -63,13 +64,14 @@ def check_change(before: Record | None, unsettled: Unsettled, proposal: Proposal
 
 def take_steps(before: Record | None, after: Record, steps: Steps) -> None:
     """Does what has to come before Pulumi's own work, in the cluster that the stack has been in until now."""
-    if steps.delete_jobs or steps.lower:
+    if steps.delete_jobs or steps.lower or steps.remake_flavors:
         home = before if before and (before.moves != after.moves or before.place.mode == "new") else after
         api, _ = look(home.place, home.login if after.place.mode == "kubeconfig" else after.login, ask_gke=False)
         if api:
             # Before the jobs go, since Kueue hands on their quota at once.
             lower_quotas(api, steps.lower)
             delete_jobs(api, steps.delete_jobs)
+            remake_flavors(api, steps.remake_flavors)
     if steps.resize:
         resize_pools(Google.through(google_login(after.place.cluster, [after.login])), steps.resize)
 

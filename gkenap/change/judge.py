@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, replace
 
 from gkenap.change import obstacles
+from gkenap.change.deferred import describe_deferred, to_defer, without_deferred
 from gkenap.change.edited_objects import emptied_files, lost_entries, shed_claims
 from gkenap.change.facts import Facts
 from gkenap.change.fit import Queues
@@ -23,6 +24,7 @@ from gkenap.change.record import Declared, Proposal, Record, Steps, Unsettled, V
 from gkenap.change.spot import with_warnings
 from gkenap.change.stranding import Offer, stranded
 from gkenap.change.summary import summary
+from gkenap.change.topologies import differs_in_fixed_fields, flavors_to_remake
 from gkenap.errors import Blocked, Problem
 from gkenap.kube.fields import Json
 from gkenap.kube.kinds import COMPUTE_CLASS, QUEUE_TYPES
@@ -64,9 +66,12 @@ def judge(before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts
         empty_files=sorted(proposal.empty_files),
         names=names,
     )
-    proposal = with_names(proposal, names)
-    weigh = _edit if facts.relation in ("same", "gone") else _departure
     jobs = live_jobs(facts.home.live, before.owner)
+    if facts.relation == "same":
+        standing = Queues(facts.home.live.of_type(*QUEUE_TYPES).values(), profile)
+        record = replace(record, deferred=to_defer(proposal, jobs, standing))
+    proposal = with_names(without_deferred(proposal, record.deferred), names)
+    weigh = _edit if facts.relation in ("same", "gone") else _departure
     verdict, problems, losses = weigh(before, unsettled, proposal, facts, jobs, record)
     if problems or (losses and not confirmed):
         raise Blocked(*problems, *([] if confirmed else refusals(losses)))
@@ -167,11 +172,18 @@ def _edit(
 
     waiting = any(job.queue and not job.admitted_by for job in jobs)
     lower = list(lowered({key: standing[key] for key in standing if key in objects.had}, after)) if waiting else []
-    short = [key for key in coming.keys() & objects.unsure & standing.keys() if is_short(standing[key], coming[key])]
+    flavors = flavors_to_remake({key: standing[key] for key in standing if key in objects.had}, coming)
+    short = [
+        key
+        for key in coming.keys() & objects.unsure & standing.keys()
+        if is_short(standing[key], coming[key]) or differs_in_fixed_fields(standing[key], coming[key])
+    ]
     record = _with_objects(replace(record, held=held), before, objects, [*objects.missing, *short], facts.run)
-    touched = objects.planned.keys() & {*objects.missing, *objects.remade, *short, *map(key_of, lower)}
+    touched = objects.planned.keys() & {*objects.missing, *objects.remade, *short, *map(key_of, [*lower, *flavors])}
     left = Unsettled([*objects.leaving.values(), *(objects.planned[key] for key in sorted(touched))], pools.unsettled)
-    steps = Steps(lines, replace=sorted({*objects.missing, *objects.remade}), resize=pools.resize, lower=lower)
+    lines += describe_deferred(record.deferred)
+    replaced = sorted({*objects.missing, *objects.remade})
+    steps = Steps(lines, replace=replaced, resize=pools.resize, lower=lower, remake_flavors=flavors)
     return with_warnings(Verdict(record, left, steps), before, proposal, facts.target, pools.remade), problems, losses
 
 

@@ -23,6 +23,7 @@ from gkenap.kube.queues import QuotaHolder
 from gkenap.kube.records import Record
 from gkenap.kube.resources import GPU, TPU, Resources
 from gkenap.kube.scheduling import all_pass, equal_to
+from gkenap.kube.topology import GATE
 from gkenap.kube.workloads import Workload
 
 _MOST_REPRESENTATIVES = 8
@@ -241,7 +242,8 @@ def _serves(workload: Workload, subject: KubeObject) -> bool:
 
 
 def _pod_state(pod: Pod) -> State:
-    if any(gate.startswith(f"{KUEUE_GROUP}/") for gate in pod.scheduling_gates):
+    # The topology gate holds only Pods that are already admitted.
+    if any(gate.startswith(f"{KUEUE_GROUP}/") and gate != GATE for gate in pod.scheduling_gates):
         return "Queued"
     if any(mapping(status, "state", "waiting") for status in pod.container_statuses) and pod.is_live:
         return "Pending"

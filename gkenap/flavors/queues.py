@@ -3,16 +3,39 @@
 from collections.abc import Iterable, Mapping
 
 from gkenap.catalog.versions import has_feature
-from gkenap.flavors import flavors_of
+from gkenap.flavors import Flavor, flavors_of
+from gkenap.kube import labels
 from gkenap.kube.assignment import FlavorAssigner
+from gkenap.kube.fields import Json
 from gkenap.kube.queues import Quota
 from gkenap.kube.resources import Resources
+from gkenap.kube.scheduling import Taint
+from gkenap.kube.topology import TOPOLOGIES
 from gkenap.profile import Profile, Queue
 
 
 def covered_resources(quotas: Iterable[Resources]) -> Resources:
     """A zero for each resource of a generated queue. It has one group, so a Pod gets all from the same flavor."""
     return Resources.most(quotas).scaled(0)
+
+
+def flavor_spec(flavor: Flavor) -> Json:
+    """The spec of a generated ResourceFlavor."""
+    topology = next((name for name, levels in TOPOLOGIES.items() if list(levels) == flavor.topology_levels), "")
+    if not topology:
+        return flavor.kueue_spec()
+    # GKE gives Pods these tolerations as it creates them, which is after Kueue has held the job to the nodes' taints.
+    machine = flavor.machine_types[0]
+    taints = [Taint(machine.device, "present")] if machine.device else []
+    taints += [Taint(labels.ARCH, machine.arch)] if machine.arch != "amd64" else []
+    tolerations = {"tolerations": [taint.toleration() for taint in taints]} if taints else {}
+    return flavor.kueue_spec() | {"topologyName": topology} | tolerations
+
+
+def fits_in_a_zone(pool: Flavor, request: Resources, pods: int) -> bool:
+    """Whether one zone of a fixed pool holds that many Pods. GKE gives each zone the same number of nodes."""
+    node = pool.quota.divided(pool.slots or 1)
+    return pods <= request.only(node).count_in(node) * (pool.slots // len(pool.zones))
 
 
 def assigner_for(profile: Profile | None, quotas: Mapping[str, Quota], *, avoids_borrowing: bool) -> FlavorAssigner:
@@ -27,7 +50,7 @@ def assigner_of(profile: Profile, queue: Queue) -> FlavorAssigner:
     if profile.queueing == "generated":
         flavors, zeros = flavors_of(profile), covered_resources(quota.maximum for quota in quotas.values())
         quotas = {
-            name: Quota(zeros + quota.guaranteed, zeros + quota.maximum).of_flavor(flavors[name].kueue_spec())
+            name: Quota(zeros + quota.guaranteed, zeros + quota.maximum).of_flavor(flavor_spec(flavors[name]))
             for name, quota in quotas.items()
         }
     return assigner_for(profile, quotas, avoids_borrowing=queue.avoids_borrowing)

@@ -4,26 +4,34 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gkenap.flavors import flavors_of
-from gkenap.flavors.queues import covered_resources
+from gkenap.flavors.queues import covered_resources, flavor_spec
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.kinds import KUEUE_API
 from gkenap.kube.objects import new_object
 from gkenap.kube.resources import GPU, TPU, Resources, to_quantity
-from gkenap.profile import Profile, Queue, Team
+from gkenap.kube.topology import TOPOLOGIES
+from gkenap.profile import Profile, Queue, StoredFlavor, Team
 
 COHORT = "gkenap"
 QUEUED_PROVISIONING = "queued-provisioning"
+# By admission check, what a Pod must request for Kueue to ask Google for its node.
+_PROVISIONED = {QUEUED_PROVISIONING: [GPU, TPU], f"{QUEUED_PROVISIONING}-cpu": ["cpu"]}
+_OWN_NODES = {"key": "autoscaling.gke.io/provisioning-request", "valueFromProvisioningClassDetail": "ResizeRequestName"}
 
 
 def queue_objects(profile: Profile) -> Iterator[Json]:
     """The generated flavors, priorities and queues."""
+    # Used or not, so that an edit of a pool finds the Topology that it needs, and deletes none that is in use.
+    if any(flavor.kind == "pool" or flavor.queued for flavor in profile.flavors.values()):
+        for name, levels in TOPOLOGIES.items():
+            yield new_object(KUEUE_API, "Topology", name, spec={"levels": [{"nodeLabel": key} for key in levels]})
     for flavor in flavors_of(profile).values():
-        yield new_object(KUEUE_API, "ResourceFlavor", flavor.name, spec=flavor.kueue_spec())
+        yield new_object(KUEUE_API, "ResourceFlavor", flavor.name, spec=flavor_spec(flavor))
     for name, value in profile.priorities.items():
         yield new_object(KUEUE_API, "WorkloadPriorityClass", name, value=value)
-    if any(flavor.queued for flavor in profile.flavors.values()):
-        yield from _admission_check()
+    for name in sorted({_check_of(flavor) for flavor in profile.flavors.values() if flavor.queued}):
+        yield from _admission_check(name)
     yield from _unclaimed_quota(profile)
     for team in profile.teams.values():
         for queue in team.queues:
@@ -50,8 +58,8 @@ def _queue_spec(profile: Profile, team: Team, queue: Queue) -> Json:
         },
         "resourceGroups": [_group({name: quota.guaranteed for name, quota in queue.quotas.items()}, borrowing)],
     }
-    if any(profile.flavors[name].queued for name in queue.quotas):
-        spec["admissionChecksStrategy"] = {"admissionChecks": [{"name": QUEUED_PROVISIONING}]}
+    if checks := [{"name": _check_of(profile.flavors[name])} for name in queue.quotas if profile.flavors[name].queued]:
+        spec["admissionChecksStrategy"] = {"admissionChecks": checks}
     return spec
 
 
@@ -80,9 +88,18 @@ def _unclaimed_quota(profile: Profile) -> Iterator[Json]:
         yield new_object(KUEUE_API, "Cohort", COHORT, spec={"resourceGroups": [_group(spare, {})]})
 
 
-def _admission_check() -> Iterator[Json]:
-    config = {"provisioningClassName": "queued-provisioning.gke.io", "managedResources": [GPU, TPU]}
-    yield new_object(KUEUE_API, "ProvisioningRequestConfig", QUEUED_PROVISIONING, spec=config)
-    parameters = {"apiGroup": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": QUEUED_PROVISIONING}
+def _check_of(flavor: StoredFlavor) -> str:
+    return next(name for name, resources in _PROVISIONED.items() if flavor.quota.keys() & set(resources))
+
+
+def _admission_check(name: str) -> Iterator[Json]:
+    config = {
+        "provisioningClassName": "queued-provisioning.gke.io",
+        "managedResources": _PROVISIONED[name],
+        # Kueue then places a job among the nodes that came for it, and not on another job's.
+        "podSetUpdates": {"nodeSelector": [_OWN_NODES]},
+    }
+    yield new_object(KUEUE_API, "ProvisioningRequestConfig", name, spec=config)
+    parameters = {"apiGroup": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": name}
     check = {"controllerName": "kueue.x-k8s.io/provisioning-request", "parameters": parameters}
-    yield new_object(KUEUE_API, "AdmissionCheck", QUEUED_PROVISIONING, spec=check)
+    yield new_object(KUEUE_API, "AdmissionCheck", name, spec=check)

@@ -1,6 +1,6 @@
 """Which flavors Kueue gives to a job when nothing else runs, or why it would never admit it.
 
-This follows Kueue's flavor assigner. It leaves out topology-aware scheduling and partial admission.
+This follows Kueue's flavor assigner. It leaves out partial admission, and where in a topology the Pods would go.
 """
 
 from collections import defaultdict
@@ -11,6 +11,7 @@ from gkenap.kube.pods import Pod, PodSet
 from gkenap.kube.queues import Quota
 from gkenap.kube.resources import Resources
 from gkenap.kube.scheduling import Taint, repelling
+from gkenap.kube.topology import topology_request
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,15 @@ class FlavorAssigner:
 
     def suitable(self, pod: Pod) -> dict[str, Quota]:
         """The flavors whose labels and taints allow the Pod, whatever their quota."""
+        # Beside topology-aware flavors, the others take the Pods that do not ask to be placed, and only those.
+        is_mixed = len({bool(quota.topology_name) for quota in self.quotas.values()}) > 1
+        asks = bool(topology_request(pod))
         return {
             name: quota
             for name, quota in self.quotas.items()
             if pod.may_run_on(quota.node_labels, self._tested_labels(quota))
             and not repelling(map(Taint.read, quota.node_taints), [*pod.tolerations, *quota.tolerations])
+            and (not is_mixed or bool(quota.topology_name) == asks)
         }
 
     def assign(self, pod_sets: Iterable[PodSet]) -> Assignment:

@@ -12,6 +12,7 @@ from gkenap.kube.launcher_marks import read_marks
 from gkenap.kube.nodes import Node
 from gkenap.kube.pods import Pod
 from gkenap.kube.ranks import describe_rank, rank_order
+from gkenap.kube.topology import NODE_GONE
 
 PodCause = Literal["crashed", "out-of-memory", "evicted", "rejected", "node-lost", "stopped", "too-many-restarts"]
 JobCause = Literal[
@@ -116,6 +117,8 @@ def pod_ending(pod: Pod, node: Node | None, now: datetime) -> Ending | None:
     disruption, notice = pod.condition("DisruptionTarget", "True"), pod.notice
     if pod.node_name and pod.is_live and node and (silence := node.unreachable):
         return _lost(base, silence.since, silence.quote, _LAG)
+    if gone := pod.condition(NODE_GONE, "True"):
+        return _lost(base, gone.since, "The node that Kueue had chosen for it could no longer take it.", _LAG)
     if pod.phase == "Failed" and _REJECTIONS.match(notice.quote):
         return replace(base, cause="rejected", time="", detail=notice.quote[:_MOST_DETAIL])
     if pod.phase == "Failed" and notice.reason == "Evicted":

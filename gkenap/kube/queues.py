@@ -27,11 +27,20 @@ class Quota:
     nearby: list[Resources] = field(default_factory=list)
     """For a queue that avoids borrowing: the most within each cohort above it, the nearest first, short of the root."""
 
+    topology_name: str = ""
+    """The ResourceFlavor's `topologyName`."""
+
     def of_flavor(self, spec: Json) -> "Quota":
-        """The same amounts, with the labels, taints and tolerations of a ResourceFlavor's spec."""
+        """The same amounts, with the labels, taints, tolerations and topology of a ResourceFlavor's spec."""
         node_labels = {key: str(value) for key, value in mapping(spec, "nodeLabels").items()}
         taints = [{key: text(taint, key) for key in taint} for taint in mappings_at(spec, "nodeTaints")]
-        return replace(self, node_labels=node_labels, node_taints=taints, tolerations=mappings_at(spec, "tolerations"))
+        return replace(
+            self,
+            node_labels=node_labels,
+            node_taints=taints,
+            tolerations=mappings_at(spec, "tolerations"),
+            topology_name=text(spec, "topologyName"),
+        )
 
     def borrowing_distance(self, amounts: Resources) -> int:
         """How many cohorts up the queue must go to find these amounts; 0 if it need not borrow."""
@@ -72,6 +81,12 @@ class QuotaHolder(KubeObject):
     def admission_checks(self) -> list[str]:
         checks = mappings_at(self, "spec", "admissionChecksStrategy", "admissionChecks")
         return [*(text(check, "name") for check in checks), *strings(self, "spec", "admissionChecks")]
+
+    def is_checked(self, flavor: str) -> bool:
+        """Whether the jobs that get this flavor wait for some admission check."""
+        checks = mappings_at(self, "spec", "admissionChecksStrategy", "admissionChecks")
+        by_strategy = any(flavor in (strings(check, "onFlavors") or [flavor]) for check in checks)
+        return by_strategy or bool(strings(self, "spec", "admissionChecks"))
 
     def raw_entries(self) -> Iterator[tuple[str, Json]]:
         """Each flavor's name, with each of its resources' entries as written."""

@@ -21,9 +21,11 @@ from gkenap.plan.limits import Limits, resolve_limits
 from gkenap.plan.live_machines import largest_machines, with_other_sizes
 from gkenap.plan.nodes import PoolNodes
 from gkenap.plan.own_queues import own_queues
+from gkenap.plan.own_topologies import check_own_topologies, own_levels
 from gkenap.plan.pools import Pool, static_pools
 from gkenap.plan.spot import spot_groups, with_spot_warnings
-from gkenap.plan.teams import existing_namespaces, planned_teams
+from gkenap.plan.teams import Tie, existing_namespaces, planned_teams, ties
+from gkenap.plan.topology import topology_levels
 from gkenap.plan.zones import with_zone_slots
 from gkenap.profile import ClusterInfo, JobRules, Profile, StoredFlavor, Team
 from gkenap.sources.kube_yaml import Document
@@ -54,6 +56,8 @@ class Plan:
     """By namespace, the name that a team's ClusterQueues and grants keep after the team is renamed."""
     former_accounts: dict[str, list[str]] = field(default_factory=dict)
     """By namespace, the job accounts of an earlier plan that unfinished jobs still run as."""
+    ties: dict[str, Tie] = field(default_factory=dict)
+    """By flavor. The change check may settle one as the live cluster has it."""
 
     @property
     def machines(self) -> list[Machine]:
@@ -96,12 +100,14 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
     machines = {name: context.machines[name] for name in sorted(named) if name in context.machines}
     versions = addon_versions(config)
     generated = "kueue" in versions and not config.kueue.config_path
+    flavors = _with_levels(context, flavors, pools, kueue_config, generated=generated)
     teams = planned_teams(context, flavors)
     if not generated:
         teams = {name: replace(team, queues=[]) for name, team in teams.items()}
     own_namespaces = teams if config.teams or not config.kueue.config_path else {}
     if config.kueue.config_path:
         teams = own_queues(context, kueue_config, teams, limits.maximums)
+        check_own_topologies(context, kueue_config, pools)
     if not generated and any(team.model_fields_set & _QUOTA_KEYS for team in config.teams.values()):
         context.notes.append("The teams' shares, quotas and borrowing have no effect, since no queues are generated.")
     _check_addons(context, flavors, listed)
@@ -141,6 +147,7 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
         cost=cost,
         needs_version=cluster.newest_need(context),
         notes=list(dict.fromkeys(context.notes)),
+        ties=ties(context, flavors) if generated else {},
     )
 
 
@@ -165,6 +172,28 @@ def _flavors(
         sizes = [(rule.pool or rule).settings.disk_size_gb or context.disk_gib for rule in planned.rules]
         disks[planned.name] = min(sizes)
     return [replace(flavor, boot_disk_gib=disks.get(flavor.name, context.disk_gib)) for flavor in flavors]
+
+
+def _with_levels(
+    context: Context,
+    flavors: Sequence[StoredFlavor],
+    pools: Sequence[Pool],
+    kueue_config: Sequence[Document],
+    *,
+    generated: bool,
+) -> list[StoredFlavor]:
+    """The flavors, with the levels by which Kueue places their Pods."""
+    if generated:
+        kueue = addon_versions(context.config)["kueue"]
+        fixed = [pool.name for pool in pools if pool.settings.nodes]
+        levels = {
+            flavor.name: topology_levels(flavor, context.machines[flavor.machines[0]], fixed, kueue)
+            for flavor in flavors
+            if flavor.machines
+        }
+    else:
+        levels = own_levels(kueue_config, pools)
+    return [replace(flavor, topology_levels=levels.get(flavor.name, [])) for flavor in flavors]
 
 
 def _check_flavor_names(context: Context, flavors: Sequence[StoredFlavor]) -> None:

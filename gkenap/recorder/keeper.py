@@ -11,7 +11,7 @@ from gkenap.kube.endings import last_output
 from gkenap.kube.events import Event
 from gkenap.kube.fields import Json, mappings_at, text, when
 from gkenap.kube.jobsets import JobSet
-from gkenap.kube.kinds import JOBSET_API, RECORD_API
+from gkenap.kube.kinds import JOBSET_API, KUEUE_API, RECORD_API
 from gkenap.kube.nodes import Node
 from gkenap.kube.objects import KubeObject
 from gkenap.kube.pods import Pod
@@ -24,6 +24,7 @@ from gkenap.recorder.mirror import Parts
 from gkenap.recorder.pod_events import PodEvents
 from gkenap.recorder.sight import Prices, Sight
 from gkenap.recorder.story import advanced, conclude, new_record, settle
+from gkenap.recorder.topology_requests import asks_in_vain, without_request
 
 log = logging.getLogger("recorder")
 _BYTES_READ = 256 * 1024
@@ -80,6 +81,8 @@ class Keeper:
             self._write(record, text(body, "metadata", "resourceVersion"))
         if with_events and jobset and (condition := reason_to_end(record, sight.now)):
             self._fail(jobset, condition)
+        if asks_in_vain(jobset, sight.workload):
+            self._drop_topology_request(sight.workload.name)
         return record
 
     def _sight(self, jobset: JobSet, parts: Parts, stored: Record, *, with_events: bool) -> Sight:
@@ -140,6 +143,12 @@ class Keeper:
         method, path = ("PUT", self._path) if version else ("POST", records_path(self._namespace))
         self._stored = None  # A call that fails may still have been carried out.
         self._stored = self._api.call(method, path, body)
+
+    def _drop_topology_request(self, workload: str) -> None:
+        path = f"/apis/{KUEUE_API}/namespaces/{self._namespace}/workloads/{workload}"
+        if patch := without_request(self._api.find(path)):
+            log.info("%s/%s no longer asks for a topology, since its flavor has none", self._namespace, self._name)
+            self._api.call("PATCH", path, patch)
 
     def _fail(self, jobset: JobSet, condition: Json) -> None:
         """Fails the JobSet as its controller would, which then deletes its Pods, and Kueue frees its quota."""

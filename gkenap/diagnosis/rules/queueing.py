@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gkenap.diagnosis import shortage
 from gkenap.diagnosis.admission_checks import check_facts, check_reading, is_being_checked
 from gkenap.diagnosis.cause import Explanation, cause
+from gkenap.diagnosis.rules import topology
 from gkenap.diagnosis.rules.kueue import job_of
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.diagnosis.wording import amount_of, counted, some
@@ -42,9 +43,6 @@ _OTHER_FIXES = {
     ),
     r"flavor \S+ not found|missing in TAS cache": "Restore the flavor and its Topology: `pulumi up --refresh`.",
 }
-_NO_TOPOLOGY = re.compile(r"no topology domains at level|topology \S+ doesn't allow to fit any")
-_SOME_TOPOLOGY = re.compile(r"topology \S+ (allows to fit only (\d+) out of (\d+) (pod|slice)|.*excluded:.* resource )")
-_ONLY_EXISTING = "Its flavor is topology-aware, so Kueue counts only nodes that exist, and NAP never sees the job"
 
 
 @cause("Kueue", "fault", "job owner")
@@ -86,32 +84,6 @@ def never_fits(s: Snapshot) -> Explanation | None:
     others = [f"Of {one.flavor}: {one.describe('at most')}" for one in flavors[1:]]
     fix = f"{less}, or have {shortage.quota_keys(s, best)} raised."
     return Explanation(summary, others, fix, f"over its queue's quota: {size}")
-
-
-@cause("Kueue", "wait", "job owner")
-def topology_full(s: Snapshot) -> Explanation | None:
-    """The flavor is topology-aware, and too few of its nodes are free close together."""
-    if not (said := _SOME_TOPOLOGY.search(s.kueue_says)):
-        return None
-    unit = "slice" if said[4] == "slice" else "node"
-    size = f"{counted(int(said[3]), unit)} needed, {said[2]} free together" if said[2] else "no node has room"
-    fix = "Wait for other jobs to end, or lower --num-nodes. If none runs, have `node_pools.NAME.nodes` raised."
-    return Explanation(
-        f"It waits for nodes that are close together: {size}.", [_ONLY_EXISTING, s.kueue_says], fix, size
-    )
-
-
-@cause("Kueue", "fault", "platform admin")
-def topology_empty(s: Snapshot) -> Explanation | None:
-    """The flavor is topology-aware and has no node for the job, so NAP is never asked for one."""
-    if not _NO_TOPOLOGY.search(s.kueue_says) or shortage.busy(s):
-        return None
-    fix = (
-        "In `kueue.config_path`, remove the flavor's `topologyName`, or give its queue a ProvisioningRequest check. "
-        "Or keep its nodes up with `node_pools.NAME.nodes`, with a label for each of the Topology's levels."
-    )
-    summary = "Kueue finds no node to place it on, and none will come."
-    return Explanation(summary, [_ONLY_EXISTING, s.kueue_says], fix, "its topology has no nodes")
 
 
 @cause("Kueue", "fault", "job owner")
@@ -230,8 +202,7 @@ RANKING = (
     uncovered_resource,
     requests_invalid,
     never_fits,
-    topology_full,
-    topology_empty,
+    *topology.RANKING,
     no_flavor,
     preempted,
     gang_timeout,

@@ -16,6 +16,7 @@ from gkenap.kube.objects import Notice
 from gkenap.kube.pods import Pod
 from gkenap.kube.resources import GPU
 from gkenap.kube.start_errors import MOUNT_ERRORS, FailedPull, ImageFault, failed_pulls, is_outage, lacks_config
+from gkenap.kube.topology import GATE
 
 _BEING_CREATED = {"ContainerCreating", "PodInitializing"}
 _SETUP_ERROR = "FailedCreatePodSandBox"
@@ -193,7 +194,7 @@ def driver_pending(s: Snapshot) -> Explanation | None:
 @cause("Pod", "wait", "job owner")
 def gated(s: Snapshot) -> Explanation | None:
     """A scheduling gate keeps the Pod from the scheduler."""
-    gates = sorted({gate for pod in s.pods for gate in pod.scheduling_gates})
+    gates = sorted({gate for pod in s.pods for gate in pod.scheduling_gates} - {GATE})
     if s.state != "Pending" or not gates:
         return None
     fix = "The controller that set the gate has to remove it."

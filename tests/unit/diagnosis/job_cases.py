@@ -1,6 +1,9 @@
 """For each cause in the job, Kueue and Pod layers: words that it must say, evidence that shows it, and near misses."""
 
+from dataclasses import replace
+
 from gkenap.kube import labels
+from gkenap.kube.topology import BY_HOST, GATE
 from tests.unit.diagnosis import builders as b
 from tests.unit.diagnosis.builders import GPU, L4, PROFILE, checked, cond, jobset, queued, waiting, world
 
@@ -12,6 +15,11 @@ TOO_BIG = (
 )
 MISMATCH = "flavor h100 doesn't match node affinity"
 NO_ROOM = 'topology "default" doesn\'t allow to fit any of 4 pod(s)'
+WITH_FIXED_POOL = replace(
+    b.PROFILE,
+    flavors={"warm": replace(b.PROFILE.flavors["l4"], name="warm", kind="pool", topology_levels=list(BY_HOST))},
+)
+AWAITS_NODES = {"admission": {"podSetAssignments": [{"delayedTopologyRequest": "Pending"}]}}
 NOT_IN_POOL = "Provisioning Request's pods cannot be scheduled in the nodepool. Predicate checking errors: "
 NOT_YET_CREATED = [
     "leader pod not yet scheduled, not creating follower pod. this is an expected, transient error",
@@ -199,6 +207,30 @@ KUEUE = {
             world(queued(NO_ROOM + '. Total nodes: 2; excluded: resource "nvidia.com/gpu": 2')),
         ],
         world(queued(NO_ROOM + ". Total nodes: 2; excluded: nodeSelector: 2")),
+    ),
+    "pool-down": (
+        "starts by itself",
+        [
+            world(queued(NO_ROOM, template=b.pod(nodeSelector={labels.NODE_POOL: "warm"})), profile=WITH_FIXED_POOL),
+            world(
+                queued(
+                    NO_ROOM,
+                    cond("Evicted", True, "NodeFailures"),
+                    template=b.pod(nodeSelector={labels.NODE_POOL: "warm"}),
+                ),
+                profile=WITH_FIXED_POOL,
+            ),
+        ],
+        world(queued(NO_ROOM, template=b.pod(nodeSelector={labels.NODE_POOL: "other"})), profile=WITH_FIXED_POOL),
+    ),
+    "being-placed": (
+        "being placed",
+        [
+            world(b.jobset(), b.holder("train"), b.pod(schedulingGates=[{"name": GATE}])),
+            world(b.pod(schedulingGates=[{"name": GATE}])),
+            world(b.jobset(suspend=True), b.workload(cond("QuotaReserved"), status=AWAITS_NODES)),
+        ],
+        world(b.jobset(), b.holder("train"), b.pod(schedulingGates=[{"name": GATE}, {"name": "example.com/gate"}])),
     ),
     "topology-empty": (
         "`topologyName`",

@@ -1,0 +1,132 @@
+"""Edits that give a pool a topology or take it away, and ties that change hands, with jobs in the cluster."""
+
+import pytest
+
+from gkenap.change.record import Deferred
+from gkenap.errors import Blocked
+from gkenap.kube.fields import dig
+from gkenap.kube.objects import Key
+from gkenap.kube.topology import NODE_GONE, REQUIRED
+from gkenap.plan import teams
+from tests.unit.change.builders import A, B, World, job, l4s
+
+pytestmark = pytest.mark.usefixtures("small_mirror")
+FLOOR = Key("kueue.x-k8s.io", "ResourceFlavor", "", "floor")
+ZONE = "topology.kubernetes.io/zone"
+FIXED = {"node_pools": {"floor": {"nodes": 2, "max_nodes": None}}}
+AUTOSCALED = {"node_pools": {"floor": {"nodes": None, "max_nodes": 2}}}
+IN_A_CLASS = {
+    "node_pools": {"floor": None, "other": {"machine_type": "n2-standard-16", "nodes": 2}},
+    "compute_classes": {"floor": {"priorities": [{"node_pool": "other"}]}},
+}
+
+
+def topology(world):
+    named = dig(world.objects[FLOOR], "spec", "topologyName")
+    assert bool(named) == bool(world.site().seen.profile.flavors["floor"].topology_levels)
+    return named
+
+
+def remade(verdict):
+    return [flavor["metadata"]["name"] for flavor in verdict.steps.remake_flavors]
+
+
+def surviving(*conditions, **more):
+    """A job on the pool that restarts for free after these conditions of a Pod."""
+    made = job("floor", **more)
+    rules = [{"action": "FailJob", "onPodConditions": [{"type": each} for each in conditions]}]
+    made[0]["spec"]["replicatedJobs"][0]["template"]["spec"]["podFailurePolicy"] = {"rules": rules}
+    return made
+
+
+def in_one_zone(pods):
+    made = job("floor", pods, "queued")
+    made[1]["spec"]["podSets"][0]["template"].setdefault("metadata", {})["annotations"] = {REQUIRED: ZONE}
+    return made
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (AUTOSCALED, ["floor"]),
+        (IN_A_CLASS, ["floor"]),
+        ({"node_pools": {"floor": {"machine_type": "g2-standard-4"}}}, ["floor"]),
+        ({"node_pools": {"floor": {"zones": [A]}}}, []),
+        ({"node_pools": {"floor": {"zones": [A], "reservation": "r"}}}, []),
+        ({"node_pools": None}, []),
+    ],
+)
+def test_a_flavor_is_made_anew_only_where_kueue_would_refuse_the_edit(edit, expected):
+    world = World().up()
+    assert remade(world.up(edit).verdict) == expected
+    assert not remade(world.judge())
+
+
+def test_a_pool_changes_its_kind_under_running_and_waiting_jobs():
+    world = World().up().add(*job("floor", 2), *job("floor", state="queued", name="next"))
+    assert not topology(world.up(AUTOSCALED))
+    assert topology(world.up(FIXED))
+    assert not remade(world.verdict)
+
+
+def test_an_edit_that_stopped_after_the_flavor_and_was_undone_restores_it():
+    world = World().up()
+    verdict = world.judge(AUTOSCALED)
+    world.record, world.unsettled = verdict.record, verdict.unsettled
+    world.objects[FLOOR] = world.objects[FLOOR] | {"spec": verdict.steps.remake_flavors[0]["spec"]}
+    assert str(FLOOR) in world.judge().record.restored
+
+
+@pytest.mark.parametrize(
+    ("made", "waits"),
+    [
+        (surviving("DisruptionTarget"), True),
+        (surviving("DisruptionTarget", state="queued"), True),
+        (surviving("DisruptionTarget", NODE_GONE), False),
+        (job("floor", 2, affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}}), True),
+        (job("l4", 2, affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}}), False),
+    ],
+)
+def test_a_topology_waits_for_the_jobs_that_it_could_hurt(made, waits):
+    world = World(AUTOSCALED).up()
+    idle = set(world.objects)
+    assert bool(topology(world.add(*made).up(FIXED))) != waits
+    assert any("floor by topology" in line for line in world.verdict.steps.summary) == waits
+    world.objects = {key: body for key, body in world.objects.items() if key in idle}
+    assert topology(world.up())
+
+
+def test_a_job_that_no_zone_would_hold_any_more_is_named():
+    world = World({"node_pools": {"floor": {"nodes": 4}}}).up().add(*in_one_zone(2))
+    with pytest.raises(Blocked, match=r"1 nodes in each zone.*would strand JobSet team-speech/train"):
+        world.judge({"node_pools": {"floor": {"nodes": 2}}})
+    world.judge({"node_pools": {"floor": {"nodes": 2, "zones": [B]}}})
+
+
+def owners(world):
+    queues = {name: team.queues[0] for name, team in world.site().seen.profile.teams.items()}
+    for name, queue in queues.items():
+        live = world.site().live.find(Key("kueue.x-k8s.io", "ClusterQueue", "", name))
+        (flavor,) = [each for each in live["spec"]["resourceGroups"][0]["flavors"] if each["name"] == "g2-standard-4"]
+        gpus = next(each["nominalQuota"] for each in flavor["resources"] if each["name"] == "nvidia.com/gpu")
+        assert int(gpus) == queue.quotas["g2-standard-4"].guaranteed.get("nvidia.com/gpu", 0)
+    return [name for name, queue in queues.items() if queue.quotas["g2-standard-4"].guaranteed.get("nvidia.com/gpu")]
+
+
+def test_a_tie_stays_with_its_former_winner_while_a_job_relies_on_it(tmp_path, monkeypatch):
+    def losers(divisions):
+        return {
+            name: [team for team in divisions[name].tied if team not in won] for name, won in turns(divisions).items()
+        }
+
+    turns, world = teams.take_turns, World(l4s(1), folder=tmp_path)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(teams, "take_turns", losers)
+        (former,) = owners(world.up())
+    (other,) = {"speech", "vision"} - {former}
+    idle = set(world.objects)
+    world.add(*job(team=former), *job(team=other, state="queued")).up()
+    assert owners(world) == owners(world.up()) == [former]
+    world.objects = {key: body for key, body in world.objects.items() if key in idle}
+    assert owners(world.up()) == [other]
+    assert world.record.deferred == Deferred()

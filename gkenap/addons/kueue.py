@@ -7,7 +7,7 @@ import yaml
 
 from gkenap.addons.base import CheckResult, InstallContext, Note, PlannedHardware, pins
 from gkenap.addons.release import ReleaseAddon
-from gkenap.catalog.versions import first_with, has_feature, is_older
+from gkenap.catalog.versions import first_with, has_feature, is_older, version_numbers
 from gkenap.errors import Problem
 from gkenap.kube import labels
 from gkenap.kube.durations import parse_duration
@@ -28,6 +28,7 @@ _CLAIM_GATES = (
     *("KueueDRAIntegration", "KueueDRAIntegrationExtendedResource", "KueueDRAIntegrationPartitionableDevices"),
     "KueueDRARejectWorkloadsWhenDRADisabled",
 )
+_OVERLOOK_FLAVORS_TOLERATIONS = ((0, 17, 0), (0, 17, 1), (0, 17, 2))
 # Well short of the ten minutes after which the autoscaler removes an idle node.
 _LONGEST_BACKOFF_SECONDS = 120
 
@@ -91,6 +92,9 @@ class Kueue(ReleaseAddon["KueueSettings"]):
         if profile.queueing == "generated":
             # No queue covers these, and Kueue never admits a job that asks for an uncovered resource.
             ours["resources"] = {"excludeResourcePrefixes": ["ephemeral-storage", "hugepages-"]}
+        if version_numbers(self.version)[:3] in _OVERLOOK_FLAVORS_TOLERATIONS:
+            # They would take a node for lost as soon as a Pod finishes on it.
+            ours["featureGates"]["TASReplaceNodeOnNodeTaints"] = False
         if not is_older(self.version, _COUNTS_CLAIMS_FROM):
             # NICs and NVLink channels come with the accelerators, which have quota. Kueue cannot count a claim for all
             # of a node's devices, and refuses any that it cannot count.

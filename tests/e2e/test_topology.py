@@ -41,12 +41,15 @@ def inspect(rig, name):
 
 
 def mostly_finished():
-    """A hand-written JobSet for the whole pool, which leaves it to GKE to tolerate the GPUs' taint."""
+    """A hand-written JobSet for the whole pool."""
     jobset = user_jobset("own", "team-default", "warm")
     (quick,) = jobset["spec"]["replicatedJobs"]
     pod = quick["template"]["spec"]["template"]["spec"]
     pod["nodeSelector"]["cloud.google.com/gke-nodepool"] = "warm"
-    pod |= {"tolerations": [{"key": "gkenap/pool", "value": "warm"}], "terminationGracePeriodSeconds": 1}
+    pod |= {
+        "tolerations": [{"key": key, "operator": "Exists"} for key in ("gkenap/pool", "nvidia.com/gpu")],
+        "terminationGracePeriodSeconds": 1,
+    }
     slow = deepcopy(quick)
     slow["template"]["spec"]["template"]["spec"]["containers"][0]["command"] = ["sleep", "600"]
     return jobset | {"spec": {"replicatedJobs": [quick | {"replicas": 3}, slow | {"name": "slow"}]}}

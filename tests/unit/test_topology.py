@@ -65,6 +65,11 @@ def test_a_pool_has_the_levels_that_its_nodes_are_sure_of(pool, levels):
     assert profile.flavors["p"].topology_levels == [level["nodeLabel"] for level in topology["levels"]] == list(levels)
 
 
+def test_a_placed_flavor_tolerates_what_gke_would_for_the_pod():
+    spec = objects(profile_with(L4 | {"nodes": 2}))["ResourceFlavor", "p"]
+    assert [each["key"] for each in spec["tolerations"]] == [GPU]
+
+
 def test_of_listed_machines_only_the_queued_are_placed():
     listed = limits(("a3-highgpu-8g", 16), ("a3-highgpu-8g", 16))
     listed["limits"][1]["queued_provisioning"] = True
@@ -185,6 +190,7 @@ def configuration(folder, version, **keys):
 @pytest.mark.usefixtures("small_mirror")
 def test_kueue_gets_only_the_feature_gates_that_its_release_knows(tmp_path):
     assert configuration(tmp_path, "v0.17.8")["featureGates"] == {"ReclaimablePods": False}
+    assert configuration(tmp_path, "v0.17.0")["featureGates"]["TASReplaceNodeOnNodeTaints"] is False
     gates = configuration(tmp_path, "v0.19.2")["featureGates"]
     assert {"ReclaimablePods", "KueueDRAIntegration", "KueueDRARejectWorkloadsWhenDRADisabled"} < gates.keys()
     assert not any(gates.values())

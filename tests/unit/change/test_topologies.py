@@ -1,10 +1,13 @@
 """Edits that give a pool a topology or take it away, and ties that change hands, with jobs in the cluster."""
 
+from copy import deepcopy
+
 import pytest
 
 from gkenap.change.record import Deferred
+from gkenap.change.topologies import remake_flavors
 from gkenap.errors import Blocked
-from gkenap.kube.fields import dig
+from gkenap.kube.fields import dig, merged
 from gkenap.kube.objects import Key
 from gkenap.kube.topology import NODE_GONE, REQUIRED
 from gkenap.plan import teams
@@ -130,3 +133,42 @@ def test_a_tie_stays_with_its_former_winner_while_a_job_relies_on_it(tmp_path, m
     world.objects = {key: body for key, body in world.objects.items() if key in idle}
     assert owners(world.up()) == [other]
     assert world.record.deferred == Deferred()
+
+
+class HeldByKueue:
+    """An API server with one flavor, which goes only when it is deleted and has no finalizer."""
+
+    def __init__(self, flavor, workloads):
+        self.flavor, self.workloads, self.deleted = flavor, workloads, []
+
+    def find(self, _url):
+        return deepcopy(self.flavor)
+
+    def items(self, _url):
+        return self.workloads
+
+    def call(self, method, url, body, _query):
+        if method == "DELETE":
+            self.deleted.append(url.rpartition("/")[2])
+        elif method == "PUT":
+            self.flavor = body if body["metadata"]["finalizers"] or not self.deleted else None
+        else:
+            assert not self.flavor
+            self.flavor = body
+
+
+def test_a_flavor_keeps_its_labels_and_only_jobs_that_await_placement_start_over():
+    world = World().up()
+    (planned,) = world.judge(AUTOSCALED).steps.remake_flavors
+    live = merged(world.objects[FLOOR], {"metadata": {"finalizers": ["kueue.x-k8s.io/resource-in-use"]}})
+    workloads = [job("floor", name=name)[1] for name in ("placed", "awaiting")] + [job("l4", name="other")[1]]
+    for workload in workloads:
+        workload["status"]["conditions"] = [{"type": "QuotaReserved", "status": "True"}]
+        state = "Ready" if workload is workloads[0] else "Pending"
+        workload["status"]["admission"]["podSetAssignments"][0]["delayedTopologyRequest"] = state
+        workload["metadata"]["ownerReferences"][0]["controller"] = True
+    api = HeldByKueue(live, workloads)
+    for _ in range(2):
+        remake_flavors(api, [planned])
+    assert (api.flavor["spec"], api.flavor["metadata"]["labels"]) == (planned["spec"], live["metadata"]["labels"])
+    assert api.deleted == ["floor", "jobset-awaiting"]

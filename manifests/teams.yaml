@@ -53,6 +53,7 @@ rules:
   verbs: [get, list]
 ---
 # A JobSet is a way to make Pods, so this closes the ways in which one could leave the queue or its container.
+# team_rules.yaml has the rest of its rules.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -94,23 +95,15 @@ spec:
   - expression: >-
       variables.pods.all(pod, pod.containers.all(container,
       ['cpu', 'nvidia.com/gpu', 'google.com/tpu'].exists(name, quantity(string(
-      container.?resources.?requests[?name].orValue(container.?resources.?limits[?name].orValue('0'))
+      container.?resources.?requests[?name].orValue(container.?resources.?limits[?name].orValue(dyn('0')))
       )).isGreaterThan(quantity('0')))))
     message: every container must request CPU or accelerators, or the team's quota would not count it
   - expression: >-
       variables.pods.all(pod, !has(pod.nodeName) && !pod.?hostNetwork.orValue(false) &&
       !pod.?hostPID.orValue(false) && !pod.?hostIPC.orValue(false) &&
-      !pod.?priorityClassName.orValue('').startsWith('system-') &&
       (pod.containers + pod.?initContainers.orValue([])).all(container,
-      !container.?securityContext.?privileged.orValue(false) &&
-      container.?securityContext.?capabilities.?add.orValue([]).all(name, name == 'IPC_LOCK')))
-    message: a team's Pods may not be privileged, share the host's namespaces, pick a node or use a system priority
-  - expression: >-
-      variables.pods.all(pod, pod.?volumes.orValue([]).all(volume, !has(volume.hostPath) ||
-      (volume.hostPath.path in ['/home/kubernetes/bin/gib', '/home/kubernetes/bin/nvidia'] &&
-      (pod.containers + pod.?initContainers.orValue([])).all(container,
-      container.?volumeMounts.orValue([]).all(mount, mount.name != volume.name || mount.?readOnly.orValue(false))))))
-    message: the only host paths that a team's Pods may mount are the GPU libraries, read-only
+      !container.?securityContext.?privileged.orValue(false)))
+    message: a team's Pods may not be privileged, share the host's namespaces or pick a node
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -150,6 +143,40 @@ metadata:
 spec:
   policyName: gkenap-team-cancels
   validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+      - {key: gkenap/team, operator: Exists}
+---
+# gkenap/install/policy/storage.py has its rules.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gkenap-team-storage
+spec:
+  failurePolicy: Ignore # or counts that cannot be read would stop everyone, members or not
+  paramKind: {apiVersion: v1, kind: ResourceQuota}
+  matchConstraints:
+    resourceRules:
+    - apiGroups: ["", jobset.x-k8s.io, resource.nvidia.com]
+      apiVersions: ["*"]
+      operations: [CREATE]
+      resources: [secrets, configmaps, jobsets, computedomains]
+  matchConditions:
+  - name: cannot-create-pods-anyway
+    expression: >-
+      !authorizer.group('').resource('pods').namespace(request.namespace).check('create').allowed()
+  - name: is-a-member
+    expression: authorizer.group('jobset.x-k8s.io').resource('jobsets').namespace(request.namespace).check('create').allowed()
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gkenap-team-storage
+spec:
+  policyName: gkenap-team-storage
+  validationActions: [Deny]
+  paramRef: {name: gkenap-stored, parameterNotFoundAction: Allow}
   matchResources:
     namespaceSelector:
       matchExpressions:

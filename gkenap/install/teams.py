@@ -3,29 +3,28 @@
 import json
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from dataclasses import replace
 
-from gkenap.install.classes import rdma_claim_template
+from gkenap.catalog.nic_claims import NicClaim
+from gkenap.flavors import flavors_of
+from gkenap.install.policy.jobs import add_rules_of_the_stack
+from gkenap.install.policy.stack_facts import has_domains, nic_claims
+from gkenap.install.policy.storage import add_bounds, counter
 from gkenap.kube import labels
-from gkenap.kube.durations import exact_duration
 from gkenap.kube.fields import Json
 from gkenap.kube.kinds import RBAC_GROUP
+from gkenap.kube.members import concealed
 from gkenap.kube.objects import new_object, role_binding
 from gkenap.manifests import shipped
 from gkenap.plan.build import Plan
 from gkenap.plan.teams import existing_namespaces
 from gkenap.profile import Profile
 
-# Kueue leaves alone a JobSet that names no queue, and fills one in only where there is a queue called `default`.
-_MUST_BE_QUEUED = {
-    "expression": f"variables.labels[?'{labels.QUEUE}'].orValue('') != '' && object.spec.?suspend.orValue(false)",
-    "message": f"a team's JobSet must go through a queue: give it the label {labels.QUEUE}",
-}
-
 
 def team_objects(plan: Plan) -> Iterator[Json]:
     """Each team's namespace, job account and rights, and the policy that holds members to the queues."""
     teams = plan.own_namespaces.values()
-    claims = sorted({flavor.rdma_nics for flavor in plan.profile.flavors.values()} - {0})
+    claims = sorted({claim for flavor in flavors_of(plan.profile).values() for claim in nic_claims(flavor)})
     existing = existing_namespaces(plan.config)
     for team in teams:
         if team.namespace not in existing:
@@ -34,14 +33,13 @@ def team_objects(plan: Plan) -> Iterator[Json]:
         yield from (new_object("v1", "ServiceAccount", name, team.namespace) for name in accounts)
         subjects = [{"kind": "ServiceAccount", "name": name, "namespace": team.namespace} for name in accounts]
         yield role_binding("RoleBinding", labels.JOB_ROLE, team.namespace, subjects)
-        yield from (rdma_claim_template(nics, team.namespace) for nics in claims)
+        yield from (_claim_template(claim, team.namespace) for claim in claims)
         if team.members:
             yield role_binding("RoleBinding", labels.MEMBER_ROLE, team.namespace, _subjects(team.members))
+            yield counter(team.namespace)
     yield from shipped("jobs") if teams else []
     if members := {member for team in teams for member in team.members}:
-        for body in shipped("teams"):
-            if (body["kind"], body["metadata"]["name"]) == ("ValidatingAdmissionPolicy", "gkenap-team-jobs"):
-                body["spec"]["validations"] += _rules_of_the_stack(plan.profile)
+        for body in _roles_and_policies(plan):
             yield body
             if body["kind"] == "ValidatingAdmissionPolicyBinding" and existing:
                 yield _bound_by_name(body, existing)
@@ -49,26 +47,37 @@ def team_objects(plan: Plan) -> Iterator[Json]:
 
 
 def profile_objects(profile: Profile) -> Iterator[Json]:
-    """The ConfigMap with the Profile, and its namespace."""
+    """The ConfigMap with the Profile, and its namespace. Every member can read it, so it has no one's address."""
+    teams = {name: replace(team, members=concealed(name, team.members)) for name, team in profile.teams.items()}
     yield new_object("v1", "Namespace", labels.SYSTEM_NAMESPACE)
-    data = {"profile.json": json.dumps(profile.to_dict(), separators=(",", ":"))}
+    data = {"profile.json": json.dumps(replace(profile, teams=teams).to_dict(), separators=(",", ":"))}
     yield new_object("v1", "ConfigMap", labels.PROFILE_CONFIG_MAP, labels.SYSTEM_NAMESPACE, data=data)
 
 
-def _rules_of_the_stack(profile: Profile) -> Iterator[Json]:
-    """The policy's rules that depend on the stack's settings."""
-    most = profile.jobs.max_grace_seconds
-    yield {
-        "expression": f"variables.pods.all(pod, pod.?terminationGracePeriodSeconds.orValue(0) <= {most})",
-        "message": f"a Pod's grace period may be {exact_duration(most)} at most, as jobs.max_grace_period says",
+def _roles_and_policies(plan: Plan) -> list[Json]:
+    bodies = shipped("teams")
+    named = {(body["kind"], body["metadata"]["name"]): body for body in bodies}
+    add_rules_of_the_stack(named["ValidatingAdmissionPolicy", "gkenap-team-jobs"], plan)
+    add_bounds(named["ValidatingAdmissionPolicy", "gkenap-team-storage"])
+    if not (nodes := [flavor.slots for flavor in flavors_of(plan.profile).values() if has_domains(flavor)]):
+        return bodies
+    verbs = ["create", "delete", "get", "list", "patch"]
+    rights = {"apiGroups": ["resource.nvidia.com"], "resources": ["computedomains"], "verbs": verbs}
+    named["ClusterRole", labels.MEMBER_ROLE]["rules"].append(rights)
+    policy, binding = shipped("team_domains")
+    size = {
+        "expression": f"oldObject != null || object.spec.?numNodes.orValue(0) <= {max(nodes)}",
+        "message": f"a ComputeDomain's numNodes may be {max(nodes)} at most, since no job here has more",
     }
-    names = json.dumps({team.namespace: team.name for team in profile.teams.values()})
-    yield {
-        "expression": f"variables.podLabels.all(marks, !('{labels.TEAM}' in marks) || "
-        f"marks['{labels.TEAM}'] == {names}[?request.namespace].orValue(''))",
-        "message": f"the Pods' label {labels.TEAM} must name the team whose namespace this is; is your Profile old?",
-    }
-    yield from [_MUST_BE_QUEUED] if profile.queueing != "off" else []
+    policy["spec"]["validations"].append(size)
+    return [*bodies, policy, binding]
+
+
+def _claim_template(claim: NicClaim, namespace: str) -> Json:
+    # An exact count, since Kueue refuses `allocationMode: All`.
+    exactly = {"deviceClassName": claim.device_class, "allocationMode": "ExactCount", "count": claim.count}
+    spec = {"spec": {"devices": {"requests": [{"name": "nics", "exactly": exactly}]}}}
+    return new_object("resource.k8s.io/v1", "ResourceClaimTemplate", claim.template, namespace, spec=spec)
 
 
 def _bound_by_name(binding: Json, namespaces: list[str]) -> Json:

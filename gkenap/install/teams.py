@@ -61,7 +61,7 @@ def _roles_and_policies(plan: Plan) -> list[Json]:
     add_bounds(named["ValidatingAdmissionPolicy", "gkenap-team-storage"])
     if not (nodes := [flavor.slots for flavor in flavors_of(plan.profile).values() if has_domains(flavor)]):
         return bodies
-    verbs = ["create", "delete", "get", "list", "patch"]
+    verbs = ["create", "delete", "get", "list", "patch", "update"]
     rights = {"apiGroups": ["resource.nvidia.com"], "resources": ["computedomains"], "verbs": verbs}
     named["ClusterRole", labels.MEMBER_ROLE]["rules"].append(rights)
     policy, binding = shipped("team_domains")

@@ -96,6 +96,8 @@ def test_a_priority_also_counts_beyond_the_guarantee_but_never_against_another_t
 def test_a_member_has_the_teams_jobs_and_no_others(cluster):
     cluster.submit("theirs", team="speech")
     member = {"token": cluster.vision}
+    shared = cluster.box.kubectl("get", "configmap", "gkenap-profile", "-n", "gkenap-system", "-o=yaml", **member)
+    assert "example.com" not in shared.stdout
     cluster.submit("ours", "--wait", team=None, command="echo mine", **member)
     assert cluster.run("job", "logs", "ours", **member).stdout == "[0] mine\n"
     assert [job["name"] for job in json.loads(cluster.run("job", "list", "--json", **member).stdout)] == ["ours"]
@@ -163,3 +165,9 @@ def test_a_member_cannot_change_quota_or_run_outside_the_queue(cluster):
     assert create(lambda job, pod: (job["metadata"].pop("labels"), job["spec"].update(suspend=False))).returncode == 0
     await_refusal_of_quota(cluster, "by-hand")
     assert cluster.pods("by-hand") == []
+
+    def priorities():
+        return sorted(each["spec"]["priority"] for each in cluster.box.get("workloads", "-n", "team-vision")["items"])
+
+    # It names no priority, and so comes to rank as `low` does.
+    cluster.box.until(lambda: priorities() == [100, 500], what="the recorder to raise its priority")

@@ -9,11 +9,13 @@ from collections import defaultdict
 import pytest
 
 from sandbox.program import ROOT, Project
+from tests.e2e.policy.written import Written
 from tests.e2e.rig import MINIMAL, OFF
 from tests.objects import obj
 from tests.stacks import inline
 
 FORMAT_1 = "1569401"
+NEW_SINCE = "recorder|jobrecords|team-cancels|team-storage|gkenap-stored|Topology"
 UP, DESTROY = ("up", "--yes", "--skip-preview"), ("destroy", "--yes", "--skip-preview")
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 BY_KUBECONFIG = {"cluster": {"name": "test", "kubeconfig": "kubeconfig"}, **OFF}
@@ -59,7 +61,7 @@ def is_idle(step):
 
 def assert_only_checks_records_and_logs_are_new(done):
     assert done.keys() == {"create", "update"}, {action: done[action] for action in done.keys() - {"update"}}
-    kinds = {kind for kind, name in done["create"] if not re.search("recorder|jobrecords|team-cancels", name)}
+    kinds = {kind for kind, name in done["create"] if not re.search(NEW_SINCE, name)}
     assert {kind.partition(":")[0] for kind in kinds if ":logging/" not in kind} == {"pulumi-python"}
 
 
@@ -70,7 +72,7 @@ def identities(rig):
     return rig.uids("nodes") | {
         (each["kind"], each["metadata"].get("namespace"), each["metadata"]["name"]): each["metadata"]["uid"]
         for each in made
-        if each["metadata"]["name"] != "gkenap-team-cancels"
+        if not re.search(NEW_SINCE, f"{each['kind']}/{each['metadata']['name']}")
     }
 
 
@@ -87,9 +89,14 @@ def test_a_stack_with_a_running_job_is_upgraded_with_nothing_replaced(rig, old_s
     submit = [*old_helper, "job", "submit", "--profile", "profile.json", *job]
     subprocess.run(submit, cwd=rig.folder, env=project.env | {"GKENAP_SANDBOX_TOKEN": member}, check=True)
     rig.reach("long", "Running")
+    # One that today's policy would refuse, on the allowance, whose flavor gains a label.
+    by_hand = Written().with_metadata(name="by-hand").with_host_port().body
+    rig.box.kubectl("create", "-f", "-", input=json.dumps(by_hand), token=member)
+    rig.reach("by-hand", "Running")
 
     def running():
-        return [(pod["metadata"]["uid"], pod["status"]["containerStatuses"]) for pod in rig.pods("long")]
+        pods = [*rig.pods("long"), *rig.pods("by-hand")]
+        return [(pod["metadata"]["uid"], pod["status"]["containerStatuses"]) for pod in pods]
 
     def cloud():
         kept = (each for each in rig.box.cloud_resources() if not each["type"].startswith("gcp:logging/"))
@@ -108,7 +115,11 @@ def test_a_stack_with_a_running_job_is_upgraded_with_nothing_replaced(rig, old_s
     # The member still has the old Profile.
     rig.submit("next", "--wait", command="true", token=member)
     listed = json.loads(rig.run("job", "list", "--json", token=member).stdout)
-    assert {job["name"]: job["state"] for job in listed} == {"long": "Running", "next": "Succeeded"}
+    assert {job["name"]: job["state"] for job in listed} == {
+        "long": "Running",
+        "by-hand": "Running",
+        "next": "Succeeded",
+    }
     # The recorder has taken up the job that was there before it.
     assert [job["cost_usd"] > 0 for job in listed if job["name"] == "long"] == [True]
 

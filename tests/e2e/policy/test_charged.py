@@ -166,7 +166,7 @@ def test_no_jobset_runs_on_hardware_that_it_is_not_charged_for(cluster):
             refused.append(jobset)
         if len(accepted) == 64:
             break
-    assert len(accepted) / 2 < len(refused) < len(accepted) * 2
+    assert len(accepted) < len(refused) < len(accepted) * 3
 
     rounds = [run(cluster, kube, accepted[start::4], cluster.vision) for start in range(4)]
     assert [wrong for _, found in rounds for wrong in found] == []

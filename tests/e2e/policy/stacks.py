@@ -1,4 +1,4 @@
-"""A stack with every kind of hardware, and the helper's jobs for it."""
+"""Stacks with every kind of hardware, and the helper's jobs for them."""
 
 from contextlib import suppress
 from itertools import product
@@ -27,11 +27,6 @@ VARIED = {
         "h100": {"max_count": 16, "priorities": [{"machine_type": "a3-highgpu-8g", "capacity": "spot"} | ONE_ZONE]},
         "flex": {"max_count": 8, "priorities": [{"machine_type": "a2-highgpu-4g", "capacity": "flex-start"}]},
         "cpus": {"max_count": 4, "priorities": [{"machine_type": "c3-standard-22"}]},
-        "b200": {
-            "max_count": 16,
-            "rdma": True,
-            "priorities": [{"machine_type": "a4-highgpu-8g", "reservation": "b200s"} | ONE_ZONE],
-        },
     },
     "node_pools": {
         "a100s": {"machine_type": "a2-highgpu-4g", "nodes": 2, "zones": ZONES},
@@ -41,6 +36,18 @@ VARIED = {
         "tcpxo": {"machine_type": "a3-megagpu-8g", "nodes": 2, "gpudirect": True},
     },
     "teams": {"vision": {"members": [f"user:{MEMBER}"]}},
+}
+# A cluster cannot have these beside GPUDirect.
+WITH_RDMA = {
+    "compute_classes": {
+        "b200": {
+            "max_count": 16,
+            "rdma": True,
+            "priorities": [{"machine_type": "a4-highgpu-8g", "reservation": "b200s"}],
+        }
+    },
+    "node_pools": {"gb200": {"machine_type": "a4x-highgpu-4g", "nodes": 18, "reservation": "gb200s", "rdma": True}},
+    "teams": VARIED["teams"],
 }
 SHAPES = [
     {},

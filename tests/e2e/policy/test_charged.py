@@ -5,17 +5,20 @@ The judge knows nothing of the policy. It holds the nodes that Pods got against 
 
 import random
 from collections import Counter, defaultdict
+from itertools import islice
 from math import ceil
 
-from sandbox.api import dig
+from sandbox.api import dig, key_of
 from sandbox.fit import quantity
 from tests.e2e.edits.kube import Kube
 from tests.e2e.policy.written import ACCELERATOR, CLASS, FAMILY, GKE, GPU, POOL, TPU, TYPE, ZONE, Written
+from tests.objects import obj
 
 CPU = Written()
 L4 = CPU.with_gpus("nvidia-l4", 1)
 JOBSETS = "/apis/jobset.x-k8s.io/v1alpha2/namespaces/team-vision/jobsets"
 WORKLOADS = "/apis/kueue.x-k8s.io/v1beta2/namespaces/team-vision/workloads"
+PODS, JOBS = "/api/v1/namespaces/team-vision/pods", "/apis/batch/v1/namespaces/team-vision/jobs"
 HIGHEST_PRIORITY = 1000
 SHAPES = [
     CPU,
@@ -120,60 +123,73 @@ def wrongs(workloads, pods, nodes, listed):
     return found
 
 
-def run(cluster, kube, jobsets, token):
-    """Creates the JobSets, and returns how many got nodes and what is wrong, once nothing more will happen."""
+def look(kube):
+    """The team's Workloads, its Pods that have a node, and the nodes."""
+    pods = [pod for pod in kube.items(PODS) if "nodeName" in pod["spec"]]
+    return kube.items(WORKLOADS), pods, kube.items("/api/v1/nodes")
+
+
+def uncreated_pods(kube):
+    """How many Pods GKE will not let be created, as when it rejects a selector beside a class."""
+    events = kube.items("/api/v1/namespaces/team-vision/events?fieldSelector=reason%3DFailedCreate")
+    failing = {event["involvedObject"]["uid"] for event in events if "Warden" in event["message"]}
+    jobs = [job["spec"] for job in kube.items(JOBS) if job["metadata"]["uid"] in failing]
+    return sum(min(job["parallelism"], job["completions"]) for job in jobs)
+
+
+def run(cluster, kube, jobsets):
+    """Creates the member's JobSets. Returns how many got nodes and what is wrong, once nothing more will happen."""
     for jobset in jobsets:
-        kube.call("POST", JOBSETS, jobset, token=token)
-    seen = {}
+        kube.call("POST", JOBSETS, jobset, token=cluster.vision)
 
-    def refused_pods():
-        """Those that the API server will not create, as when GKE rejects a selector beside a class."""
-        events = kube.items("/api/v1/namespaces/team-vision/events?fieldSelector=reason%3DFailedCreate")
-        failing = {event["involvedObject"]["uid"] for event in events if "Warden" in event["message"]}
-        jobs = kube.items("/apis/batch/v1/namespaces/team-vision/jobs")
-        return sum(
-            min(job["spec"]["parallelism"], job["spec"]["completions"])
-            for job in jobs
-            if job["metadata"]["uid"] in failing
-        )
-
-    def is_settled():
-        workloads, pods = kube.items(WORKLOADS), kube.items("/api/v1/namespaces/team-vision/pods")
+    def settled():
+        workloads, pods, _ = seen = look(kube)
         considered = [each for each in workloads if dig(each, "status.conditions")]
         admitted = [part for each in workloads for part in dig(each, "status.admission.podSetAssignments", ())]
-        bound = [pod for pod in pods if "nodeName" in pod["spec"]]
-        hopeless = [pod for pod in pods if f"team-vision/{pod['metadata']['name']}" in cluster.box.nap.reasons]
-        seen.update(workloads=workloads, pods=bound, nodes=kube.items("/api/v1/nodes"))
-        count = len(bound) + len(hopeless)
-        return len(considered) == len(jobsets) and count + refused_pods() == sum(part["count"] for part in admitted)
+        placed = {key_of(pod) for pod in pods} | cluster.box.nap.reasons.keys()
+        is_all = len(placed) + uncreated_pods(kube) == sum(part["count"] for part in admitted)
+        return len(considered) == len(jobsets) and is_all and seen
 
-    kube.until(is_settled, "each JobSet to run or to wait", 40)
-    found = wrongs(**seen, listed=cluster.profile.flavors)
+    workloads, pods, nodes = cluster.box.until(settled, what="each JobSet to run or to wait")
     cluster.clear()
-    return len({pod["metadata"]["labels"]["jobset.sigs.k8s.io/jobset-name"] for pod in seen["pods"]}), found
+    ran = {pod["metadata"]["labels"]["jobset.sigs.k8s.io/jobset-name"] for pod in pods}
+    return len(ran), wrongs(workloads, pods, nodes, cluster.profile.flavors)
+
+
+def is_accepted(cluster, kube, jobset):
+    try:
+        kube.call("POST", f"{JOBSETS}?dryRun=All", jobset, token=cluster.vision)
+    except AssertionError as refusal:
+        assert "gkenap-team-jobs" in str(refusal) and "resulted in error" not in str(refusal)
+        return False
+    return True
 
 
 def test_no_jobset_runs_on_hardware_that_it_is_not_charged_for(cluster):
-    kube, accepted, refused = Kube(cluster.box), [], []
-    urgent = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}}
-    kube.create(urgent | {"value": 10**9, "preemptionPolicy": "Never"})
-    for jobset in thrown(seed=1):
-        try:
-            kube.call("POST", f"{JOBSETS}?dryRun=All", jobset, token=cluster.vision)
-            accepted.append(jobset)
-        except AssertionError as refusal:
-            assert "gkenap-team-jobs" in str(refusal) and "resulted in error" not in str(refusal)
-            refused.append(jobset)
-        if len(accepted) == 64:
-            break
-    assert len(accepted) < len(refused) < len(accepted) * 3
-
-    rounds = [run(cluster, kube, accepted[start::4], cluster.vision) for start in range(4)]
+    kube, jobsets = Kube(cluster.box), list(islice(thrown(seed=1), 150))
+    accepted = [jobset for jobset in jobsets if is_accepted(cluster, kube, jobset)]
+    assert len(jobsets) / 4 < len(accepted) < len(jobsets) * 3 / 4
+    rounds = [run(cluster, kube, accepted[start::3]) for start in range(3)]
     assert [wrong for _, found in rounds for wrong in found] == []
     assert sum(ran for ran, _ in rounds) > len(accepted) / 2
 
-    # The policy does not hold an admin, who shows what the same JobSets would do without it.
-    ranked = [each for each in refused if "priorityClassName" in Written(each).pod]
-    _, found = run(cluster, kube, [ranked[0], *[each for each in refused if each not in ranked][:30]], None)
-    assert len({wrong.partition(":")[0] for wrong in found}) == 3, found
+
+def test_without_the_policy_the_judge_finds_each_kind_of_wrong(cluster):
+    """The policy does not hold an admin, who shows what a member's JobSets would do without it."""
+    kube, urgent = Kube(cluster.box), obj("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=10**9)
+    kube.create(urgent)
+    cheats = {
+        "rank": CPU.with_pod(priorityClassName="urgent"),
+        "flavor": CPU.selecting({POOL: "a100s"}).with_pod(tolerations=[{"operator": "Exists"}]),
+        "size": CPU.on("n2-highmem-64"),
+    }
+    for name, cheat in cheats.items():
+        jobset = cheat.with_metadata(name=name).body
+        assert not is_accepted(cluster, kube, jobset)
+        kube.call("POST", JOBSETS, jobset)
+
+    def kinds_found():
+        return {wrong.partition(":")[0] for wrong in wrongs(*look(kube), cluster.profile.flavors)}
+
+    cluster.box.until(lambda: kinds_found() == cheats.keys(), what="each kind of wrong")
     kube.delete(urgent)

@@ -1,11 +1,14 @@
 """The members' policies, as the real API server applies them. No controller runs, so any stack is quick to try."""
 
 import json
+import os
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
 
+from gkenap.addons.base import pins
 from gkenap.catalog.gpudirect_pod import gpudirect_pod
 from gkenap.catalog.machines import catalog
 from gkenap.cluster.api import ApiError as HelperError
@@ -16,13 +19,13 @@ from gkenap.install.policy import storage
 from gkenap.install.teams import team_objects
 from gkenap.jobs.control import create_job
 from gkenap.plan.build import make_plan
+from gkenap.sources.download import Downloads
 from gkenap.sources.kube_yaml import Document
 from sandbox import Sandbox
 from sandbox.api import Api, ApiError
-from sandbox.workstation import mirror
 from tests.e2e.edits.kube import Kube
 from tests.e2e.policy.cases import CPU, H100, HONEST, REFUSED
-from tests.e2e.policy.stacks import MEMBER, VARIED, helper_jobsets
+from tests.e2e.policy.stacks import MEMBER, VARIED, WITH_RDMA, helper_jobsets
 from tests.e2e.policy.written import GPU, POOL, Written
 from tests.objects import obj, own_queues
 from tests.stacks import config, limits, plan
@@ -38,7 +41,11 @@ class Gate:
         self.box, self.kube, self.token = box, Kube(box), box.token_for(MEMBER)
         server = box.kubectl("config", "view", "--output=jsonpath={.clusters[0].cluster.server}").stdout
         self.member, self.plan, self.edits = Api(server, Path(box.env["SSL_CERT_FILE"]), self.token), None, 0
-        release = Path(mirror(), "jobset/v0.11.1/manifests.yaml").read_text()
+        version, url = pins()["jobset"]["version"], pins()["jobset"]["url"]
+        with mock.patch.dict(os.environ, box.env):
+            release = Downloads(box.work_dir / "gkenap.lock").fetch_release(
+                "jobset", version, url.format(version=version), where="jobset"
+            )
         crd = next(
             each for each in yaml.load_all(release, yaml.CSafeLoader) if each["kind"] == "CustomResourceDefinition"
         )
@@ -201,8 +208,7 @@ def test_members_make_compute_domains_only_for_nvlink_and_within_bounds(gate):
         return obj(DOMAIN_API, "ComputeDomain", name, "team-vision", spec=spec)
 
     assert "cannot create resource" in gate.refusal(domain())
-    pool = {"machine_type": "a4x-highgpu-4g", "nodes": 18, "reservation": "gb200s", "rdma": True}
-    gate.install(plan(teams=VARIED["teams"], node_pools={"gb200": pool}))
+    gate.install(plan(**WITH_RDMA))
     gate.kube.until(lambda: "numNodes may be 18" in gate.refusal(domain(nodes=19)), "the policy", 30)
     for body in (domain("rdma-8"), domain(template="rdma-8"), domain(allocationMode="All")):
         assert "starts with nvlink-" in gate.refusal(body)

@@ -79,8 +79,8 @@ class ScaleUp:
     def options(self, spec: Json) -> tuple[list[Pool], str]:
         """The pools to try, best first, and NAP's reason if it has none to offer."""
         existing, refusal = self.existing(), ""
-        # Unlike other pools of NAP's, a group or an NVLink domain is not found again by working out its name.
-        pools = [pool for pool in existing if pool.auto and (gke.PLACEMENT_GROUP in pool.labels or _is_domain(pool))]
+        # Each NVLink domain has a name of its own, so it is not among the pools that NAP would propose again.
+        pools = [pool for pool in existing if pool.auto and _is_domain(pool)]
         taken = {pool.name for pool in (*existing, *self.cluster.pools)}
         for wish in steering.wishes(spec):
             try:
@@ -90,6 +90,7 @@ class ScaleUp:
                     pools += [pool for pool in existing if not pool.auto or gke.POOL in wish]
                     found = steering.pools_for(spec, wish, self.cluster)
                 if (group := wish.get(gke.PLACEMENT_GROUP)) in taken:
+                    pools += [pool for pool in existing if pool.name == group]
                     raise Refusal("nap.pod.compact.placement.node.group.already.exists", group)
                 pools += found
             except Refusal as error:

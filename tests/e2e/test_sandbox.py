@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +75,9 @@ def create_pod(box: Sandbox, name: str, selector: Json, resources: Json, **spec:
     create(box, "v1", "Pod", name, {"nodeSelector": selector, "containers": [container], **spec})
 
 
-def create_job(box: Sandbox, name: str, ranks: int, **container: Any) -> None:
+def create_job(box: Sandbox, name: str, ranks: int, sidecars: Sequence[Json] = (), **container: Any) -> None:
     pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "app", "resources": ONE_GPU} | container]}
+    pod["initContainers"] = list(sidecars)
     job = {"parallelism": ranks, "completions": ranks, "backoffLimit": 0, "template": {"spec": pod}}
     spec = {"replicatedJobs": [{"name": "w", "template": {"spec": job}}]}
     create(box, "jobset.x-k8s.io/v1alpha2", "JobSet", name, spec, labels={"kueue.x-k8s.io/queue-name": "main"})
@@ -159,6 +160,14 @@ def test_a_class_falls_back_when_spot_is_out(box: Sandbox) -> None:
         create_pod(box, name, {GKE + "compute-class": "cheap"}, {"requests": {"cpu": 3}})
         assert node_of(box, name)["metadata"]["labels"][GKE + "gke-provisioning"] == capacity
         box.nap.fail("stockout", capacity="spot")
+
+
+def test_a_sidecar_from_an_unknown_image_idles_until_the_job_ends(box: Sandbox) -> None:
+    sidecar = {"name": "daemon", "image": "vendor/daemon", "restartPolicy": "Always", "command": ["/vendor/daemon"]}
+    create_job(box, "helped", 1, sidecars=[sidecar], command=["sleep", "1"])
+    assert result(box, "helped") == "Completed"
+    (status,) = box.get("pods")["items"][0]["status"]["initContainerStatuses"]
+    assert (status["restartCount"], status["state"]["terminated"]["exitCode"]) == (0, 143)
 
 
 def test_a_tpu_slice_comes_whole(box: Sandbox) -> None:

@@ -27,7 +27,8 @@ def run(tmp_path_factory):
 
         def start(name, machine, **options):
             jobs.submit(Job(name=name, compute_type=machine, image="x", command=["sleep", "900"], **options))
-            rig.reach(name, "Running")
+            wanted = ["Running"] * options.get("num_nodes", 1)
+            box.until(lambda: [pod["status"]["phase"] for pod in rig.pods(name)] == wanted, what=f"{name} to run")
             return rig.node_labels(name)
 
         yield start

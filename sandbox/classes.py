@@ -22,7 +22,7 @@ def pools_for(spec: Json, wish: dict[str, str], compute_class: Json, cluster: Cl
     rules.sort(key=lambda numbered: -numbered[1].get("priorityScore", 0))
     if tolerates(spec, taint(gke.FLEX_START, "true"), by_name=True):
         rules = [(index, rule) for index, rule in rules if dig(rule, "flexStart.enabled")]
-    if not rules or dig(compute_class, "spec.whenUnsatisfiable") == "ScaleUpAnyway":
+    if dig(compute_class, "spec.whenUnsatisfiable") == "ScaleUpAnyway":
         rules.append((-1, {}))
     pools: list[Pool] = []
     refusal = Refusal(

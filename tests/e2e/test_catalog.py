@@ -4,8 +4,10 @@ from gkenap.catalog.machines import catalog
 from gkenap.cluster.target import Target
 from gkenap.jobs.client import Jobs
 from gkenap.jobs.spec import Job
+from sandbox.drivers import NVIDIA_CHART
 
-MACHINES = [machine for machine in catalog().values() if machine.accelerator]
+# A4X Max does not autoscale.
+MACHINES = [machine for name, machine in catalog().items() if machine.accelerator and "a4x-maxgpu" not in name]
 MARKS = {
     "on-demand": ("cloud.google.com/gke-provisioning", "standard"),
     "spot": ("cloud.google.com/gke-spot", "true"),
@@ -15,21 +17,21 @@ MARKS = {
 
 
 def test_each_gets_the_intended_machine_under_its_own_flavor(rig):
-    # Room for all four capacity types at once; a v3 slice is at least 4 hosts.
+    # Room for all four capacity types at once; a v3 slice is at least 4 hosts, and A4X comes in whole NVLink domains.
     limits = [
         {
             "autoprovisioning_machine_type": machine.name,
             "autoprovisioning_max_count": machine.accelerator_count
-            * (4 if machine.accelerator_facts.single_host else 16),
+            * (machine.accelerator_facts.domain_nodes or (4 if machine.accelerator_facts.single_host else 16)),
         }
         for machine in MACHINES
     ]
-    jobs = Jobs(Target(profile=rig.stack(cluster_autoscaling={"limits": limits}).up()))
+    stack = rig.stack(cluster_autoscaling={"limits": limits}, nvidia_dra_driver={"chart": NVIDIA_CHART})
+    jobs = Jobs(Target(profile=stack.up()))
     wanted = {f"{machine.name}-{capacity}": (machine, capacity) for machine in MACHINES for capacity in machine.sold_as}
     assert {capacity for _, capacity in wanted.values()} == MARKS.keys()
     for name, (machine, capacity) in wanted.items():
         extra = {"gke_nap_reservation": "ours"} if capacity == "reservation" else {}
-        extra |= {"placement_policy": "domain"} if machine.family_facts.workload_policy == "always" else {}
         jobs.submit(
             Job(
                 name=name,

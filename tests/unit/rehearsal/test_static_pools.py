@@ -4,7 +4,7 @@ import pytest
 
 from sandbox import labels as gke
 from sandbox import pool_rules
-from tests.unit.rehearsal.world import CLUSTER, ZONES, World, policy, static
+from tests.unit.rehearsal.world import CLUSTER, ZONES, World, pod, policy, static
 
 COMPACT, NAMED = {"type": "COMPACT"}, {"type": "COMPACT", "policyName": "close"}
 RACK, CUBE = {"policyName": "rack"}, {"policyName": "cube"}
@@ -70,3 +70,10 @@ def test_a_class_knows_only_autoscaled_pools(scaling, faults):
     world = World(pools=[static("g2-standard-4", config=config, autoscaling=scaling)])
     world.add_class({"nodepools": ["pool"]})
     assert world.class_faults() == faults
+
+
+@pytest.mark.parametrize(("otherwise", "nodes"), [("DoNotScaleUp", 0), ("ScaleUpAnyway", 1)])
+def test_a_class_with_no_priorities_gets_a_node_only_if_any_will_do(otherwise, nodes):
+    world = World()
+    world.wait(pod(world.add_class(whenUnsatisfiable=otherwise)))
+    assert len(world.nodes()) == nodes

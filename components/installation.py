@@ -24,7 +24,7 @@ from gkenap.install.order import Gate
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, merged
 from gkenap.kube.kinds import HELM_RELEASE, NAMESPACE, RBAC_GROUP
-from gkenap.kube.objects import Key, new_object
+from gkenap.kube.objects import Key, key_of, new_object
 from gkenap.plan.build import Plan
 from gkenap.plan.context import mode_of
 from gkenap.profile import Connection
@@ -202,7 +202,8 @@ class Installation(pulumi.ComponentResource):
             )
         secret, is_replaced = secret_fields(item), key in self._check.steps.replace
         body = self._marked(item)
-        if is_replaced and "spec" in body and pulumi.runtime.is_dry_run():
+        is_remade = any(key == key_of(flavor) for flavor in self._check.steps.remake_flavors)
+        if (is_replaced or is_remade) and "spec" in body and pulumi.runtime.is_dry_run():
             # A preview would try the new spec on the old object, which is still there and refuses it.
             body["spec"] = pulumi.UNKNOWN
         api_version = item.body["apiVersion"].rpartition("/")[2]

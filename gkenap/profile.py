@@ -24,10 +24,10 @@ PACKED_FORMAT = 2
 _MOST_UNPACKED_BYTES = 64 * 2**20
 # Few stacks have these, so they are left out when empty.
 _OPTIONAL_KEYS = (
-    *("tolerations", "nearby", "avoids_borrowing", "closed"),
+    *("tolerations", "nearby", "avoids_borrowing", "closed", "topology_name"),
     *("connection", "min_run_seconds", "spot_warning_seconds", "buckets", "log_view"),
     *("zones", "pools", "reservations", "prepaid_slots", "has_placement", "workload_policies"),
-    *("gpudirect", "topology_levels", "zone_slots", "prepaid_machines"),
+    *("gpudirect", "sidecar_registry", "topology_levels", "zone_slots", "prepaid_machines"),
 )
 
 
@@ -114,6 +114,8 @@ class StoredFlavor:
     """For a listed machine, the names of the policies that the stack made for it, by TPU topology or GPU domain."""
     gpudirect: str = ""
     """`tcpx` or `tcpxo`, if its nodes have that network."""
+    sidecar_registry: str = ""
+    """Where its GPUDirect sidecar comes from, if not from Google's registry."""
     topology_levels: list[str] = field(default_factory=list)
     """The node labels by which Kueue places its Pods, the widest first. Empty if Kueue does not place them."""
 

@@ -74,6 +74,9 @@ rules:
 - apiGroups: [jobset.x-k8s.io]
   resources: [jobsets/status] # to end a job that cannot start
   verbs: [patch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads] # to free a job that asks for a topology which is gone
+  verbs: [get, patch]
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -18,6 +18,7 @@ def _reserved(machine, nodes=4, **settings):
 STACKS = {
     "gpudirect": {
         "cluster_autoscaling": limits(("a3-megagpu-8g", 64), ("a3-highgpu-4g", 8), ("g2-standard-4", 2)),
+        "gpudirect_tcpx": {"registry": "mirror.example.com/google"},
         "node_pools": {
             "high": _reserved("a3-highgpu-8g", gpudirect=True),
             "mega": _reserved("a3-megagpu-8g", gpudirect=True),

@@ -48,6 +48,7 @@ class Recorder(Addon["RecorderSettings"]):
             "teams": {team.namespace: team.name for team in profile.teams.values()},
             "keep_seconds": parse_duration(self.settings.keep),
             "prices": _prices(profile),
+            "lowest_priority": min(profile.priorities.values(), default=0),
         }
 
     def _complete(self, template: Json, files: dict[str, str], context: InstallContext) -> None:

@@ -15,10 +15,14 @@ gke:
   class_placement_policy: 1.33.2-gke.1335000
   class_without_nap: 1.33.3-gke.1136000
   class_family_boot_disk: 1.34.1-gke.1431000
+  pool_dranet: 1.34.1-gke.2037000
   pool_spot_warning: 1.35.0-gke.1171000
   class_rdma: 1.35.2-gke.1842000
   class_spot_warning: 1.36.0-gke.3204000
   class_installs_gib: 1.36.2-gke.1368000
+  asapd_machines: [1.34.3-gke.1318000, 1.35.0-gke.2745000]
+  tcpx: ["1.30", "1.31", "1.32", "1.33", 1.34.5-gke.1153000, 1.35.2-gke.1485000]
+  tcpxo: [1.30.4-gke.1129000, 1.31.1-gke.2008000, 1.32.2-gke.1489001]
 # What each channel gave a new cluster in September 2026. Today's default is at least that.
 gke_channels:
   rapid: 1.36.4-gke.1082000
@@ -27,6 +31,7 @@ gke_channels:
   extended: 1.35.7-gke.1222000
 kueue:
   v1beta2: "0.15"
+  places_queued_jobs: [0.16.8, 0.17.3]
   tests_own_labels_only: [0.17.6, 0.18.2]
 nvidia_gpu_operator:
   gke_support: v24.6.0

@@ -111,7 +111,10 @@ def _unedited(before: Record, proposal: Proposal, sight: Sight) -> Verdict:
 
 def _locate(before: Record, proposal: Proposal, login: Login) -> tuple[Record, Relation, Sight, Sight]:
     """The record, how the plan's cluster relates to the stack's, and a look at each: the stack's, then the plan's."""
-    place, had_pools = proposal.place, bool(before.pools) or before.format == 1
+    place, had_pools = (
+        proposal.place,
+        bool(before.pools or before.policies or before.kept_policies) or before.format == 1,
+    )
     target = _NOTHING
     if place.mode != "new":
         target = look(place, login, ask_gke=place.mode == "existing" and (had_pools or bool(proposal.pools)))

@@ -17,7 +17,9 @@ from gkenap.change.live import Live
 from gkenap.change.losses import Deletion, Effect, Loss, deletion_losses, refusals
 from gkenap.change.lowering import is_short, lowered
 from gkenap.change.names import lasting_names, with_names
-from gkenap.change.own_cloud import cloud_problems, lost_account
+from gkenap.change.own_cloud import cloud_problems, lost_account, rewired_nodes
+from gkenap.change.policies import kept_policies
+from gkenap.change.pool_defaults import kept_defaults
 from gkenap.change.pools import pool_changes
 from gkenap.change.preemption import preempted
 from gkenap.change.record import Declared, Proposal, Record, Steps, Unsettled, Verdict, dumps
@@ -62,6 +64,9 @@ def judge(before: Record, unsettled: Unsettled, proposal: Proposal, facts: Facts
         usd_hour=proposal.usd_hour,
         crds=proposal.crds,
         pools=proposal.pools,
+        kept_defaults=kept_defaults(proposal, facts),
+        policies=proposal.policies,
+        kept_policies=kept_policies(before, proposal, facts),
         buckets=proposal.buckets,
         empty_files=sorted(proposal.empty_files),
         names=names,
@@ -150,6 +155,7 @@ def _edit(
         *lost_entries(objects, jobs),
         *preempted(jobs, old, new),
         *lost_account(before, proposal, seen, jobs),
+        *rewired_nodes(proposal, seen, jobs),
         *pools.losses,
     ]
     problems = [*pools.problems, *cloud_problems(before, proposal, seen)]

@@ -79,7 +79,7 @@ def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id:
         yield Problem(
             "cluster",
             f"already has {shown}, which this stack did not create and would later delete",
-            "for someone else's Kueue or JobSet, set `existing: true` on it, and for a team's namespace, "
+            "for someone else's add-on, such as Kueue, set `existing: true` on it, and for a team's namespace, "
             "`existing_namespace: true`; otherwise take the objects out of the stack, or hand them over with "
             f"`kubectl label --overwrite KIND NAME -n NAMESPACE {labels.OWNER}={owner}`",
         )
@@ -88,7 +88,7 @@ def foreign_objects(live: Live, added: Iterable[Declared], owner: str, stack_id:
 def own_addons(proposal: Proposal, leaving: Collection[Key]) -> Iterator[Problem]:
     """A problem for each add-on that is called existing, though this stack installed it."""
     for addon in proposal.existing_addons:
-        if controller_types()[addon].deployment() in leaving:
+        if addon in controller_types() and controller_types()[addon].deployment() in leaving:
             yield Problem(
                 f"{addon}.existing",
                 "names the controller that this stack installed, and would then delete",

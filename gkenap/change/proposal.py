@@ -7,10 +7,11 @@ from gkenap.addons import addons_of
 from gkenap.catalog.footprint import total
 from gkenap.catalog.versions import version_numbers
 from gkenap.change.declared import declared, spec_only
+from gkenap.change.deferred import deferring
 from gkenap.change.held import raised_limits
 from gkenap.change.names import renamed_queue
 from gkenap.change.pools import planned_shape
-from gkenap.change.record import Place, PoolPlan, Proposal, Record, Unasked
+from gkenap.change.record import Deferred, Place, PoolPlan, Proposal, Record, Unasked
 from gkenap.change.spot import as_recorded
 from gkenap.install.bundle import BUILT_IN_NAMESPACES, Bundle
 from gkenap.kube import labels
@@ -75,6 +76,7 @@ def propose(plan: Plan, bundle: Bundle, connection: Connection) -> Proposal:
             for pool in plan.pools
         },
         policies=planned_policies(plan),
+        ties=plan.ties,
     )
 
 
@@ -86,6 +88,8 @@ def amended(plan: Plan, record: Record) -> Plan:
     plan = _with_recorded_warnings(plan, record)
     if kept := record.kept_defaults:
         plan = replace(plan, pools=[replace(pool, defaults=kept.get(pool.name, pool.defaults)) for pool in plan.pools])
+    if record.deferred != Deferred():
+        plan = replace(plan, profile=deferring(plan.profile, record.deferred, plan.ties))
     names = {
         team.namespace: record.names[team.namespace]
         for name, team in plan.own_namespaces.items()

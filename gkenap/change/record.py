@@ -13,6 +13,7 @@ from gkenap.kube.kinds import CLUSTER_QUEUE, CRD, LOCAL_QUEUE, NAMESPACE
 from gkenap.kube.objects import Key
 from gkenap.plan.nodes import PoolDefaults
 from gkenap.plan.spot import SpotGroup
+from gkenap.plan.teams import Tie
 from gkenap.plan.workload_policies import WorkloadPolicy
 from gkenap.profile import ClusterInfo, Connection, Profile
 
@@ -121,6 +122,7 @@ class Proposal:
     unasked: dict[str, Unasked] = field(default_factory=dict)
     """By static pool."""
     policies: list[WorkloadPolicy] = field(default_factory=list)
+    ties: dict[str, Tie] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,16 @@ class FirstLook:
     @classmethod
     def of(cls, proposal: Proposal) -> "FirstLook":
         return cls(proposal.owner, proposal.objects, proposal.kinds, proposal.needs_version)
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """The flavors that stay as they are for now, for the sake of their jobs."""
+
+    topologies: list[str] = field(default_factory=list)
+    """Those that get no topology yet."""
+    ties: dict[str, dict[str, int]] = field(default_factory=dict)
+    """Those whose tied teams keep the slots that they have."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +191,7 @@ class Record:
     policies: list[WorkloadPolicy] = field(default_factory=list)
     kept_policies: list[WorkloadPolicy] = field(default_factory=list)
     """Those of earlier plans that NAP's pools still have."""
+    deferred: Deferred = field(default_factory=Deferred)
     format: int = FORMAT
 
 
@@ -207,6 +220,8 @@ class Steps:
     """Nodes in each zone, for pools whose size Pulumi has lost track of."""
     lower: list[Json] = field(default_factory=list)
     """Queues with the quota that they have until Pulumi gets to them."""
+    remake_flavors: list[Json] = field(default_factory=list)
+    """Topology-aware flavors that are deleted and created again before Pulumi gets to them."""
     missing_kubeconfig: str = ""
     """Where an empty file has to stand in for the former kubeconfig."""
 

@@ -9,7 +9,7 @@ from gkenap.change.jobs import LiveJob
 from gkenap.change.live import Live
 from gkenap.change.losses import Effect, Loss, describe
 from gkenap.change.topologies import zone_obstacle
-from gkenap.install.references import named_by_pod
+from gkenap.install.references import named_by_pod, networks_of
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mappings_at, strings
 from gkenap.kube.kinds import COMPUTE_CLASS, KUEUE_GROUP, POD
@@ -34,6 +34,10 @@ class Offer:
 
     def may_be_in(self, compute_class: str, zones: set[str]) -> bool:
         """Whether some priority of the class names one of the zones, or names none."""
+        # Only the Profile has the zones of its fixed pools.
+        flavor = self.profile.flavors.get(compute_class) if self.profile else None
+        if flavor and flavor.pools:
+            return not flavor.zones or not zones.isdisjoint(flavor.zones)
         for rule in mappings_at(self.classes.get(Key(*COMPUTE_CLASS, "", compute_class)), "spec", "priorities") or [{}]:
             reserved = (zone for one in mappings_at(rule, "reservations", "specific") for zone in strings(one, "zones"))
             if not (named := {*strings(rule, "location", "zones"), *reserved}) or named & zones:
@@ -77,6 +81,7 @@ def _lost_objects(job: LiveJob, doomed: Collection[Key]) -> Iterator[str]:
         if groups.intersection(addon.provides) and addon.deployment() in doomed:
             yield f"removing the {name} controller"
     named = [key for pods in job.pod_sets for key in named_by_pod(job.key.namespace, pods.template["spec"])]
+    named += [key for pods in job.pod_sets for key in networks_of(pods.template)]
     yield from (f"deleting {describe(key)}" for key in [*named, *account_of(job)] if key in doomed)
 
 
@@ -123,6 +128,11 @@ def _lost_daemons(live: Live, jobs: Collection[LiveJob], doomed: Collection[Key]
         for pod in live.of_type(POD).values()
         if key_of(top := live.top_owner(pod)) in doomed and top.label(labels.SOURCE) in needed
     }
+    for name in needed:
+        addon = addon_types()[name]
+        if any(map(addon.takes_pods_along, doomed)):
+            pods = (pod for key, pod in live.of_type(POD).items() if key.namespace == addon.namespace)
+            served |= {dig(pod, "spec", "nodeName"): name for pod in pods}
     for job in jobs:
         for node in served.keys() & job.nodes.keys():
             yield Loss(job.key, Effect.INTERRUPTED, f"removing {served[node]} from their nodes", WAIT)

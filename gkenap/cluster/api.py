@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 import ssl
 import time
@@ -277,7 +278,9 @@ def _api_error(response: urllib3.BaseHTTPResponse) -> ApiError:
     except (ValueError, KeyError, TypeError):
         message = response.data.decode(errors="replace")[:200] or str(response.reason)
     message = " ".join(message.split())
-    if response.status == 401:
+    if ours := re.search(r"Policy '(gkenap-team-[a-z]+)' with binding '[^']*' denied request: (.*)", message):
+        message = f"{ours[2]} (refused by {ours[1]})"
+    elif response.status == 401:
         message = f"the cluster rejected your login, which may have expired: {_LOGIN}"
     elif response.status == 403:
         return Forbidden(response.status, f"permission denied: {message}")

@@ -13,6 +13,7 @@ from gkenap.cluster.target import Target
 from gkenap.errors import Failed, Problem, Refused, suggest
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, mapping, strings, text
+from gkenap.kube.members import is_member
 from gkenap.profile import ClusterInfo, Connection, Profile, Team, parse_profile
 from gkenap.sources.files import decode, read_bytes
 
@@ -96,11 +97,7 @@ class Session:
             return [teams[name]]
         if len(teams) < 2 or offline:
             return list(teams.values())
-        own = [
-            team
-            for team in teams.values()
-            if any(m.partition(":")[2].lower() in self._identities for m in team.members)
-        ]
+        own = [team for team in teams.values() if team.members and is_member(team.name, team.members, self._identities)]
         return own or list(teams.values())
 
     @property

@@ -4,7 +4,7 @@ import re
 
 from gkenap.catalog.machines import HARDWARE_LABELS
 from gkenap.diagnosis import sizing
-from gkenap.diagnosis.autoscaler import named_pools
+from gkenap.diagnosis.class_pools import rules_with_fixed_pools
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
@@ -23,7 +23,9 @@ def is_naps(name: str) -> bool:
 
 def named(s: Snapshot) -> list[str]:
     """The pools that the Pod's selector or any priority of its class names."""
-    return named_pools(s.sample, s.compute_class)
+    if pool := s.selector.get(labels.NODE_POOL):
+        return [pool]
+    return [name for rule in rules_with_fixed_pools(s.evidence, s.class_name) for name in strings(rule, "nodepools")]
 
 
 def static(s: Snapshot) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 
 from gkenap.diagnosis import pools, sizing
+from gkenap.diagnosis.class_pools import rules_with_fixed_pools
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
@@ -82,13 +83,13 @@ def settings_of_class(evidence: Evidence, name: str) -> Settings:
 
 
 def is_stack_pool(evidence: Evidence, name: str) -> bool:
-    """Whether the pool comes from `node_pools`. The Profile names no pool of a class, so those are taken to."""
+    """Whether the pool comes from `node_pools`. Those of the stack's classes are taken to."""
     if pools.is_naps(name) or name == labels.SYSTEM_POOL:
         return False
     if not evidence.profile or name in evidence.profile.flavors:
         return True
-    classes = (one for one in evidence.all("ComputeClass") if is_stack_class(evidence, one.name))
-    return any(name in strings(rule, "nodepools") for one in classes for rule in mappings_at(one, "spec", "priorities"))
+    classes = (one.name for one in evidence.all("ComputeClass") if is_stack_class(evidence, one.name))
+    return any(name in strings(rule, "nodepools") for one in classes for rule in rules_with_fixed_pools(evidence, one))
 
 
 def _of_pool(evidence: Evidence, name: str) -> Settings:

@@ -12,6 +12,7 @@ from gkenap.catalog.footprint import REQUEST_UNITS
 from gkenap.catalog.machines import HARDWARE_LABELS, Machine, allowed_by_rule, catalog
 from gkenap.catalog.tpu import hosts, topologies
 from gkenap.catalog.versions import has_feature
+from gkenap.diagnosis.class_pools import rules_with_fixed_pools
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
@@ -27,7 +28,7 @@ def accelerator_of(selector: Mapping[str, str]) -> str:
 def candidates(s: Snapshot) -> list[Machine]:
     """The machines that the Pod's pool has or that NAP would choose from, the smallest first. Empty if unsure."""
     if s.class_name:
-        by_rule = [machines_for_rule(s.evidence, rule) for rule in mappings_at(s.compute_class, "spec", "priorities")]
+        by_rule = [machines_for_rule(s.evidence, rule) for rule in rules_with_fixed_pools(s.evidence, s.class_name)]
         found = [machine for machines in by_rule for machine in machines] if all(by_rule) else []
         if found and scales_up_anyway(s) and not s.requests.get(GPU) and not s.requests.get(TPU):
             found += _chosen_by_nap(family="e2")

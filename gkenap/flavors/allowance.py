@@ -8,16 +8,21 @@ from gkenap.catalog.versions import is_older
 from gkenap.errors import Problem
 from gkenap.flavors.base import NodeRequest, PodSize
 from gkenap.flavors.nap import NapFlavor
+from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.pods import PodSet
 from gkenap.kube.resources import GPU, TPU, Resources, describe_amount
+from gkenap.kube.scheduling import Taint
 
 
 class Allowance(NapFlavor):
     """The flavor `cpu-only`. Its slots are CPUs."""
 
     def kueue_spec(self) -> Json:
-        return {}
+        # Kueue gives Pods the label, which keeps them off the system pool and listed machines. NAP puts a label on new
+        # nodes only for a Pod that tolerates it too; with this effect, DaemonSets still run there.
+        mark = Taint(labels.FLAVOR, self.name, "PreferNoSchedule")
+        return {"nodeLabels": {mark.key: mark.value}, "tolerations": [mark.toleration()]}
 
     def _part_of_machine(self, nodes: NodeRequest, room: Resources) -> PodSize:
         """The smallest machine of the same series that holds the request, whole."""

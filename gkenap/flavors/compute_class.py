@@ -29,13 +29,22 @@ class ClassFlavor(Flavor):
 
     def node_selector(self, nodes: NodeRequest) -> dict[str, str]:
         # GKE's admission rejects nearly every other selector beside a class.
-        return self.node_mark(self.name) | nodes.zone_selector
+        return self.node_mark(self.name) | nodes.zone_selector | self._tpu_selector()
+
+    def _tpu_selector(self) -> dict[str, str]:
+        """GKE rejects a TPU Pod without these labels, unless a `tpu` priority supplies them. A pool's rule does not."""
+        if not (self.topology and self.pools):
+            return {}
+        first, *others = self.machine_types
+        is_one_type = all(other.accelerator == first.accelerator for other in others)
+        return {labels.TPU_TOPOLOGY: self.topology} | (first.accelerator_label if is_one_type else {})
 
     def own_taints(self) -> dict[str, str]:
         return self.node_mark(self.name)
 
     def _nodes_to_avoid(self, nodes: NodeRequest) -> list[Requirement]:
-        return []
+        types = sorted({machine.accelerator for machine in self.machine_types})
+        return [Requirement(labels.TPU_ACCELERATOR, "In", types)] if self._tpu_selector() and len(types) > 1 else []
 
     @property
     def creates_all_nodes(self) -> bool:

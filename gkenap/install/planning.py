@@ -7,6 +7,7 @@ from gkenap.config.load import Stack
 from gkenap.errors import Refused
 from gkenap.install.bundle import BUILT_IN_NAMESPACES, Bundle, make_bundle
 from gkenap.install.entries import check_entries
+from gkenap.install.own_classes import own_class_notes
 from gkenap.kube.kinds import NAMESPACE
 from gkenap.plan.build import LOCK_FILE, Plan, make_plan
 from gkenap.plan.context import LiveCluster, mode_of
@@ -47,7 +48,8 @@ def plan_and_bundle(stack: Stack, downloads: Downloads, live: LiveCluster | None
     bundle = make_bundle(stack, plan, downloads)
     doubts = _unprovided(bundle) if mode_of(stack.config) == "new" else []
     empty = [f"{file} has no objects." for file in bundle.empty_files]
-    return replace(plan, notes=[*plan.notes, *doubts, *empty]), bundle
+    classes = own_class_notes(bundle.items.values(), plan.profile)
+    return replace(plan, notes=[*plan.notes, *doubts, *classes, *empty]), bundle
 
 
 def _unprovided(bundle: Bundle) -> list[str]:

@@ -1,11 +1,13 @@
 """What an object needs because it, or its Pods, name it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gkenap.addons import addon_types
 from gkenap.install.items import Item
+from gkenap.install.policy.order import waits_for_policies
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mappings_at, strings
 from gkenap.kube.kinds import ADMISSION_GROUP, CRD, HELM_RELEASE, NAMESPACE, RBAC_GROUP, SERVER_TYPES
@@ -13,6 +15,7 @@ from gkenap.kube.objects import Key, defined_type
 from gkenap.kube.pods import pod_templates
 from gkenap.kube.scheduling import all_pass, equal_to, selects
 
+_NETWORK = ("networking.gke.io", "Network")
 _NAMED_IN_PODS = {
     "configMap": ("ConfigMap", "name"),
     "configMapRef": ("ConfigMap", "name"),
@@ -35,6 +38,7 @@ class Index:
         self.pod_rules: dict[str, list[Key]] = defaultdict(list)
         self.controllers: dict[str, list[Key]] = defaultdict(list)
         self.charts: dict[str, list[Key]] = defaultdict(list)
+        self.team_policies = [key for key, item in items.items() if item.generated and key.group == ADMISSION_GROUP]
         for key, item in items.items():
             for group in item.provides:
                 self.charts[group].append(key)
@@ -87,6 +91,8 @@ class Index:
         body = self.items[key].body
         yield from self.foundations(key)
         yield from _named_by_kind(key, body)
+        if self.items[key].generated and waits_for_policies(key):
+            yield from self.team_policies
         if self.templates[key] or key.type == HELM_RELEASE:
             yield from self.pod_rules.get(key.namespace, [])
         for account in self.accounts(key):
@@ -94,6 +100,7 @@ class Index:
             yield from self.bindings.get(account, [])
         for template in self.templates[key]:
             yield from named_by_pod(key.namespace, template["spec"])
+            yield from networks_of(template)
         for addon in addon_types().values():
             yield from addon.references(key, body, has_pods=bool(self.templates[key]))
         yield from self.charts.get(key.group, [])
@@ -131,6 +138,17 @@ def _named_by_kind(key: Key, body: Json) -> Iterator[Key]:
     elif key.type == ("", "PersistentVolumeClaim"):
         yield Key("storage.k8s.io", "StorageClass", "", str(dig(spec, "storageClassName")))
         yield Key("", "PersistentVolume", "", str(dig(spec, "volumeName")))
+    elif key.type == _NETWORK:
+        yield Key(_NETWORK[0], "GKENetworkParamSet", "", str(dig(spec, "parametersRef", "name")))
+
+
+def networks_of(template: Json) -> list[Key]:
+    """The GKE Networks that a Pod's annotation names."""
+    try:
+        interfaces = json.loads(str(dig(template, "metadata", "annotations", "networking.gke.io/interfaces")))
+    except ValueError:
+        return []
+    return [Key(*_NETWORK, "", str(each.get("network"))) for each in mappings_at(interfaces)]
 
 
 def named_by_pod(namespace: str, pod: Json) -> Iterator[Key]:

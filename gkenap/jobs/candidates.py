@@ -105,7 +105,8 @@ def _named(job: Job, flavors: Collection[Flavor], asked: list[MachineChoice]) ->
     known = {flavor.name: flavor for flavor in flavors if isinstance(flavor, kind)}
     name = (job.compute_class or job.node_pool or "").lower()
     if not (flavor := known.get(name)):
-        raise Refused(Problem(where, f"{name} is not a {what} that jobs can ask for here", suggest(name, known)))
+        fix = f"{suggest(name, known)}; a {what} has a quota only if the stack lists it under `{kind.section}`"
+        raise Refused(Problem(where, f"{name} is not a {what} that jobs can ask for here", fix))
     fitting = [choice for choice in asked if choice.machine in flavor.machine_types]
     if asked and not fitting:
         rule = f"{job.compute_type} is not a machine of {name}, which has {', '.join(flavor.machines[:8])}"

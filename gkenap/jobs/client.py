@@ -11,6 +11,7 @@ from gkenap.cluster.session import Session
 from gkenap.cluster.target import Target, with_remembered
 from gkenap.errors import Problem, Refused
 from gkenap.jobs.jobset import build_jobset
+from gkenap.jobs.network.compute_domain import with_its_domain
 from gkenap.jobs.preflight import Placement, preflight
 from gkenap.jobs.spec import Duration, Job
 from gkenap.jobs.status import JobStatus
@@ -30,6 +31,11 @@ class CheckedJob:
 
     placement: Placement
     manifest: Json
+
+    @property
+    def manifests(self) -> list[Json]:
+        """All that `submit` would create, in order: the job's ComputeDomain if it has one, and its JobSet."""
+        return with_its_domain(self.manifest)
 
     def __repr__(self) -> str:
         return f"<CheckedJob {self.placement.job.name}: {self.placement}>"

@@ -13,6 +13,7 @@ from gkenap.errors import Problem, Refused, refuse_if
 from gkenap.flavors import Flavor, NodeRequest
 from gkenap.flavors.base import SPOT_LABELS
 from gkenap.jobs.spec import Job
+from gkenap.jobs.topology import topology_annotations
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.resources import GPU, TPU, Resources
@@ -40,6 +41,8 @@ class Hardware:
     notes: list[str]
     queue_labels: dict[str, str] = field(default_factory=dict)
     """What the user's own ResourceFlavors add to its Pods' selector, which may choose their capacity type."""
+    spans_zones: bool = False
+    """Whether the job lets its Pods be in several zones."""
 
     @property
     def machine(self) -> Machine:
@@ -76,7 +79,7 @@ class Hardware:
     @property
     def pod_annotations(self) -> dict[str, str]:
         """What its Pods tell Kueue about where they want to be."""
-        return {}
+        return topology_annotations(self.flavor, self.pods, self.request, spans_zones=self.spans_zones)
 
     @property
     def max_run_seconds(self) -> int:
@@ -136,7 +139,7 @@ def hardware_for(job: Job, flavor: Flavor, choice: MachineChoice) -> Hardware:
     refuse_if(problems)
     gpus = size.request.get(GPU, 0) if job.gpus else 0
     settled = replace(asked, machine=size.machine, capacity=flavor.capacity_for(asked), gpus=gpus)
-    return Hardware(flavor, settled, nodes, job.num_slices, size.request, size.notes)
+    return Hardware(flavor, settled, nodes, job.num_slices, size.request, size.notes, spans_zones=job.spans_zones)
 
 
 def _slice_problems(job: Job, flavor: Flavor, hosts: int) -> Iterator[Problem]:

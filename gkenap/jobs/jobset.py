@@ -15,6 +15,7 @@ from gkenap.kube.kinds import JOBSET_API
 from gkenap.kube.launcher import INTERRUPTED
 from gkenap.kube.names import user_label
 from gkenap.kube.resources import TPU
+from gkenap.kube.topology import NODE_GONE
 from gkenap.profile import Profile
 
 CONTAINER = "main"
@@ -52,7 +53,10 @@ def build_jobset(placement: Placement, profile: Profile, image: str, user: str =
         # Gives an interruption a failure reason of its own, which the JobSet's rule below tells from a crash.
         "podFailurePolicy": {
             "rules": [
-                {"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+                {
+                    "action": "FailJob",
+                    "onPodConditions": [{"type": sign, "status": "True"} for sign in ("DisruptionTarget", NODE_GONE)],
+                },
                 {
                     "action": "FailJob",
                     "onExitCodes": {"containerName": CONTAINER, "operator": "In", "values": [INTERRUPTED]},

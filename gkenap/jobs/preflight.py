@@ -13,6 +13,7 @@ from gkenap.jobs.candidates import NoSuchHardware, candidates
 from gkenap.jobs.gang import Gang, gang_of
 from gkenap.jobs.hardware import Hardware, hardware_for
 from gkenap.jobs.nearest import nearest
+from gkenap.jobs.network.advice import network_notes
 from gkenap.jobs.options import flag
 from gkenap.jobs.prepaid import Option, ReadQueues, choose
 from gkenap.jobs.quota import TeamQueues, shortfall
@@ -97,6 +98,7 @@ def preflight(job: Job, profile: Profile, team: Team, read_queues: ReadQueues | 
     gang = gang_of(job, hardware, team.namespace, uuid.uuid4().hex if read_queues else "")
     cautions = _cautions(job, profile, team, hardware, queue)
     notes = [*chosen, *hardware.notes, *gang.notes, *cautions, *bucket_notes(job, team)]
+    notes += network_notes(job, hardware, profile, team)
     price = hardware.flavor.price(hardware.node_request, hardware.pods)
     return Placement(job, team, hardware, queue.name if queue else None, priority, price, notes, gang)
 

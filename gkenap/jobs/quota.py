@@ -92,7 +92,8 @@ def shortfall(hardware: Hardware, quota: Resources) -> str | None:
 
 def _pod(hardware: Hardware) -> Pod:
     """As much of the job's Pod as Kueue looks at."""
-    return Pod(spec={**hardware.scheduling, "containers": [{"resources": {"requests": hardware.request.quantities()}}]})
+    spec = {**hardware.scheduling, "containers": [{"resources": {"requests": hardware.request.quantities()}}]}
+    return Pod(metadata={"annotations": hardware.pod_annotations}, spec=spec)
 
 
 def _per_pod(hardware: Hardware) -> Resources:

@@ -13,6 +13,7 @@ from gkenap.flavors import KINDS
 from gkenap.kube import labels
 from gkenap.kube.durations import parse_duration
 from gkenap.plan import cluster
+from gkenap.plan.availability import unchecked_zones
 from gkenap.plan.classes import PlannedClass, planned_classes
 from gkenap.plan.context import Context, LiveCluster
 from gkenap.plan.cost import CostLine, check_budget, worst_case
@@ -98,7 +99,8 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
     flavors = _flavors(context, limits, listed, classes, pools)
     named = {*config.machine_types, *config.prices, *(name for flavor in flavors for name in flavor.machines)}
     machines = {name: context.machines[name] for name in sorted(named) if name in context.machines}
-    versions = addon_versions(config)
+    hardware = _hardware(context, flavors, listed)
+    versions = addon_versions(config, hardware)
     generated = "kueue" in versions and not config.kueue.config_path
     flavors = _with_levels(context, flavors, pools, kueue_config, generated=generated)
     teams = planned_teams(context, flavors)
@@ -110,7 +112,8 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
         check_own_topologies(context, kueue_config, pools)
     if not generated and any(team.model_fields_set & _QUOTA_KEYS for team in config.teams.values()):
         context.notes.append("The teams' shares, quotas and borrowing have no effect, since no queues are generated.")
-    _check_addons(context, flavors, listed)
+    context.notes += unchecked_zones([machines[name] for flavor in flavors for name in flavor.machines], context.region)
+    _check_addons(context, hardware)
     cost = worst_case(context, limits)
     check_budget(context, cost)
     refuse_if(context.problems)
@@ -213,10 +216,13 @@ def _check_flavor_names(context: Context, flavors: Sequence[StoredFlavor]) -> No
         context.refuse("cluster_autoscaling.limits", rule, "move some into compute classes")
 
 
-def _check_addons(context: Context, flavors: Sequence[StoredFlavor], listed: Sequence[ListedMachine]) -> None:
+def _hardware(context: Context, flavors: Sequence[StoredFlavor], listed: Sequence[ListedMachine]) -> PlannedHardware:
     machines = [context.machines[name] for flavor in flavors for name in flavor.machines]
-    hardware = PlannedHardware(flavors, machines, {each.demand.where: each.machine for each in listed})
-    for finding in (finding for addon in addons_of(context.config) for finding in addon.check(hardware)):
+    return PlannedHardware(flavors, machines, {each.demand.where: each.machine for each in listed})
+
+
+def _check_addons(context: Context, hardware: PlannedHardware) -> None:
+    for finding in (finding for addon in addons_of(context.config, hardware) for finding in addon.check(hardware)):
         if isinstance(finding, Note):
             context.notes.append(finding.text)
         elif isinstance(finding, NeedsGke):

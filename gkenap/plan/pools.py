@@ -41,6 +41,8 @@ class Pool:
     defaults: PoolDefaults
     private_nodes: bool
     """Whether its nodes have no public address. A pool with a fast network has to say so itself."""
+    sidecar_registry: str = ""
+    """That of its GPUDirect plugin, if the stack names one."""
 
     @property
     def nodes(self) -> PoolNodes:
@@ -112,6 +114,7 @@ class Pool:
             prepaid_slots=self.prepaid_nodes,
             has_placement=bool(self.nodes.placement_policy),
             gpudirect=facts.gpudirect if settings.gpudirect else "",
+            sidecar_registry=self.sidecar_registry,
         )
 
 
@@ -147,6 +150,8 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
     capacity = context.capacity(settings.capacity, settings.reservation, settings.zones or context.zones, where)
     zones = _named_zones(settings) or context.zones[:1]
     topology = slice_topology(context, machine, settings.topology, where)
+    plugins = {"tcpx": context.config.gpudirect_tcpx, "tcpxo": context.config.gpudirect_tcpxo}
+    plugin = plugins.get(machine.accelerator_facts.gpudirect if settings.gpudirect else "")
     pool = Pool(
         name=name,
         settings=settings,
@@ -163,6 +168,7 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
             pool_placement.starts_compact(settings, machine, zones), machine.accelerator_facts.gpu_driver
         ),
         private_nodes=context.live.has_private_nodes(name) if context.live else True,
+        sidecar_registry=plugin.registry or "" if plugin else "",
     )
     context.require_sold_as(machine, capacity, where)
     context.require_boot_disk(machine, settings.disk_type, f"{where}.disk_type")

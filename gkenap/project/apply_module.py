@@ -14,6 +14,7 @@ _ADDONS = {
     "jobset": "jobset",
     "nvidia_gpu_operator": "nvidia_gpu_operator",
     "gpu_operator": "nvidia_gpu_operator",
+    "nvidia_dra_driver": "nvidia_dra_driver",
     "nccl_gib_plugin": "nccl_gib_plugin",
     "gib": "nccl_gib_plugin",
     "asapd_lite": "asapd_lite",
@@ -21,8 +22,10 @@ _ADDONS = {
 _SHIPPED = "gkenap ships this add-on's manifest"
 _REASONS = {
     **dict.fromkeys(("path", "config_path", "config_template_vars", "image", "node_affinity"), _SHIPPED),
-    **dict.fromkeys(("accelerator_count", "target_architecture"), "follows from the stack's machine types"),
-    **dict.fromkeys(("cert_manager", "nvidia_dra_driver"), "is not an add-on here: add it to apply_manifests"),
+    **dict.fromkeys(
+        ("accelerator_count", "accelerator_type", "target_architecture"), "follows from the stack's machine types"
+    ),
+    "cert_manager": "is not an add-on here: add it to apply_manifests",
     **dict.fromkeys(("project_id", "cluster_id", "gke_cluster_exists"), "manifests go to the stack's own cluster"),
     "template_vars": "Toolkit renders neither inline content nor a URL, so these had no effect",
     "content": "Toolkit ignores it beside a source",

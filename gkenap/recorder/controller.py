@@ -60,7 +60,8 @@ class Controller:
             return
         if not record or record.is_closed:
             self._open.pop(uid, None)
-        if record and not record.is_closed and (record.state == "Pending" or _is_winding_down(record)):
+        is_due = bool(keeper and keeper.awaits_tick)
+        if record and not record.is_closed and (is_due or record.state == "Pending" or _is_winding_down(record)):
             self._restless.add(uid)
         else:
             self._restless.discard(uid)

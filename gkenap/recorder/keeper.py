@@ -25,6 +25,7 @@ from gkenap.recorder.pod_events import PodEvents
 from gkenap.recorder.sight import Prices, Sight
 from gkenap.recorder.story import advanced, conclude, new_record, settle
 from gkenap.recorder.topology_requests import asks_in_vain, without_request
+from gkenap.recorder.unranked import lift
 
 log = logging.getLogger("recorder")
 _BYTES_READ = 256 * 1024
@@ -38,6 +39,7 @@ class Settings:
     """Each team's name, by its namespace."""
     keep_seconds: int
     prices: Prices
+    lowest_priority: int = 0
 
 
 def records_path(namespace: str, name: str = "") -> str:
@@ -56,6 +58,7 @@ class Keeper:
         self._namespace, self._name = namespace, name
         self._stored: Json | None = None
         """The JobRecord as it was last read or written; None if it must be read."""
+        self.awaits_tick = False
         self._own = f"{labels.JOBSET_UID}={uid}"
         self._path = records_path(namespace, record_name(name, uid))
 
@@ -83,6 +86,8 @@ class Keeper:
             self._fail(jobset, condition)
         if asks_in_vain(jobset, sight.workload):
             self._drop_topology_request(sight.workload.name)
+        if not record.has_ended:
+            self.awaits_tick = lift(self._api, sight.workload, self._settings.lowest_priority, is_tick=with_events)
         return record
 
     def _sight(self, jobset: JobSet, parts: Parts, stored: Record, *, with_events: bool) -> Sight:

@@ -47,7 +47,7 @@ def slim_jobset(body: Json) -> JobSet:
 
 def slim_workload(body: Json) -> Workload:
     """The Workload without its Pods' templates."""
-    return Workload(_with(body, _only(body["spec"], ["active"])))
+    return Workload(_with(body, _only(body["spec"], ["active", "priority", "priorityClassRef"])))
 
 
 def slim_pod(body: Json) -> Pod:

@@ -89,7 +89,7 @@ def test_an_old_kueue_installs_as_released_and_an_upgrade_that_would_strand_obje
 
 
 def test_the_gpu_add_ons_reach_the_right_nodes(rig):
-    machines = {"a3-ultragpu-8g": 8, "a4x-highgpu-4g": 4}
+    machines = {"a3-ultragpu-8g": 8, "a4x-highgpu-4g": 72}
     limits = [{"autoprovisioning_machine_type": name, "autoprovisioning_max_count": n} for name, n in machines.items()]
     stack = rig.stack(
         **OFF,

@@ -90,7 +90,9 @@ def test_every_old_resource_still_has_its_name_or_an_alias(stored):
         for alias in (alias.spec for alias in each.request.aliases):
             parent = alias.parentUrn.split("::")[2].rpartition("$")[2] if alias.parentUrn else path
             known.add(f"urn:pulumi:test::gkenap::{parent}${alias.type or each.type}::{alias.name or each.name}")
-    assert set((stored / "urns.txt").read_text().splitlines()) - known == set()
+    gone = set((stored / "urns.txt").read_text().splitlines()) - known
+    # The stack of that day had A4X Max in its limits, which is refused.
+    assert {urn.rpartition("::")[2] for urn in gone} == {"gkenap:ResourceFlavor.kueue.x-k8s.io/a4x-maxgpu-4g-metal"}
 
 
 def test_the_names_of_cloud_resources_are_stable():

@@ -7,8 +7,8 @@ import pytest
 from gkenap.catalog.machines import catalog
 from gkenap.catalog.offers import RESOURCE_NAME
 from gkenap.config.load import parse_config
+from gkenap.flavors import NodeRequest, flavors_of
 from gkenap.install.classes import compute_class
-from gkenap.install.own_classes import own_class_notes
 from gkenap.plan.availability import unchecked_zones
 from gkenap.plan.build import make_plan
 from gkenap.plan.context import LiveCluster
@@ -276,6 +276,7 @@ def test_the_note_on_zones_lists_those_of_the_stacks_accelerators():
     (note,) = unchecked_zones(machines, "us-central1")
     assert f"machine-types list --filter='name=({V6E} {L4}) AND zone~^us-central1-'" in note
     assert "accelerator-types list --filter='name=(nvidia-tesla-t4) AND" in note
+    assert any("machine-types list" in note for note in plan().notes)
     assert unchecked_zones([catalog()["n2-standard-8"]], "us-central1") == []
 
 
@@ -293,7 +294,19 @@ def test_the_note_on_zones_lists_those_of_the_stacks_accelerators():
 def test_a_class_in_the_users_manifests_gets_a_note(rule, lacking, small_mirror, tmp_path):
     spec = {"nodePoolAutoCreation": {"enabled": True}, "priorities": [rule]}
     theirs = inline(obj("cloud.google.com/v1", "ComputeClass", "theirs", spec=spec))
-    planned, bundle = planned_bundle(tmp_path, **a_class(on(L4)), apply_manifests=[theirs])
-    (note,) = own_class_notes(bundle.items.values(), planned.profile)
+    planned, _ = planned_bundle(tmp_path, **a_class(on(L4)), apply_manifests=[theirs])
+    (note,) = (note for note in planned.notes if "ComputeClass" in note)
     assert "ComputeClass theirs" in note and "`compute_classes`" in note
     assert re.findall(r"no limit for ([\w-]+)", note) == ([lacking] if lacking else [])
+
+
+@pytest.mark.parametrize("second", [V6E, "ct5lp-hightpu-4t"])
+def test_a_pod_of_a_class_of_tpu_pools_names_its_accelerator_and_topology(second):
+    pools = {name: on(machine, topology="4x4", max_nodes=4) for name, machine in {"p": V6E, "q": second}.items()}
+    keys = a_class({"node_pool": "p"}, {"node_pool": "q"}, max_count=None, topology="4x4", node_pools=pools)
+    flavor, nodes = flavors_of(plan(**keys).profile)["c"], NodeRequest(catalog()[V6E], topology="4x4")
+    selector, key = flavor.node_selector(nodes), "cloud.google.com/gke-tpu-accelerator"
+    assert selector["cloud.google.com/gke-tpu-topology"] == "4x4"
+    assert (selector.get(key), key in str(flavor.affinity(nodes))) == (
+        ("tpu-v6e-slice", False) if second == V6E else (None, True)
+    )

@@ -52,6 +52,7 @@ def test_the_key_swaps_only_the_namespace_the_default_queue_and_a_policy_binding
         "LocalQueue.kueue.x-k8s.io/legacy/gkenap",
         "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io/gkenap-team-jobs-in-existing-namespaces",
         "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io/gkenap-team-cancels-in-existing-namespaces",
+        "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io/gkenap-team-storage-in-existing-namespaces",
     }
 
 
@@ -85,9 +86,10 @@ def test_the_members_policy_binds_in_it(tmp_path):
     assert {(spec["policyName"], *spec["validationActions"]) for spec in specs} == {
         ("gkenap-team-jobs", "Deny"),
         ("gkenap-team-cancels", "Deny"),
+        ("gkenap-team-storage", "Deny"),
     }
     bound = [name for spec in specs for name in selected(spec["matchResources"]["namespaceSelector"], made)]
-    assert sorted(bound) == ["legacy"] * 2 + ["team-speech"] * 2
+    assert sorted(bound) == ["legacy"] * 3 + ["team-speech"] * 3
 
 
 def test_own_queues_may_not_put_a_default_queue_in_it(tmp_path):

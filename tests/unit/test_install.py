@@ -231,13 +231,13 @@ def test_depends_on_may_name_what_is_switched_off_secret_or_someone_elses(tmp_pa
 
 
 def test_the_plan_names_what_a_new_cluster_will_lack(tmp_path):
-    keys = {"kueue": {"install": False}, "apply_manifests": [inline(own_queues()[0])]}
+    keys = {"kueue": {"install": False}, "apply_manifests": [inline(own_queues()[0])], "cluster_autoscaling": limits()}
     assert planned_bundle(tmp_path, **keys)[0].notes == [
         "apply_manifests[0].content:1 needs the namespace research, which nothing in the stack creates.",
         "apply_manifests[0].content:1 needs the CRD for LocalQueue, which nothing in the stack creates.",
     ]
     assert "research" not in str(planned_bundle(tmp_path, cluster={"existing": True}, **keys)[0].notes)
-    assert planned_bundle(tmp_path, apply_manifests=[inline(*USERS)])[0].notes == []
+    assert planned_bundle(tmp_path, cluster_autoscaling=limits(), apply_manifests=[inline(*USERS)])[0].notes == []
 
 
 def test_a_price_installs_nothing(tmp_path):

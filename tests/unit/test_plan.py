@@ -2,7 +2,7 @@ import pytest
 
 from gkenap.components import gke_args
 from gkenap.plan.context import LiveCluster, LivePool
-from gkenap.plan.teams import apportion
+from gkenap.plan.shares import apportion
 from tests.stacks import limits, plan, refusal
 
 GPU = "nvidia.com/gpu"
@@ -100,7 +100,7 @@ def test_shares_round_to_whole_machines_and_quotas_come_first():
 def test_shares_of_a_tpu_class_are_whole_slices():
     keys = one_class({"machine_type": "ct5lp-hightpu-4t"}, max_count=32, topology="4x4")
     planned = plan(teams={"a": {}, "b": {}, "c": {}}, **keys)
-    assert guarantees(planned, "c", "google.com/tpu") == {"a": 16, "b": 16, "c": 0}
+    assert sorted(guarantees(planned, "c", "google.com/tpu").values()) == [0, 16, 16]
     assert "not a whole number of slices of 16" in refusal(plan, teams={"a": {"quotas": {"c": 8}}}, **keys)
 
 

@@ -182,7 +182,7 @@ def _reservations(flavor: Flavor) -> Iterator[Json]:
 
 def _gpudirect(flavor: Flavor) -> Json:
     machine = flavor.machine_types[0]
-    parts = gpudirect_pod(machine, flavor.profile.addons)
+    parts = gpudirect_pod(machine, flavor.profile.addons, flavor.sidecar_registry)
     # A webhook's round trip may drop a `false`, so each field has a list of the forms that it may take.
     forms = {key: [value] for key, value in parts.sidecar.items()}
     mounts = parts.sidecar["volumeMounts"]

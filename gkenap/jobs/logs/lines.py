@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
+from gkenap.catalog.gpudirect_pod import SIDECARS
 from gkenap.kube.launcher_marks import without_marks
 
 SECOND = 10**9
@@ -61,8 +62,8 @@ class Line(NamedTuple):
 
 
 def is_the_jobs_own(container: str) -> bool:
-    """Whether a container's output is the job's. GKE adds sidecars of its own, for buckets."""
-    return not container.startswith("gke-gcsfuse-")
+    """Whether a container's output is the job's. The sidecars for buckets and for GPUDirect are not."""
+    return not container.startswith("gke-gcsfuse-") and container not in SIDECARS
 
 
 def nanos_of(stamp: str) -> int:

@@ -40,7 +40,7 @@ def pod_parts(job: Job, hardware: Hardware, profile: Profile) -> PodParts:
     if network.nvlink:
         parts.claims[compute_domain.CLAIM] = compute_domain.name_for(job.name)
     if network.nics == "gpudirect":
-        direct = gpudirect_pod(machine, profile.addons)
+        direct = gpudirect_pod(machine, profile.addons, hardware.flavor.sidecar_registry)
         parts.sidecars, parts.annotations = [direct.sidecar], direct.annotations
         parts.volumes, parts.mounts = direct.volumes, direct.mounts
     if network.nics == "multislice":

@@ -264,7 +264,20 @@ GB300 = {
         "nodes": 2,
         "reservation": "gb300s",
         "zones": [A],
-    }
+    },
+    "nvidia_dra_driver": {"chart": "chart"},
+}
+HIGH, MEGA = (
+    {IDLE_POOL: {"machine_type": machine, "max_nodes": 2, "zones": [A], "gpudirect": True}}
+    for machine in ("a3-highgpu-8g", "a3-megagpu-8g")
+)
+# For each add-on that comes with its hardware: that hardware, and another version.
+BY_HARDWARE = {
+    "nvidia_dra_driver": (GB300, "v25.8.1"),
+    "gpudirect_tcpx": (HIGH, "v3.1.12"),
+    "gpudirect_tcpxo": (MEGA, "v1.0.14"),
+    "device_injector": (MEGA, "sha256:" + "0" * 64),
+    "asapd_lite": (GB300, "v0.0.9"),
 }
 ADDONS = [
     refused("kueue.install", False, TRAIN, QUEUED),
@@ -292,8 +305,24 @@ ADDONS = [
     applied("nvidia_gpu_operator.values", {"dcgmExporter": {"enabled": False}}, given=OPERATOR),
     applied("nccl_gib_plugin.install", True, also=B200),
     applied("nccl_gib_plugin.version", "v1.0.6", given=B200 | {"nccl_gib_plugin.install": True}),
-    applied("asapd_lite.install", True, also=GB300),
-    applied("asapd_lite.version", "v0.0.9", given=GB300 | {"asapd_lite.install": True}),
+    applied("nccl_gib_plugin.existing", True),
+    applied("nccl_gib_plugin.registry", "mirror.example.com", given=B200 | {"nccl_gib_plugin.install": True}),
+    *(
+        edit
+        for name, (hardware, version) in BY_HARDWARE.items()
+        for edit in (
+            applied(f"{name}.install", True, given=hardware),
+            applied(f"{name}.existing", True, given=hardware),
+            applied(f"{name}.version", version, given=hardware),
+        )
+    ),
+    *(
+        applied(f"{name}.registry", "mirror.example.com", given=hardware)
+        for name, (hardware, _) in BY_HARDWARE.items()
+        if name != "nvidia_dra_driver"
+    ),
+    applied("nvidia_dra_driver.chart", "moved-chart", given=GB300),
+    applied("nvidia_dra_driver.values", {"logVerbosity": "2"}, given=GB300),
 ]
 
 CLAIM, LICENCE, NOTES = (f"apply_manifests.{index}" for index in range(3))

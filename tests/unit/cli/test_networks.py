@@ -67,7 +67,8 @@ def dry_run(tmp_path, stack, *flags):
 def test_a_gpudirect_pod(kind, name, version, nics, more_devices, host):
     jobset = fast_jobset(kind)
     _, sidecar = pod(jobset)["initContainers"]
-    assert sidecar["image"] == f"us-docker.pkg.dev/gce-ai-infra/gpudirect-{name}/tcpgpudmarxd-dev:{version}"
+    registry = {"high": "mirror.example.com/google", "mega": "us-docker.pkg.dev"}[kind]
+    assert sidecar["image"] == f"{registry}/gce-ai-infra/gpudirect-{name}/tcpgpudmarxd-dev:{version}"
     assert sidecar["restartPolicy"] == "Always"
     assert not is_the_jobs_own(sidecar["name"])
     annotations = job_spec(jobset)["template"]["metadata"]["annotations"]

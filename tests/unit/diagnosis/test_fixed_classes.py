@@ -11,6 +11,7 @@ from tests.unit.diagnosis import builders as b
 
 FLAVOR = StoredFlavor("cheap", "class", "cheap", ["g2-standard-4"], 1, {}, pools=["floor", "grows"])
 PROFILE = replace(b.PROFILE, flavors={"cheap": FLAVOR})
+NO_RULE = "no.scale.up.nap.ccc.pod.incompatible"
 CANNOT_GROW = "NapDisabledAndNoMatchingNodegroups"
 
 
@@ -44,3 +45,14 @@ def test_a_job_in_a_fixed_class_is_not_told_to_switch_auto_creation_on(ours):
 def test_the_profile_supplies_the_pools_that_the_priorities_leave_out():
     evidence = b.world(a_class({"nodepools": ["grows"]}), profile=PROFILE)
     assert rules_with_fixed_pools(evidence, "cheap") == [{"nodepools": ["grows"]}, {"nodepools": ["floor"]}]
+
+
+def test_a_job_that_waits_for_a_fixed_class_is_told_that_its_pool_is_full():
+    mark = {labels.COMPUTE_CLASS: "cheap"}
+    taints = [{"key": labels.COMPUTE_CLASS, "value": "cheap", "effect": "NO_SCHEDULE"}]
+    floor = {"name": "floor", "config": {"machineType": "n2-standard-4", "labels": mark, "taints": taints}}
+    pod = b.waiting(mark, tolerations=[{"key": labels.COMPUTE_CLASS, "operator": "Exists"}])
+    profile = replace(PROFILE, flavors={"cheap": replace(FLAVOR, pools=["floor"])})
+    facts = {"profile": profile, "cluster": b.gke(pools=[floor]), "logs": b.logged_refusal(NO_RULE)}
+    verdict = b.judged(b.world(b.jobset(), pod, b.declined(), a_class(), searched=["Node"], **facts)).verdict
+    assert verdict.cause == "pool-full" and "`node_pools.floor.nodes`" in verdict.fix

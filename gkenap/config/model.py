@@ -155,7 +155,7 @@ class Autoscaling(Section):
     autoprovisioning_auto_upgrade: bool = True
     """Must stay true, since the cluster is on a release channel."""
     autoprovisioning_auto_repair: bool | None = None
-    """On, unless queued provisioning needs it off."""
+    """On, unless queued provisioning or a class's flex-start priority needs it off."""
     service_account_email: Email | None = None
     """The nodes' account. A least-privilege one is made if it is left out."""
     oauth_scopes: list[Text] = []
@@ -192,7 +192,7 @@ class Priority(Section):
     max_run_duration: Duration | None = None
     """For flex-start: from 10m to 7d."""
     placement_policy: Text | None = None
-    """The name of an existing resource policy."""
+    """The name of an existing resource policy. The stack makes the one that A4X or multi-host TPU7x needs."""
 
 
 class ComputeClass(Section):
@@ -207,7 +207,7 @@ class ComputeClass(Section):
     topology: Word | None = None
     """For TPUs, the slice's shape. By default a single host."""
     rdma: bool = False
-    """Give the nodes their RDMA NICs, and jobs the gIB plugin."""
+    """Give the nodes and their jobs their RDMA NICs; on TPU v6e and TPU7x, the NICs between slices."""
     active_migration: bool = False
     """Move Pods to a better priority when it returns. This evicts running jobs."""
 
@@ -240,9 +240,9 @@ class NodePool(Section):
     disk_size_gb: DiskSize = 100
     """Boot disk size."""
     placement_policy: Text | None = None
-    """The name of an existing resource policy."""
+    """The name of an existing resource policy. The stack makes the one that A4X or multi-host TPU7x needs."""
     rdma: bool = False
-    """Give the nodes their RDMA NICs, and jobs the gIB plugin."""
+    """As in a class. Always on for A4X Max."""
     gpudirect: bool = False
     """Give the nodes and their jobs GPUDirect-TCPX on A3 High, or TCPXO on A3 Mega."""
 

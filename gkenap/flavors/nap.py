@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gkenap.catalog import tpu
 from gkenap.catalog.machines import Machine
+from gkenap.catalog.placement import most_compact, takes_policy
 from gkenap.catalog.spot import LONG_WARNING_SECONDS
 from gkenap.errors import Problem
 from gkenap.flavors.base import SPOT_LABELS, Flavor, NodeRequest, machine_selector
@@ -20,7 +21,7 @@ class NapFlavor(Flavor):
     def node_selector(self, nodes: NodeRequest) -> dict[str, str]:
         machine, selector = nodes.machine, machine_selector(nodes)
         if machine.device == GPU:
-            selector[labels.GPU_DRIVER] = "default"
+            selector[labels.GPU_DRIVER] = machine.accelerator_facts.gpu_driver
         if machine.arch != "amd64":
             selector[labels.ARCH] = machine.arch
         if nodes.placement_policy:
@@ -62,10 +63,14 @@ class NapFlavor(Flavor):
         machine, when = nodes.machine, nodes.machine.family_facts.workload_policy
         is_multi_host = bool(nodes.topology) and tpu.hosts(machine, nodes.topology) > 1
         needs_policy = when == "always" or (when == "multi-host" and is_multi_host)
-        if nodes.placement_policy and not machine.family_facts.compact_nodes and when == "never":
+        if nodes.placement_policy and not takes_policy(machine):
             yield Problem("--placement-policy", f"NAP cannot place {machine.name} by a policy", "leave it out")
         elif nodes.placement_policy and self.queued and not needs_policy:
             yield Problem("--placement-policy", "cannot be used with queued provisioning", "leave it out")
+        elif (
+            nodes.placement_policy and machine.family_facts.compact_nodes and not most_compact(machine, nodes.capacity)
+        ):
+            yield Problem("--placement-policy", f"cannot be used with flex-start on {machine.name}", "leave it out")
         elif needs_policy and not nodes.placement_policy:
             rule = f"is required: {machine.name} needs a workload policy here, and the stack has made none"
             yield Problem("--placement-policy", rule, "name one of the slice's or the domain's shape")

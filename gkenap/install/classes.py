@@ -5,7 +5,6 @@ from gkenap.addons.base import NodeSettings
 from gkenap.catalog.offers import parse_reservation
 from gkenap.catalog.spot import LONG_WARNING_CONFIG
 from gkenap.config.model import StackConfig
-from gkenap.kube import labels
 from gkenap.kube.durations import parse_duration
 from gkenap.kube.fields import Json
 from gkenap.kube.kinds import COMPUTE_CLASS_API
@@ -29,14 +28,6 @@ def compute_class(planned: PlannedClass, config: StackConfig) -> Json:
     if planned.settings.rdma and planned.creates_pools:
         spec["nodePoolConfig"] = {"dra": {"networking": {"enabled": True}}}
     return new_object(COMPUTE_CLASS_API, "ComputeClass", planned.name, spec=spec)
-
-
-def rdma_claim_template(nics: int, namespace: str) -> Json:
-    """The ResourceClaimTemplate through which a Pod gets that many RDMA NICs."""
-    # An exact count, since Kueue refuses `allocationMode: All`.
-    exactly = {"deviceClassName": labels.RDMA_DEVICE_CLASS, "allocationMode": "ExactCount", "count": nics}
-    spec = {"spec": {"devices": {"requests": [{"name": "nics", "exactly": exactly}]}}}
-    return new_object("resource.k8s.io/v1", "ResourceClaimTemplate", labels.rdma_claim(nics), namespace, spec=spec)
 
 
 def _priority(planned: PlannedClass, rule: PlannedPriority, needs: NodeSettings) -> Json:

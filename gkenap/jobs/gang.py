@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field, replace
 
+from gkenap.catalog.placement import most_compact
 from gkenap.jobs.hardware import Hardware
 from gkenap.jobs.spec import Job
 from gkenap.kube import labels
@@ -80,14 +81,12 @@ def _together(job: Job, hardware: Hardware, name: str) -> Gang:
 def _can_be_a_group(job: Job, hardware: Hardware) -> bool:
     """Whether NAP can make one compact pool for the job. A reservation or a policy has a placement of its own."""
     flavor, nodes = hardware.flavor, hardware.node_request
-    facts = nodes.machine.family_facts
     return (
         flavor.takes_placement_group(nodes)
-        and hardware.pods <= facts.compact_nodes
+        and hardware.pods <= most_compact(nodes.machine, hardware.capacities[0])
         and flavor.takes_whole_machine(nodes, hardware.request)
         and not (job.declines_placement or nodes.placement_policy or flavor.has_placement or flavor.queued)
         and "reservation" not in hardware.capacities
-        and (facts.compact_flex_start or "flex-start" not in hardware.capacities)
     )
 
 

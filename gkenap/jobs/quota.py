@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gkenap.catalog.placement import most_compact
 from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.flavors import TooLarge
 from gkenap.flavors.queues import assigner_of
@@ -116,11 +117,9 @@ def _cluster_problems(job: Job, hardware: Hardware) -> Iterator[Problem]:
     if flavor.queued and hardware.pods > _MOST_QUEUED_MACHINES:
         rule = f"is {hardware.pods}, and queued provisioning gives at most {_MOST_QUEUED_MACHINES} machines at once"
         yield TooLarge("--num-nodes", rule, "split the job")
-    facts = hardware.machine.family_facts
-    if hardware.node_request.placement_policy and flavor.kind != "pool" and 0 < facts.compact_nodes < hardware.pods:
-        rule = (
-            f"is {hardware.pods}, and a placement policy holds at most {facts.compact_nodes} of {hardware.machine.name}"
-        )
+    compact = most_compact(hardware.machine)
+    if hardware.node_request.placement_policy and flavor.kind != "pool" and 0 < compact < hardware.pods:
+        rule = f"is {hardware.pods}, and a placement policy holds at most {compact} of {hardware.machine.name}"
         yield TooLarge("--num-nodes", rule, "leave --placement-policy out")
     # Losing a node is a free restart, so a limit that the nodes do not live to see would never end the job.
     if 0 < hardware.longest_attempt_seconds < (job.limit_seconds or 0):

@@ -186,7 +186,8 @@ def _class(context: Context, name: str, settings: ComputeClass, pools: Sequence[
     rules = [with_workload_policy(context, rule, topology, at) for rule, at in zip(rules, priorities, strict=True)]
     # GKE has no gIB for Arm, and installs none on pools that it does not create.
     takes_gkes_gib = machines[0].device == GPU and machines[0].arch != "arm64" and any(r.creates_pools for r in rules)
-    gke_installs_gib = settings.rdma and takes_gkes_gib and not context.config.nccl_gib_plugin.install
+    gib = context.config.nccl_gib_plugin
+    gke_installs_gib = settings.rdma and takes_gkes_gib and not (gib.install or gib.existing)
     long_warning = context.offers_long_warning("class")
     planned = PlannedClass(name, settings, rules, topology, gke_installs_gib, long_warning, context.nap)
     _check_count(context, planned, where)
@@ -230,8 +231,7 @@ def _check_rdma(context: Context, planned: PlannedClass, where: str) -> None:
     ]
     if len({zone for rule in known for zone in rule.zones or context.zones or ["any", "other"]}) > 1:
         context.refuse(where, "is true, but an RDMA network is in one zone", "give the class exactly one zone")
-    network = context.config.cluster.network
-    if network and "projects/" in network.name and f"projects/{context.config.project}/" not in network.name:
+    if context.has_shared_vpc:
         context.refuse(where, "is true, but GKE does not create RDMA networks beside a Shared VPC", "remove it")
     if planned.gke_installs_gib:
         context.require_feature("class_installs_gib", "RDMA without nccl_gib_plugin.install", where)

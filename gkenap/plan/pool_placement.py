@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from gkenap.catalog.machines import Machine
+from gkenap.catalog.placement import most_compact
 from gkenap.config.model import NodePool
 from gkenap.kube.resources import GPU, TPU
 from gkenap.plan.context import Context
@@ -14,13 +15,10 @@ if TYPE_CHECKING:
 
 def allows_compact(settings: NodePool, machine: Machine, zones: Sequence[str]) -> bool:
     """Whether GKE takes the pool with a compact placement that it makes itself. A reservation has its own, or none."""
-    facts = machine.family_facts
     return (
         len(zones) == 1
-        # An upgrade's surge node counts too.
-        and (settings.nodes or settings.max_nodes or 0) < facts.compact_nodes
+        and 0 < (settings.nodes or settings.max_nodes or 0) <= most_compact(machine, settings.capacity)
         and not (settings.placement_policy or settings.reservation or settings.queued_provisioning)
-        and (settings.capacity != "flex-start" or facts.compact_flex_start)
     )
 
 

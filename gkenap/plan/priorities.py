@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from gkenap.catalog import offers
 from gkenap.catalog.machines import Machine, allowed_by_rule
+from gkenap.catalog.placement import takes_policy
 from gkenap.config.model import ComputeClass, Priority
 from gkenap.errors import suggest
 from gkenap.kube.durations import parse_duration
@@ -13,7 +14,7 @@ from gkenap.kube.resources import GPU, TPU
 from gkenap.plan.context import Context, mode_of
 from gkenap.plan.demand import require_creatable
 from gkenap.plan.pools import Pool
-from gkenap.plan.workload_policies import WorkloadPolicy, policy_for, policy_topology, takes_policy
+from gkenap.plan.workload_policies import WorkloadPolicy, policy_for, policy_topology
 
 
 @dataclass(frozen=True)

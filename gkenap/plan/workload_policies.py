@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gkenap.catalog import tpu
-from gkenap.catalog.machines import Machine, catalog
+from gkenap.catalog.machines import Machine
 from gkenap.config.model import StackConfig
 from gkenap.kube.resources import TPU
 from gkenap.plan.context import mode_of
@@ -18,8 +18,6 @@ POLICY_TYPE = "HIGH_THROUGHPUT"
 # Larger slices come in hundreds of shapes, and each would be a resource that counts against the project's quota.
 MOST_CHIPS_IN_EVERY_SHAPE = 1024
 _MOST_NAME_PREFIX = 40
-# It has no compact placement and needs no workload policy, but the autoscaler passes one on.
-_MAY_HAVE_WORKLOAD_POLICY = ("ct6e",)
 
 
 @dataclass(frozen=True, order=True)
@@ -40,14 +38,6 @@ def policy_topology(machine: Machine, slice_topology: str = "") -> str:
         gpus = machine.accelerator_facts.domain_nodes * machine.accelerator_count
         return f"1x{gpus}" if gpus else ""
     return slice_topology if slice_topology and (when == "always" or tpu.hosts(machine, slice_topology) > 1) else ""
-
-
-def takes_policy(machine: Machine) -> bool:
-    """Whether NAP creates these machines under a named policy. A family that the catalog lacks is taken to."""
-    facts = machine.family_facts
-    if facts.compact_nodes or facts.workload_policy != "never" or machine.family in _MAY_HAVE_WORKLOAD_POLICY:
-        return True
-    return all(known.family != machine.family for known in catalog().values())
 
 
 def policy_for(config: StackConfig, machine: Machine, slice_topology: str = "") -> WorkloadPolicy | None:

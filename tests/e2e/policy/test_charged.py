@@ -180,7 +180,7 @@ def test_without_the_policy_the_judge_finds_each_kind_of_wrong(cluster):
     kube.create(urgent)
     cheats = {
         "rank": CPU.with_pod(priorityClassName="urgent"),
-        "flavor": CPU.selecting({POOL: "a100s"}).with_pod(tolerations=[{"operator": "Exists"}]),
+        "flavor": L4.on("g2-standard-8").tolerating("gkenap/flavor=g2-standard-4"),
         "size": CPU.on("n2-highmem-64"),
     }
     for name, cheat in cheats.items():

@@ -168,7 +168,7 @@ def pod_on(node, owner):
 
 @pytest.mark.parametrize(("pool", "addon"), [(pool, addon) for pool, needed in NEEDS for addon in sorted(needed)])
 def test_removing_one_interrupts_only_the_jobs_on_its_nodes(pool, addon):
-    world = already_up({"node_pools": {"fast": pool}}).add(*job())
+    world = already_up({"node_pools": {"fast": pool}}, "v1.36.4-gke.1").add(*job())
     ours = [
         key for key, each in world.objects.items() if each["metadata"].get("labels", {}).get(labels.SOURCE) == addon
     ]
@@ -183,7 +183,7 @@ def test_a_waiting_job_keeps_the_networks_that_it_names():
     waiting = job(state="queued")
     template = waiting[1]["spec"]["podSets"][0]["template"]
     template["metadata"]["annotations"] = {"networking.gke.io/interfaces": json.dumps([{"network": "gpudirect-7"}])}
-    world = already_up({"node_pools": {"high": HIGH, "mega": MEGA}}).add(*waiting)
+    world = already_up({"node_pools": {"high": HIGH, "mega": MEGA}}, "v1.36.4-gke.1").add(*waiting)
     assert "deleting Network gpudirect-7" in refusal(world.judge, {"node_pools": {"mega": None}})
 
 

@@ -137,16 +137,18 @@ class World:
         return self
 
 
-def already_up(edit):
+def already_up(edit, version=""):
     """Like `World(edit).up()`, from a copy."""
-    world = copy(_up_once(json.dumps(edit)))
+    world = copy(_up_once(json.dumps(edit), version))
     world.objects = dict(world.objects)
     return world
 
 
 @cache
-def _up_once(edit):
-    return World(json.loads(edit)).up()
+def _up_once(edit, version):
+    world = World(json.loads(edit))
+    world.version = version or world.version
+    return world.up()
 
 
 def _described(plan):

@@ -43,6 +43,7 @@ def inspect(rig, name):
 def mostly_finished():
     """A hand-written JobSet for the whole pool."""
     jobset = user_jobset("own", "team-default", "warm")
+    jobset["metadata"]["labels"]["kueue.x-k8s.io/priority-class"] = "high"
     (quick,) = jobset["spec"]["replicatedJobs"]
     pod = quick["template"]["spec"]["template"]["spec"]
     pod["nodeSelector"]["cloud.google.com/gke-nodepool"] = "warm"
@@ -80,7 +81,6 @@ def test_a_pool_places_its_jobs_loses_a_node_and_changes_its_kind(rig):
     rig.box.kubectl("uncordon", repaired)
     rig.reach("pair", "Running")
     assert len(zones(rig, "pair")) == 1
-    print(rig.run("job", "inspect", "pair", status=None).stdout, rig.box.get("jobrecords", "-A"))
 
     submit(rig, "next", 2)
     running = pod_uids(rig, "pair") | pod_uids(rig, "one")

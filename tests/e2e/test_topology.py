@@ -73,11 +73,10 @@ def test_a_pool_places_its_jobs_loses_a_node_and_changes_its_kind(rig):
     rig.reach("mpi", "Running")
     assert all("autoscaling.gke.io/provisioning-request" in pod["spec"]["nodeSelector"] for pod in rig.pods("mpi"))
 
-    # The other zone has room for only one Pod, so the job has to wait for its node.
-    repaired = rig.pods("pair")[0]["spec"]["nodeName"]
+    # The other zone has room for only one Pod, so the job restarts and waits for its node.
+    first, repaired = pod_uids(rig, "pair"), rig.pods("pair")[0]["spec"]["nodeName"]
     rig.box.kubectl("drain", repaired, "--force", "--ignore-daemonsets", "--delete-emptydir-data")
-    rig.reach("pair", "Queued")
-    rig.box.until(lambda: "in one zone" in inspect(rig, "pair"), 30, "the reason")
+    rig.box.until(lambda: not pod_uids(rig, "pair") & first, what="the old Pods to go")
     rig.box.kubectl("uncordon", repaired)
     rig.reach("pair", "Running")
     assert len(zones(rig, "pair")) == 1

@@ -58,7 +58,8 @@ class IdleCluster:
                 most = min(most, quantity(own[resource]["nominalQuota"]) + quantity(own[resource]["borrowingLimit"]))
             if amount * count > most * (1000 if resource == "cpu" else 1):
                 return None
-        return spec | {"nodeSelector": selector | marks}
+        tolerations = [*spec.get("tolerations", ()), *flavor.get("tolerations", ())]
+        return spec | {"nodeSelector": selector | marks, "tolerations": tolerations}
 
     def _has_machines(self, spec, count):
         needs = requests(spec)

@@ -186,6 +186,18 @@ rules:
     and with no more of it in an init container
 - holds: "!@pod.?volumes.orValue([]).exists(volume, has(volume.ephemeral))"
   says: an `ephemeral` volume makes disks that no quota counts; use an emptyDir, or one of the team's claims
+- holds: >-
+    @pod.?volumes.orValue([]).all(volume, !has(volume.gcePersistentDisk) && !has(volume.gitRepo) &&
+    !has(volume.flexVolume) && !has(volume.iscsi) && !has(volume.fc) && !has(volume.rbd))
+  says: a volume may not have the node attach a disk or run a program; use one of the team's claims
+- holds: >-
+    @pod.?securityContext.?appArmorProfile.?type.orValue('') != 'Unconfined' &&
+    !@job.template.spec.template.?metadata.?annotations.orValue({}).exists(key,
+    key.startsWith('container.apparmor.security.beta.kubernetes.io/') &&
+    @job.template.spec.template.metadata.annotations[key] == 'unconfined') &&
+    @containers.all(each, each.?securityContext.?procMount.orValue('Default') == 'Default' &&
+    each.?securityContext.?appArmorProfile.?type.orValue('') != 'Unconfined')
+  says: a team's Pods keep AppArmor and the masks on /proc; remove procMount and the AppArmor profile or annotation
 
 # Others' nodes
 - holds: "@tolerations.all(each, each.?key.orValue('') != '')"

@@ -88,10 +88,10 @@ spec:
       !has(object.metadata.ownerReferences) && !has(object.spec.managedBy) &&
       !('kueue.x-k8s.io/prebuilt-workload-name' in variables.labels) &&
       !('kueue.x-k8s.io/prebuilt-workload-name' in object.metadata.?annotations.orValue({})) &&
-      !has(object.spec.volumeClaimPolicies) && !('orphan' in object.metadata.?finalizers.orValue([]))
+      !has(object.spec.volumeClaimPolicies) && object.metadata.?finalizers.orValue([]).size() == 0
     message: >-
-      a team's JobSet may not have an owner, another manager, a prebuilt Workload, volume claims of its own or the
-      finalizer `orphan`
+      a team's JobSet may not have an owner, another manager, a prebuilt Workload, volume claims of its own or a
+      finalizer
   - expression: >-
       variables.pods.all(pod, pod.containers.all(container,
       ['cpu', 'nvidia.com/gpu', 'google.com/tpu'].exists(name, quantity(string(

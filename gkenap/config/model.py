@@ -42,6 +42,7 @@ KEY_PREFIX = "gkenap:"
 CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 DiskType = Annotated[Literal["pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced"], any_case]
 _REGISTRY = r"[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][a-z0-9._-]*)*"
+PolicyName = Annotated[Text, matching(r"(?!none$)[^A-Z]+", "must name a resource policy; leave the key out for none")]
 DiskSize = Annotated[int, Field(ge=10, le=65536), not_bool]
 
 
@@ -191,7 +192,7 @@ class Priority(Section):
     """Boot disk size."""
     max_run_duration: Duration | None = None
     """For flex-start: from 10m to 7d."""
-    placement_policy: Text | None = None
+    placement_policy: PolicyName | None = None
     """The name of an existing resource policy. The stack makes the one that A4X or multi-host TPU7x needs."""
 
 
@@ -239,7 +240,7 @@ class NodePool(Section):
     """By default one that the machine boots from."""
     disk_size_gb: DiskSize = 100
     """Boot disk size."""
-    placement_policy: Text | None = None
+    placement_policy: PolicyName | None = None
     """The name of an existing resource policy. The stack makes the one that A4X or multi-host TPU7x needs."""
     rdma: bool = False
     """As in a class. Always on for A4X Max."""

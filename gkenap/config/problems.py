@@ -11,6 +11,10 @@ from pydantic_core import ErrorDetails
 from gkenap.config.model import KEY_PREFIX, SECRET_HOLDERS, StackConfig
 from gkenap.errors import Problem, suggest
 
+_NETWORK_KEYS = {
+    "rdma": "set it on a class as a whole, or on one of the node_pools",
+    "gpudirect": "set it on one of the node_pools, outside any class",
+}
 _REQUIRED_FIXES = {
     "autoprovisioning_max_count": "give the most GPUs or TPU chips (or machines, if it has none); there is no default",
     "autoprovisioning_machine_type": "name the machine type, as g2-standard-4; its accelerator is looked up",
@@ -53,6 +57,8 @@ def field_problem(error: ErrorDetails, secret_keys: frozenset[str]) -> Problem:
     path = [part for part in error["loc"] if part != "[key]"]
     where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     if error["type"] == "extra_forbidden":
+        if path[-1] in _NETWORK_KEYS and path[0] in ("compute_classes", "cluster_autoscaling"):
+            return Problem(where, "is not a known key", _NETWORK_KEYS[str(path[-1])])
         return Problem(where, "is not a known key", suggest(str(path[-1]), _keys_at(path[:-1])))
     if error["type"] == "missing":
         return Problem(where, "is required", _REQUIRED_FIXES.get(str(path[-1]), "add it"))

@@ -5,10 +5,12 @@ runs only on the hardware that it is charged for as long as the two agree.
 """
 
 from gkenap.flavors.allowance import Allowance
-from gkenap.flavors.base import Flavor, NodeRequest, PodSize, TooLarge
+from gkenap.flavors.base import Flavor
 from gkenap.flavors.compute_class import ClassFlavor
 from gkenap.flavors.listed import ListedFlavor
 from gkenap.flavors.pool import PoolFlavor
+from gkenap.flavors.request import NodeRequest, TooLarge
+from gkenap.flavors.sizing import PodSize
 from gkenap.profile import Profile
 
 __all__ = [

@@ -6,8 +6,9 @@ from gkenap.catalog.allocatable import suits_allowance, usable
 from gkenap.catalog.machines import Machine
 from gkenap.catalog.versions import is_older
 from gkenap.errors import Problem
-from gkenap.flavors.base import NodeRequest, PodSize
 from gkenap.flavors.nap import NapFlavor
+from gkenap.flavors.request import NodeRequest
+from gkenap.flavors.sizing import PodSize
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.pods import PodSet

@@ -3,65 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from math import ceil
 from typing import ClassVar
 
-from gkenap.catalog.allocatable import share_of, usable
+from gkenap.catalog.allocatable import usable
 from gkenap.catalog.machines import HARDWARE_LABELS, Machine
 from gkenap.catalog.offers import Reservation, parse_reservation
 from gkenap.catalog.spot import first_with_long_warning
-from gkenap.errors import Problem, Refused
+from gkenap.errors import Problem
+from gkenap.flavors.request import NodeRequest, zone_problem
+from gkenap.flavors.sizing import PodSize, gpus_for, share_by_accelerators, share_by_halves, too_large
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.pods import Pod, PodSet
 from gkenap.kube.resources import GPU, TPU, Resources, describe_amount
 from gkenap.kube.scheduling import Requirement, Taint, required_affinity
-from gkenap.profile import Profile, StoredFlavor, region_of
+from gkenap.profile import Profile, StoredFlavor
 
 SPOT_LABELS = {labels.PROVISIONING: "spot", labels.SPOT: "true"}
 _SAYS_SPOT = dict.fromkeys(SPOT_LABELS.items(), True) | {(labels.PROVISIONING, "standard"): False}
-_SMALLEST_SHARE = 64
-
-
-class TooLarge(Problem):
-    """A problem that a smaller request may not have. The fix given here is the other way out."""
-
-
-@dataclass(frozen=True)
-class NodeRequest:
-    """What a job asks of the nodes of a flavor."""
-
-    machine: Machine
-    """For a class, the machine type that the job names, or else the class's smallest."""
-    names_machine: bool = True
-    part: Resources = field(default_factory=Resources)
-    """The CPU and memory of each Pod, where the job wants less than the machine."""
-    capacity: str | None = None
-    reservation: Reservation | None = None
-    placement_policy: str | None = None
-    zone: str = ""
-    gpus: int = 0
-    """Those of each Pod, where the job does not just take the machine's."""
-    topology: str = ""
-    lease_seconds: int | None = None
-    """How long flex-start nodes are needed, if the job has a time limit."""
-
-    @property
-    def is_part_of_gpus(self) -> bool:
-        return 0 < self.gpus < self.machine.accelerator_count
-
-    @property
-    def zone_selector(self) -> dict[str, str]:
-        return {labels.ZONE: self.zone} if self.zone else {}
-
-
-@dataclass(frozen=True)
-class PodSize:
-    """What each of a job's Pods requests, and the machine that it is sized for."""
-
-    machine: Machine
-    request: Resources
-    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,47 +76,16 @@ class Flavor(StoredFlavor, ABC):
 
     def pod_size(self, nodes: NodeRequest) -> PodSize:
         """Each Pod's request. Kueue counts requests and NAP counts machines, so a request stands for its machine."""
-        machine = nodes.machine
-        room = usable(machine, self.profile.daemonset_reserve)
+        reserve, why_whole = self.profile.daemonset_reserve, self._why_not_shared(nodes)
+        room, gpus = usable(nodes.machine, reserve), gpus_for(nodes, why_whole)
         if not nodes.part.fits_in(room):
-            raise too_large(nodes.part, room, machine.describe())
-        if (gpus := self._gpus_for(nodes)) < machine.accelerator_count:
-            share = share_of(machine, gpus, self.profile.daemonset_reserve)
-            if not nodes.part.fits_in(share):
-                raise too_large(
-                    nodes.part, share, f"{machine.describe()} for {gpus} of its GPUs", "ask for more --gpus"
-                )
-            return PodSize(machine, share.replaced(nodes.part), rounding_notes(nodes, gpus))
-        if machine.accelerator or not nodes.part:
-            # Its accelerators count the machine, so the rest can be exact.
-            return PodSize(machine, room.replaced(nodes.part), rounding_notes(nodes, gpus))
+            raise too_large(nodes.part, room, nodes.machine.describe())
+        if nodes.machine.accelerator or not nodes.part:
+            return share_by_accelerators(nodes, gpus, reserve)
         return self._part_of_machine(nodes, room)
 
-    def _gpus_for(self, nodes: NodeRequest) -> int:
-        """The accelerators of each Pod. Only counts that divide a machine leave no gaps in it."""
-        machine, most = nodes.machine, nodes.machine.accelerator_count
-        if not nodes.gpus:
-            return most
-        if machine.device != GPU:
-            raise Refused(Problem("--gpus", f"is for GPUs, and {machine.name} has none", "leave it out"))
-        if nodes.gpus > most:
-            fix = f"use --gpus {most} --num-nodes {ceil(nodes.gpus / most)}"
-            raise Refused(Problem("--gpus", f"is {nodes.gpus} for each Pod, but {machine.name} has {most}", fix))
-        gpus = next(count for count in range(nodes.gpus, most + 1) if not most % count and _halves(most // count))
-        if gpus < most and (why := self._why_not_shared(nodes)):
-            rule = f"is {nodes.gpus} of {machine.name}'s {most}, but {why}, or Kueue would admit more than fits"
-            raise Refused(Problem("--gpus", rule, "leave it out, or use a smaller machine, a class or a pool"))
-        return gpus
-
     def _part_of_machine(self, nodes: NodeRequest, room: Resources) -> PodSize:
-        """A half, a quarter and so on of a CPU-only machine, since those leave no gaps."""
-        parts = 1
-        while (
-            not self._why_not_shared(nodes) and parts < _SMALLEST_SHARE and nodes.part.fits_in(room.divided(2 * parts))
-        ):
-            parts *= 2
-        note = f"The request is rounded up to {'the whole' if parts == 1 else f'1/{parts}'} of {nodes.machine.name}."
-        return PodSize(nodes.machine, room.divided(parts), [note])
+        return share_by_halves(nodes, room, may_share=not self._why_not_shared(nodes))
 
     def _why_not_shared(self, nodes: NodeRequest) -> str:
         """Why the job's Pods must take whole machines; empty if they may share one.
@@ -275,19 +203,11 @@ class Flavor(StoredFlavor, ABC):
         if zone and zones and zone not in zones:
             rule = f"is in {zone}, and NAP creates nodes only in {', '.join(zones)}"
             yield Problem("--gke-nap-reservation", rule, f"have {zone} added to cluster.zones")
-        if nodes.zone and (problem := self._zone_problem(nodes.zone, zone)):
+        region = self.profile.cluster.region
+        if nodes.zone and (
+            problem := zone_problem(nodes, self.name if self.zones else "the cluster", self.possible_zones, region)
+        ):
             yield problem
-
-    def _zone_problem(self, zone: str, reserved_in: str) -> Problem | None:
-        zones, region = self.possible_zones, self.profile.cluster.region
-        if reserved_in not in ("", zone):
-            return Problem("--zone", f"is {zone}, but the reservation is in {reserved_in}", "leave it out")
-        if zones and zone not in zones:
-            rule = f"is {zone}, but {self.name if self.zones else 'the cluster'} has nodes only in {', '.join(zones)}"
-            return Problem("--zone", rule, f"use --zone {zones[0]}, or leave it out")
-        if region and region_of(zone) != region:
-            return Problem("--zone", f"is {zone}, but the cluster is in {region}", "use one of its zones")
-        return None
 
     def _capacity_problem(self, nodes: NodeRequest) -> Problem | None:
         flag, machine = "--gke-nap-provisioning", nodes.machine
@@ -295,7 +215,10 @@ class Flavor(StoredFlavor, ABC):
             rule = f"is {nodes.capacity}, but this cluster has {machine.name} only as {self.capacities[0]}"
             return Problem(flag, rule, "leave it out")
         if not self.capacities and (capacity := nodes.capacity or "on-demand") not in machine.sold_as:
-            return Problem(flag, f"{machine.name} is not sold as {capacity}", f"use {' or '.join(machine.sold_as)}")
+            ways = [
+                "--gke-nap-reservation NAME" if each == "reservation" else f"{flag} {each}" for each in machine.sold_as
+            ]
+            return Problem(flag, f"{machine.name} is not sold as {capacity}", f"use {', or '.join(ways)}")
         return None
 
     def cautions(self, nodes: NodeRequest, hosts: int) -> Iterator[str]:
@@ -304,10 +227,8 @@ class Flavor(StoredFlavor, ABC):
 
     def price(self, nodes: NodeRequest, pods: int) -> float | None:
         """USD an hour for the machines that the job takes, or for its GPUs' share of them, if that is known."""
-        one, share = (
-            nodes.machine.price(nodes.capacity),
-            nodes.gpus / nodes.machine.accelerator_count if nodes.gpus else 1,
-        )
+        one = nodes.machine.price(nodes.capacity)
+        share = nodes.gpus / nodes.machine.accelerator_count if nodes.gpus else 1
         return one * share * pods if one else None
 
     # In words
@@ -340,33 +261,3 @@ class Flavor(StoredFlavor, ABC):
 
     def _describe_slots(self) -> str:
         return f"{self.slots} machines"
-
-
-def machine_selector(nodes: NodeRequest) -> dict[str, str]:
-    """The part of a selector that names the machine type."""
-    machine = nodes.machine
-    return machine.type_labels | ({labels.TPU_TOPOLOGY: nodes.topology} if machine.device == TPU else {})
-
-
-def _halves(parts: int) -> bool:
-    return parts.bit_count() == 1
-
-
-def rounding_notes(nodes: NodeRequest, gpus: int) -> list[str]:
-    """What to say if the job gets more GPUs than it asked for."""
-    return [f"It gets {gpus} GPUs, since {nodes.gpus} would leave a gap in a machine."] if 0 < nodes.gpus < gpus else []
-
-
-def too_large(request: Resources, room: Resources, what: str, fix: str = "choose a larger machine") -> Refused:
-    """The refusal of a Pod that is larger than the room that it would have."""
-    return Refused(
-        *(
-            TooLarge(
-                f"--{name}",
-                f"{describe_amount(name, request[name])} is more than the {describe_amount(name, room[name])} "
-                f"that GKE and the DaemonSets leave of {what}",
-                fix,
-            )
-            for name in request.lacking_in(room)
-        )
-    )

@@ -6,7 +6,9 @@ from gkenap.catalog.allocatable import pods_per_machine, share_of, usable
 from gkenap.catalog.machines import HARDWARE_LABELS, Machine
 from gkenap.catalog.spot import first_with_long_warning
 from gkenap.errors import Problem, Refused
-from gkenap.flavors.base import Flavor, NodeRequest, PodSize, rounding_notes, too_large
+from gkenap.flavors.base import Flavor
+from gkenap.flavors.request import NodeRequest
+from gkenap.flavors.sizing import PodSize, gpus_for, rounding_notes, too_large
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.pods import Pod
@@ -57,7 +59,11 @@ class ClassFlavor(Flavor):
 
     def pod_size(self, nodes: NodeRequest) -> PodSize:
         """A Pod with some of a machine's accelerators gets no more than their share of it, or it strands the rest."""
-        machine, reserve, count = nodes.machine, self.profile.daemonset_reserve, self._gpus_for(nodes)
+        machine, reserve, count = (
+            nodes.machine,
+            self.profile.daemonset_reserve,
+            gpus_for(nodes, self._why_not_shared(nodes)),
+        )
         shares = {host: share_of(host, count, reserve) for host in self._hosts(count)}
         larger = [host for host in shares if host.accelerator_count > count]
         if larger and (why := self._why_not_shared(nodes)):

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from gkenap.catalog.allocatable import usable
-from gkenap.flavors.base import NodeRequest, PodSize, rounding_notes
 from gkenap.flavors.nap import NapFlavor
+from gkenap.flavors.request import NodeRequest
+from gkenap.flavors.sizing import PodSize, rounding_notes
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.pods import PodSet

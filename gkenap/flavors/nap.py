@@ -7,7 +7,9 @@ from gkenap.catalog.machines import Machine
 from gkenap.catalog.placement import most_compact, takes_policy
 from gkenap.catalog.spot import LONG_WARNING_SECONDS
 from gkenap.errors import Problem
-from gkenap.flavors.base import SPOT_LABELS, Flavor, NodeRequest, machine_selector
+from gkenap.flavors.base import SPOT_LABELS, Flavor
+from gkenap.flavors.request import NodeRequest, machine_selector
+from gkenap.flavors.sizing import shared_capacity
 from gkenap.kube import labels
 from gkenap.kube.resources import GPU
 from gkenap.kube.scheduling import Requirement, Taint
@@ -39,7 +41,7 @@ class NapFlavor(Flavor):
         return super()._nodes_to_avoid(nodes) + ([Requirement(labels.RESERVATION, "DoesNotExist")] if may_stray else [])
 
     def _why_not_shared(self, nodes: NodeRequest) -> str:
-        shared = next((each for each in ("on-demand", "spot") if each in nodes.machine.sold_as), "")
+        shared = shared_capacity(nodes.machine)
         if (nodes.capacity or "on-demand") != shared or self.queued:
             return f"only {shared} machines of this type are shared" if shared else "its machines are never shared"
         if nodes.placement_policy:

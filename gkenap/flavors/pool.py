@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from gkenap.catalog.machines import Machine
 from gkenap.errors import Problem
-from gkenap.flavors.base import Flavor, NodeRequest, machine_selector
+from gkenap.flavors.base import Flavor
+from gkenap.flavors.request import NodeRequest, machine_selector
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.pods import Pod

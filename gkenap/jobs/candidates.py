@@ -104,6 +104,10 @@ def _named(job: Job, flavors: Collection[Flavor], asked: list[MachineChoice]) ->
     )
     known = {flavor.name: flavor for flavor in flavors if isinstance(flavor, kind)}
     name = (job.compute_class or job.node_pool or "").lower()
+    if job.node_pool and (owner := next((flavor for flavor in flavors if name in flavor.pools), None)):
+        raise Refused(
+            Problem(where, f"{name} is in the class {owner.name}", f"use --compute-class {owner.name} in its place")
+        )
     if not (flavor := known.get(name)):
         fix = f"{suggest(name, known)}; a {what} has a quota only if the stack lists it under `{kind.section}`"
         raise Refused(Problem(where, f"{name} is not a {what} that jobs can ask for here", fix))

@@ -49,7 +49,7 @@ def _gets_leased_nodes(hardware: Hardware) -> bool:
 def _together(job: Job, hardware: Hardware, name: str) -> Gang:
     flavor, nodes = hardware.flavor, hardware.node_request
     if job.spans_zones:
-        return Gang("in any zones")
+        return Gang("in any zone")
     where = f"in {nodes.zone}" if nodes.zone else "in one zone"
     if hardware.topology and hardware.slices == 1:
         return Gang()  # A slice is one pool, which GKE places as a whole.
@@ -57,8 +57,12 @@ def _together(job: Job, hardware: Hardware, name: str) -> Gang:
         # NAP makes a pool of this name. It gets no taint, so that other jobs can use its nodes once they are idle.
         return Gang(f"close together {where}", {labels.PLACEMENT_GROUP: name})
     if hardware.pods <= nodes.machine.accelerator_facts.domain_nodes:
-        needs_affinity = flavor.creates_all_nodes and not flavor.topology_levels
-        return Gang("in one NVLink domain", affinity=_beside_itself(job, labels.NODE_POOL) if needs_affinity else {})
+        if flavor.slots <= nodes.machine.accelerator_facts.domain_nodes or flavor.queued:
+            return Gang("in one NVLink domain")
+        # Required, it would tie the job to the domain of its first Pod, which other jobs may have half filled.
+        wish = {"weight": 100, "podAffinityTerm": _own_pods(job, labels.NODE_POOL)}
+        affinity = {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [wish]}}
+        return Gang("in one NVLink domain unless others use part of it", affinity=affinity)
     if flavor.has_placement or nodes.placement_policy:
         where = f"close together {where}"
     # Queued provisioning gives all the machines in one zone.
@@ -75,7 +79,8 @@ def _together(job: Job, hardware: Hardware, name: str) -> Gang:
         # Left to choose, the first Pod could settle in a zone that the rest do not fit in.
         zone = max(roomy, key=flavor.zone_slots.__getitem__)
         return Gang(f"in {zone}", {labels.ZONE: zone})
-    return Gang(where, affinity=_beside_itself(job, labels.ZONE))
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": [_own_pods(job, labels.ZONE)]}
+    return Gang(where, affinity={"podAffinity": required})
 
 
 def _can_be_a_group(job: Job, hardware: Hardware) -> bool:
@@ -90,7 +95,6 @@ def _can_be_a_group(job: Job, hardware: Hardware) -> bool:
     )
 
 
-def _beside_itself(job: Job, key: str) -> Json:
-    """The affinity by which each Pod needs a node with the same label as the job's other Pods have."""
-    term = {"labelSelector": {"matchLabels": {labels.JOB: job.name}}, "topologyKey": key}
-    return {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+def _own_pods(job: Job, key: str) -> Json:
+    """The affinity term for a node whose label of that key is the same as on the nodes of the job's other Pods."""
+    return {"labelSelector": {"matchLabels": {labels.JOB: job.name}}, "topologyKey": key}

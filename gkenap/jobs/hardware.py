@@ -162,6 +162,10 @@ def _lease_seconds(job: Job) -> int | None:
     return min(FLEX_START_SECONDS[-1], max(FLEX_START_SECONDS[0], job.limit_seconds + _START_UP_SECONDS))
 
 
+def _hosts(count: int) -> str:
+    return "1 host" if count == 1 else f"{count} hosts"
+
+
 def shape_of(job: Job, flavor: Flavor, choice: MachineChoice) -> tuple[int, str, list[Problem]]:
     """The number of machines in each slice, the slice's topology if it is of TPUs, and what contradicts them."""
     machine, nodes, problems = choice.machine, job.num_nodes or choice.nodes, []
@@ -178,7 +182,7 @@ def shape_of(job: Job, flavor: Flavor, choice: MachineChoice) -> tuple[int, str,
     shapes = [flavor.topology] if flavor.topology else tpu.topologies(machine)
     sized = next((shape for shape in shapes if nodes in (None, tpu.hosts(machine, shape))), None)
     topology = (job.topology or "").lower() or choice.topology or sized
-    known = ", ".join(f"{shape} ({tpu.hosts(machine, shape)} hosts)" for shape in shapes[:8]) or "none that is known"
+    known = ", ".join(f"{shape} ({_hosts(tpu.hosts(machine, shape))})" for shape in shapes[:8]) or "none that is known"
     if not topology or topology not in shapes:
         where, asked = ("--topology", topology) if topology else ("--num-nodes", f"{nodes} hosts")
         rule = f"{asked} is not a slice of {flavor.name if flavor.topology else machine.name}"
@@ -188,5 +192,7 @@ def shape_of(job: Job, flavor: Flavor, choice: MachineChoice) -> tuple[int, str,
         rule = f"{topology} has {tpu.chips(topology)} chips, but {job.compute_type} means {tpu.chips(choice.topology)}"
         problems.append(Problem("--topology", rule, "leave it out"))
     if nodes not in (None, hosts):
-        problems.append(Problem("--num-nodes", f"is {nodes}, but a {topology} slice has {hosts} hosts", "leave it out"))
+        problems.append(
+            Problem("--num-nodes", f"is {nodes}, but a {topology} slice has {_hosts(hosts)}", "leave it out")
+        )
     return hosts, topology, problems

@@ -14,8 +14,9 @@ from gkenap.jobs.gang import Gang, gang_of
 from gkenap.jobs.hardware import Hardware, hardware_for
 from gkenap.jobs.nearest import nearest
 from gkenap.jobs.network.advice import network_notes
+from gkenap.jobs.network.pod_parts import mount_problems
 from gkenap.jobs.options import flag
-from gkenap.jobs.prepaid import Option, ReadQueues, choose
+from gkenap.jobs.prepaid import Option, ReadQueues, choose, passed_over
 from gkenap.jobs.quota import TeamQueues, shortfall
 from gkenap.jobs.spec import OPTIONS, Job, spec_problems
 from gkenap.kube.durations import exact_duration, parse_duration
@@ -94,7 +95,13 @@ def preflight(job: Job, profile: Profile, team: Team, read_queues: ReadQueues | 
         (hardware, queue), chosen = _best_that_fits(job, TeamQueues(profile, team), read_queues)
     except Refused as refused:
         raise Refused(*problems, *refused.problems) from None
-    refuse_if([*problems, *_name_problems(job, hardware)])
+    refuse_if(
+        [
+            *problems,
+            *_name_problems(job, hardware),
+            *([] if "--mount" in wrong else mount_problems(job, hardware, profile)),
+        ]
+    )
     gang = gang_of(job, hardware, team.namespace, uuid.uuid4().hex if read_queues else "")
     cautions = _cautions(job, profile, team, hardware, queue)
     notes = [*chosen, *hardware.notes, *gang.notes, *cautions, *bucket_notes(job, team)]
@@ -118,7 +125,8 @@ def _best_that_fits(job: Job, queues: TeamQueues, read_queues: ReadQueues | None
                 refusals.append((flavor, choice, refused.problems))
 
     if chosen := choose(options(), read_queues if queues.profile.queueing == "generated" else None):
-        return chosen
+        option, notes = chosen
+        return option, notes or ([] if job.capacity else passed_over(option, refusals))
     # The refusal that is shown is of the hardware that comes closest.
     tried = [(nearest(job, queues, flavor, choice), problems) for flavor, choice, problems in refusals]
     best, problems = max(tried, key=lambda each: each[0].size)
@@ -162,5 +170,8 @@ def _cautions(job: Job, profile: Profile, team: Team, hardware: Hardware, queue:
             "Its flex-start machines come one by one, and are paid for while it waits for the rest. "
             "With queued_provisioning in the stack, they would come at once."
         )
+    size = hardware.machine.accelerator_facts.domain_nodes
+    if size and hardware.pods % size and hardware.flavor.creates_all_nodes:
+        yield f"NAP creates these machines {size} at a time. The rest are for other jobs, and not in its price."
     if hardware.machine.nap == "unlisted":
         yield f"{hardware.machine.name} is not in the autoscaler's published table; NAP may not create it."

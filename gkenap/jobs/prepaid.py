@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
+from gkenap.catalog.shorthands import MachineChoice
+from gkenap.errors import Problem
+from gkenap.flavors import Flavor
 from gkenap.jobs.hardware import Hardware
 from gkenap.jobs.quota import shortfall
 from gkenap.kube.fields import Json, mappings_at, text
@@ -43,7 +46,9 @@ def choose(options: Iterator[Option], read_queues: ReadQueues | None) -> tuple[O
         return first, []
     name = first[0].flavor.name
     if not read_queues:
-        return first, [f"It fills {name} first. If that is full when it is submitted, it gets other machines."]
+        return first, [
+            f"It fills {name} first. If that is full when it is submitted, other machines are bought for it."
+        ]
     use = QuotaUse(read_queues())
     for option in chain([first, second], options):
         if _starts_at_once(option, use) and (_has_idle_prepaid(option, use) or not _is_prepaid(option)):
@@ -51,6 +56,15 @@ def choose(options: Iterator[Option], read_queues: ReadQueues | None) -> tuple[O
                 f"{name} has no room for it now. To wait for that, {_pin(first)}."
             ]
     return first, []
+
+
+def passed_over(chosen: Option, refusals: Iterable[tuple[Flavor, MachineChoice, Sequence[Problem]]]) -> list[str]:
+    """What to say if machines are bought because the prepaid ones cannot take the job at all."""
+    return [
+        f"It does not use {flavor.name}, which is paid for already. {problems[0].where}: {problems[0].rule}."
+        for flavor, choice, problems in refusals
+        if flavor.has_prepaid(choice.machine) and not _is_prepaid(chosen)
+    ][:1]
 
 
 def _is_prepaid(option: Option) -> bool:

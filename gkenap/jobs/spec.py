@@ -96,7 +96,8 @@ class Job:
         TEXT,
         "An existing resource policy's name; or none, to do without compact placement.",
         check=values.matching(
-            RESOURCE_NAME, "at most 63 lower-case letters, digits and hyphens, starting with a letter"
+            f"{RESOURCE_NAME}|(?i:none|no|off|false)",
+            "at most 63 lower-case letters, digits and hyphens, starting with a letter",
         ),
     )
     cpu: str | float | None = option(
@@ -173,7 +174,7 @@ class Job:
 
     @property
     def declines_placement(self) -> bool:
-        return self.placement_policy == "none"
+        return (self.placement_policy or "").lower() in ("none", "no", "off", "false")
 
     @cached_property
     def reservation(self) -> Reservation | None:

@@ -219,8 +219,10 @@ def _check_rdma(context: Context, planned: PlannedClass, where: str) -> None:
     nic_counts = {fast_nics(machine) for machine in planned.machines}
     if len(nic_counts) != 1 or 0 in nic_counts:
         capable = ", ".join(name for name, machine in sorted(catalog().items()) if fast_nics(machine))
+        has_gpudirect = any(machine.accelerator_facts.gpudirect for machine in planned.machines)
+        fix = "remove it" + ("; this machine's fast network is `gpudirect: true`, on a pool" if has_gpudirect else "")
         context.refuse(
-            where, f"is true, but RDMA needs the same NICs in every priority, and only {capable} have any", "remove it"
+            where, f"is true, but RDMA needs the same NICs in every priority, and only {capable} have any", fix
         )
     known = [rule for rule in planned.rules if rule.creates_pools or rule.pool]
     context.notes += [

@@ -8,6 +8,7 @@ from gkenap.catalog.machines import Machine
 from gkenap.catalog.nic_claims import NicClaim, nic_claim
 from gkenap.catalog.offers import parse_reservation
 from gkenap.flavors import Flavor, flavors_of
+from gkenap.flavors.sizing import shared_capacity
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, mapping, mappings_at, text
 from gkenap.kube.resources import TPU
@@ -140,7 +141,7 @@ def _shared_capacity(flavor: Flavor) -> str:
     """The one capacity type in which Pods may share a listed machine; empty if there is none."""
     if len(flavor.machines) != 1 or flavor.queued:
         return ""
-    return next((each for each in ("on-demand", "spot") if each in flavor.machine_types[0].sold_as), "")
+    return shared_capacity(flavor.machine_types[0])
 
 
 def _shared_labels(flavor: Flavor, device: str) -> list[str]:

@@ -1,5 +1,7 @@
 """The line that tells a job's owner which network it gets, and how to get a faster one."""
 
+from dataclasses import replace
+
 from gkenap.catalog.machines import Machine
 from gkenap.catalog.nic_claims import fast_nics
 from gkenap.jobs.hardware import Hardware
@@ -21,7 +23,8 @@ def network_notes(job: Job, hardware: Hardware, profile: Profile, team: Team) ->
     network = network_for(job, hardware, profile)
     ways = [_way_to_nvlink(network, hardware), "" if network.nics else _way_to_nics(hardware, profile, team)]
     if not uses_whole_machines(job, hardware) and any(ways):
-        ways = ["A fast one takes all of each machine's GPUs: leave out --gpus."]
+        has_one = network_for(replace(job, gpus=hardware.machine.accelerator_count), hardware, profile) != Network()
+        ways = ["A fast one takes all of each machine's GPUs: leave out --gpus.", *([] if has_one else ways)]
     return [" ".join(filter(None, [f"Network: {_describe(network, hardware.machine)}.", *ways]))]
 
 

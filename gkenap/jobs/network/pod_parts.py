@@ -1,11 +1,14 @@
 """What a job's Pod carries for its network."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from gkenap.addons import addon_types
 from gkenap.catalog.gpudirect_pod import gpudirect_pod
 from gkenap.catalog.machines import Machine
 from gkenap.catalog.nic_claims import nic_claim
+from gkenap.errors import Problem
 from gkenap.jobs.hardware import Hardware
 from gkenap.jobs.network import compute_domain, nccl
 from gkenap.jobs.network.choice import network_for
@@ -52,6 +55,21 @@ def pod_parts(job: Job, hardware: Hardware, profile: Profile) -> PodParts:
     elif any(_has_plugin(each, hardware, profile) for each in hardware.flavor.possible_machines(hardware.node_request)):
         parts.env = dict(nccl.WITHOUT_PLUGINS)
     return parts
+
+
+def mount_problems(job: Job, hardware: Hardware, profile: Profile) -> Iterator[Problem]:
+    """The job's mounts that would hide what its fast network needs."""
+    if network_for(job, hardware, profile).nics not in ("gpudirect", "rdma"):
+        return
+    needed = [
+        *host_paths(hardware, profile).values(),
+        *(each["mountPath"] for each in pod_parts(job, hardware, profile).mounts),
+    ]
+    for mount in job.mounts:
+        if path := next((path for path in needed if PurePosixPath(path).is_relative_to(mount.target)), None):
+            yield Problem(
+                "--mount", f"{mount.target} would cover {path}, which its fast network needs", "choose another path"
+            )
 
 
 def host_paths(hardware: Hardware, profile: Profile) -> dict[str, str]:

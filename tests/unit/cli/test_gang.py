@@ -6,6 +6,7 @@ import pytest
 
 from gkenap.kube import labels
 from gkenap.kube.fields import mappings_at
+from tests.networks import fast_jobset
 from tests.stacks import limits, plan, refusal
 from tests.unit.cli.jobs import A, B, placed, pod_of
 
@@ -55,7 +56,8 @@ def held_by(**flags):
         ({"compute_type": "h100-8", "num_nodes": 1}, set()),
         ({"compute_type": "h100-8", "zone": B.upper()}, {"group", B}),
         ({"compute_type": "h100-8", "zone": "any"}, set()),
-        ({"compute_type": "h100-8", "placement_policy": "none"}, {labels.ZONE}),
+        ({"compute_type": "h100-8", "placement_policy": "None"}, {labels.ZONE}),
+        ({"compute_type": "h100-8", "placement_policy": "off"}, {labels.ZONE}),
         ({"compute_type": "h100-8", "placement_policy": "mine"}, {labels.ZONE}),
         ({"compute_type": "h100-8", "gke_nap_reservation": "ours"}, set()),
         ({"compute_type": "h100-8", "gke_nap_provisioning": "flex-start"}, {labels.ZONE}),
@@ -147,7 +149,25 @@ def test_what_gke_cannot_place_is_refused(flags, message):
     assert message in refusal(placed, STACK, **flags)
 
 
+@pytest.mark.parametrize(("gpus", "wishes"), [(72, []), (144, ["preferredDuringSchedulingIgnoredDuringExecution"])])
+def test_an_a4x_gang_is_not_tied_to_a_domain_that_others_may_have_filled(gpus, wishes):
+    planned = plan(cluster_autoscaling=limits(("a4x-highgpu-4g", gpus)))
+    flags = {"compute_type": "gb200-4", "num_nodes": 10, "gke_nap_reservation": "r"}
+    assert list(pod_of(planned, **flags).get("affinity", {}).get("podAffinity", {})) == wishes
+    assert any("18 at a time" in note for note in placed(planned, **flags).notes)
+
+
+@pytest.mark.parametrize("name", ["none", "COMPACT"])
+def test_a_stacks_placement_policy_is_a_name(name):
+    assert "must name a resource policy" in refusal(plan, node_pools={"p": L4 | {"nodes": 1, "placement_policy": name}})
+
+
 def test_a_zone_is_held_to_the_region_where_the_cluster_names_none():
     anywhere = plan(cluster={"zones": []})
     assert pod_of(anywhere, compute_type="g2-4", zone="us-central1-f")["nodeSelector"][labels.ZONE] == "us-central1-f"
     assert "the cluster is in us-central1" in refusal(placed, anywhere, compute_type="g2-4", zone="us-east1-b")
+
+
+def test_a_mount_may_not_hide_the_fast_network():
+    assert "would cover /run/tcpx" in refusal(fast_jobset, "high", mount=["gs://b:/run/tcpx"])
+    assert "would cover /usr/local/gib" in refusal(fast_jobset, "ultra", mount=["gs://b:/usr/local/gib"])

@@ -64,6 +64,16 @@ def test_machines_are_bought_only_when_those_are_full(planned, held, nodes, expe
     assert any("use --node-pool ours" in note for note in placement.notes) == (expected != "ours")
 
 
+def test_a_job_that_they_cannot_take_is_told_why():
+    notes = placed(IN_CLASS, compute_type="h100-8", placement_policy="mine").notes
+    assert any("does not use ours, which is paid for already. --placement-policy" in note for note in notes)
+
+
+def test_a_pool_of_a_class_is_asked_for_by_the_class():
+    planned = stack(compute_classes={"c": {"priorities": [{"node_pool": "p"}]}}, node_pools={"p": H100 | {"nodes": 1}})
+    assert "use --compute-class c" in refusal(placed, planned, node_pool="p")
+
+
 def test_a_team_that_may_not_use_them_buys():
     planned = stack(node_pools={"ours": H100 | {"nodes": 4}})
     assert flavor(planned, team="b") == "ours"
@@ -167,7 +177,7 @@ def test_sizes_that_share_a_quota_are_taken_whole():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({"compute_type": "h100-8", "gpus": 16}, "use --gpus 8 --num-nodes 2"),
+        ({"compute_type": "h100-8", "gpus": 16}, "count machines with --num-nodes"),
         ({"compute_type": "h100-8", "gpus": 0}, "--gpus"),
         ({"compute_type": "v6e-4", "gpus": 1}, "is for GPUs"),
         ({"compute_type": "e2-standard-4", "gpus": 1}, "is for GPUs"),

@@ -9,6 +9,7 @@ import pulumi_gcp as gcp
 from gkenap.cluster.kubeconfig import gke_connection
 from gkenap.config.model import StackConfig
 from gkenap.kube import labels
+from gkenap.kube.node_pools import is_naps
 from gkenap.plan.context import LiveCluster, LivePool
 from gkenap.plan.nodes import DRANET_LABEL
 from gkenap.profile import Connection
@@ -37,7 +38,7 @@ def look_up_cluster(config: StackConfig, parent: pulumi.Resource | None = None) 
         limits={each["resource_type"]: int(each["maximum"]) for each in scaling.get("resource_limits") or []},
         disk_gib=int(_first(scaling.get("auto_provisioning_defaults")).get("disk_size") or 0),
         version=found.master_version or "",
-        pools=[_live_pool(pool, is_private) for pool in found.node_pools or [] if not pool["name"].startswith("nap-")],
+        pools=[_live_pool(pool, is_private) for pool in found.node_pools or [] if not _is_naps(pool)],
         network=found.network or "",
         workload_identity=bool(_first(found.workload_identity_configs).get("workload_pool")),
         dataplane_v2=found.datapath_provider == "ADVANCED_DATAPATH",
@@ -53,6 +54,10 @@ def look_up_cluster(config: StackConfig, parent: pulumi.Resource | None = None) 
 def _first(blocks: Any) -> Any:
     """The one block of a nested field, which a lookup gives as a list of none or one."""
     return blocks[0] if blocks else {}
+
+
+def _is_naps(pool: Any) -> bool:
+    return is_naps(pool["name"], marks=_first(pool.get("node_configs")).get("labels"))
 
 
 def _live_pool(pool: Any, in_private_cluster: bool) -> LivePool:

@@ -143,8 +143,10 @@ def _edit(
     coming = {key_of(body): body for body in proposal.specs if key_of(body).type in QUEUE_TYPES}
     after: dict[Key, Json] = {key: body for key, body in standing.items() if key not in objects.leaving} | coming
     classes = {key_of(body): body for body in proposal.specs if key_of(body).type == COMPUTE_CLASS}
-    old = Offer(Queues(standing.values(), seen.profile), before.buckets, live.of_type(COMPUTE_CLASS))
-    new = Offer(Queues(after.values(), proposal.profile), proposal.buckets, {**old.classes, **classes})
+    had = {policy.name for policy in (*before.policies, *before.kept_policies)}
+    has = {policy.name for policy in (*proposal.policies, *kept_policies(before, proposal, facts))}
+    old = Offer(Queues(standing.values(), seen.profile), live.of_type(COMPUTE_CLASS), had, before.buckets)
+    new = Offer(Queues(after.values(), proposal.profile), {**old.classes, **classes}, has, proposal.buckets)
 
     pools = pool_changes(before, unsettled.pools, proposal, facts.home.seen.gke, live, jobs)
     losses = [

@@ -7,6 +7,7 @@ from gkenap.change.facts import Facts
 from gkenap.change.record import Proposal, Record
 from gkenap.cluster.google import Google
 from gkenap.kube.fields import Json, dig, mappings_at
+from gkenap.kube.node_pools import is_naps
 from gkenap.plan.workload_policies import WorkloadPolicy
 
 # NAP takes ten minutes to give up an idle node, and then deletes its pools one at a time.
@@ -28,5 +29,5 @@ def await_vacancy(google: Google, policies: Collection[str]) -> None:
 
 
 def _policies_of_nap(gke: Json) -> set[str]:
-    pools = (pool for pool in mappings_at(gke, "nodePools") if dig(pool, "autoscaling", "autoprovisioned"))
+    pools = (pool for pool in mappings_at(gke, "nodePools") if is_naps(pool["name"], pool))
     return {(dig(pool, "placementPolicy", "policyName") or "").rpartition("/")[2] for pool in pools}

@@ -13,6 +13,7 @@ from gkenap.change.stranding import WAIT, needed_zones
 from gkenap.errors import Problem
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mappings_at, strings
+from gkenap.kube.node_pools import is_naps
 from gkenap.kube.resources import GPU
 from gkenap.plan.nodes import FastNetwork, PoolNodes
 
@@ -170,5 +171,5 @@ def _pools_of_format_1(before: Record, proposal: Proposal, described: Mapping[st
     for name, pool in described.items():
         marks = dig(pool, "config", "labels") or {}
         is_marked = labels.POOL in marks or marks.get(labels.COMPUTE_CLASS) in classes
-        if is_marked and not name.startswith("nap-") and name not in proposal.others_pools:
+        if is_marked and not is_naps(name, pool) and name not in proposal.others_pools:
             yield name

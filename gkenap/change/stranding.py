@@ -1,17 +1,18 @@
 """The jobs that an edit leaves in place, but unable to start, restart or go on."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from gkenap.addons import addon_types, controller_types
-from gkenap.change.fit import Queues, hardware_obstacle, queue_obstacle
+from gkenap.change.fit import hardware_obstacle, queue_obstacle
 from gkenap.change.jobs import LiveJob
 from gkenap.change.live import Live
 from gkenap.change.losses import Effect, Loss, describe
+from gkenap.change.placement import Supply, lost_placement
 from gkenap.change.topologies import zone_obstacle
 from gkenap.install.references import named_by_pod, networks_of
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, dig, mappings_at, strings
+from gkenap.kube.fields import dig, mappings_at, strings
 from gkenap.kube.kinds import COMPUTE_CLASS, KUEUE_GROUP, POD
 from gkenap.kube.objects import Key, key_of
 from gkenap.profile import Profile
@@ -21,12 +22,10 @@ _ZONE_LABELS = (labels.ZONE, "topology.gke.io/zone")
 
 
 @dataclass(frozen=True)
-class Offer:
+class Offer(Supply):
     """What a cluster offers to jobs, before or after the edit."""
 
-    queues: Queues
     buckets: Collection[tuple[str, str, str]]
-    classes: Mapping[Key, Json]
 
     @property
     def profile(self) -> Profile | None:
@@ -49,6 +48,7 @@ def stranded(live: Live, jobs: Collection[LiveJob], doomed: Collection[Key], old
     """The jobs that could start before the edit, and could not after it."""
     for job in jobs:
         causes = [*_lost_objects(job, doomed), *_lost_room(live, job, old, new), *_lost_buckets(job, old, new)]
+        causes += lost_placement(job, list(needed_zones(live, job)), old, new)
         if causes:
             yield Loss(job.key, Effect.STRANDED, causes[0], WAIT)
     yield from _lost_daemons(live, jobs, doomed)

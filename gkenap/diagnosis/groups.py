@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from gkenap.diagnosis import pools, sizing
 from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.kube import labels
-from gkenap.kube.fields import strings
+from gkenap.kube.fields import Json, mappings_at, strings
 
 # NAP shortens a longer machine type in its pools' names, by cutting the end off the middle word.
 _LONGEST_MACHINE_NAME = 14
@@ -28,11 +28,20 @@ def own_groups(s: Snapshot, groups: Iterable[str]) -> list[str]:
 
 
 def _suits(s: Snapshot, group: str) -> bool:
+    if placement := s.selector.get(labels.PLACEMENT_GROUP):
+        # NAP names the pool after the placement group, and no other pool can take the Pod.
+        stem = _SUFFIX.sub("", group)
+        cuts = range(min(_SHORTEST_CUT, len(placement)), len(placement) + 1)
+        is_named = any(f"-{stem}".endswith(f"-{placement[:cut]}") for cut in cuts)
+        return is_named or _has_group(s.evidence.pool(placement), group)
     for pool in {*pools.named(s), *pools.suitable(s)}:
-        links = strings(s.evidence.pool(pool), "instanceGroupUrls")
-        if any(link.endswith(f"/{group}") for link in links) or _SUFFIX.sub("", group).endswith(f"-{pool}"):
+        if _has_group(s.evidence.pool(pool), group) or _SUFFIX.sub("", group).endswith(f"-{pool}"):
             return True
     if pools.confined(s) or "nap-" not in group:
+        return False
+    if any(
+        _has_group(pool, group) and pools.is_set_apart(s, pool) for pool in mappings_at(s.evidence.cluster, "nodePools")
+    ):
         return False
     rest = _SUFFIX.sub("", group.rpartition("nap-")[2])
     if s.selector.get(labels.PROVISIONING) == "standard" and "-spot-" in f"{rest}-":
@@ -42,6 +51,10 @@ def _suits(s: Snapshot, group: str) -> bool:
         for machine in sizing.candidates(s)
         for name in (machine.name, _shortened(machine.name))
     )
+
+
+def _has_group(pool: Json, group: str) -> bool:
+    return any(link.endswith(f"/{group}") for link in strings(pool, "instanceGroupUrls"))
 
 
 def _shortened(machine: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from gkenap.diagnosis.cause import Explanation
+from gkenap.diagnosis.gangs import reading_for_gang
 from gkenap.diagnosis.signs.base import Reading, reading
 from gkenap.diagnosis.signs.scheduler import ABOUT_A_NODE, ABOUT_THE_POD, OTHER_HARDWARE, OTHER_ZONE
 from gkenap.diagnosis.signs.volumes import DEFINITE, MOUNT_FAILURES
@@ -55,7 +56,7 @@ def objections(s: Snapshot) -> list[str]:
 
 def advice_for_pools(s: Snapshot) -> str:
     """What would make the Pod fit a pool that it selects and tolerates, if the autoscaler says."""
-    found = ABOUT_A_NODE.read(s, _pools_refusal(s))
+    found = [reading_for_gang(s, one) for one in ABOUT_A_NODE.read(s, _pools_refusal(s))]
     return f"In a pool that it may use, {found[0].meaning}. {found[0].fix}" if found else ""
 
 
@@ -81,7 +82,7 @@ def explain_obstacle(s: Snapshot, cause: str, lead: str, short: str, advice: str
 
 def _obstacles(s: Snapshot) -> Iterator[Reading]:
     if s.waiting:
-        yield from (_in_context(s, s.waiting, found) for found in _before_placement(s))
+        yield from (_in_context(s, s.waiting, reading_for_gang(s, found)) for found in _before_placement(s))
     for pod in s.pods if s.state == "Pending" else ():
         for event in failed_mounts(pod, events_in_order(s, pod)) if pod.node_name and pod.phase == "Pending" else ():
             yield _in_context(s, pod, _mount_failure(s, event))

@@ -7,7 +7,7 @@ from gkenap.diagnosis import sizing
 from gkenap.diagnosis.class_pools import rules_with_fixed_pools
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.kube import labels
+from gkenap.kube import labels, node_pools
 from gkenap.kube.fields import Json, mapping, mappings_at, number, strings, text
 from gkenap.kube.scheduling import Taint, all_pass, equal_to, repelling
 
@@ -16,9 +16,9 @@ SYSTEM_LABEL = re.compile(r"([\w.-]+\.)?(kubernetes\.io|k8s\.io|gke\.io|google\.
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute"}
 
 
-def is_naps(name: str) -> bool:
+def is_naps(evidence: Evidence, name: str) -> bool:
     """Whether NAP made the pool of that name."""
-    return name.startswith("nap-")
+    return node_pools.is_naps(name, evidence.pool(name))
 
 
 def named(s: Snapshot) -> list[str]:
@@ -31,7 +31,7 @@ def named(s: Snapshot) -> list[str]:
 def static(s: Snapshot) -> list[str]:
     """The pools that the Pod is confined to, if NAP made none of them: NAP then has no part in getting it a node."""
     names = confined(s)
-    return [] if any(map(is_naps, names)) else names
+    return [] if any(is_naps(s.evidence, name) for name in names) else names
 
 
 def confined(s: Snapshot) -> list[str]:
@@ -66,9 +66,11 @@ def _suits(s: Snapshot, pool: Json) -> bool:
         labels.NODE_POOL: text(pool, "name"),
         labels.SPOT: text(config, "spot").lower(),
         labels.COMPUTE_CLASS: "",
+        labels.PLACEMENT_GROUP: text(pool, "name"),
     } | mapping(config, "labels")
     return (
         all_pass(equal_to(s.selector), known, known)
+        and not is_set_apart(s, pool)
         # GKE may add labels of its own, but no others.
         and all(key in known or SYSTEM_LABEL.match(key) for key in s.selector)
         and not untolerated(s, mappings_at(config, "taints"))
@@ -77,10 +79,19 @@ def _suits(s: Snapshot, pool: Json) -> bool:
     )
 
 
+def is_set_apart(s: Snapshot, pool: Json) -> bool:
+    """Whether a lease or a reservation keeps the Pod and the pool from each other, whatever their machines."""
+    marks, keys = mapping(pool, "config", "labels"), (labels.LEASE, labels.RESERVED)
+    if any(marks.get(key) != s.selector.get(key) for key in keys):
+        return True
+    return labels.RESERVATION in marks and not s.sample.may_run_on(marks, (labels.RESERVATION,))
+
+
 def fits_a_node(s: Snapshot) -> bool:
     """Whether the Pod would fit an existing node if that were empty. It serves when pools' settings are unread."""
     return any(
         s.selects(node)
+        and s.sample.may_run_on(node.labels, (labels.RESERVATION,))
         and not untolerated(s, mappings_at(node, "spec", "taints"))
         and s.machine_requests.fits_in(node.allocatable)
         for node in s.evidence.nodes

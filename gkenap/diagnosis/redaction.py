@@ -39,6 +39,7 @@ _METADATA = _keys(
 _CONTAINER = _keys("name", "image", "resources", "restartPolicy", env=_keys("name"))
 _POD_SPEC = _keys(
     *("nodeName", "nodeSelector", "affinity", "tolerations", "schedulingGates", "overhead", "resources"),
+    resourceClaims=_keys("name", "resourceClaimTemplateName"),
     containers=_CONTAINER,
     initContainers=_CONTAINER,
 )
@@ -111,7 +112,7 @@ _SHORTEST_SCRUBBED = 8
 # Any other word on a Pod may quote its command, or what a probe or a hook printed.
 _SAFE_POD_EVENT = re.compile(
     r"(Scheduled|FailedScheduling|TriggeredScaleUp|FailedScaleUp|NotTriggerScaleUp|FailedMount|FailedAttachVolume"
-    r"|FailedMapVolume|SuccessfulAttachVolume|FailedCreatePodSandBox|Pulling|Pulled):"
+    r"|FailedMapVolume|SuccessfulAttachVolume|FailedCreatePodSandBox|FailedResourceClaimCreation|Pulling|Pulled):"
     r"|Failed: (Failed to pull|Container image) |BackOff: Back-off pulling image "
 )
 _SAFE_WAITS = (*PULL_ERRORS, "CreateContainerConfigError", "CrashLoopBackOff")

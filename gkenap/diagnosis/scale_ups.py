@@ -8,6 +8,7 @@ from gkenap.diagnosis.autoscaler_reasons import Reason, failure_reasons, refusal
 from gkenap.diagnosis.autoscaler_status import cluster_refusals, group_failures, groups_in_backoff
 from gkenap.diagnosis.cause import Explanation
 from gkenap.diagnosis.class_health import all_suspended, priorities, setbacks
+from gkenap.diagnosis.gangs import reason_for_gang
 from gkenap.diagnosis.groups import is_unborn, own_groups
 from gkenap.diagnosis.settings import settings_of
 from gkenap.diagnosis.snapshot import Snapshot
@@ -89,7 +90,7 @@ def _names_no_reservation(s: Snapshot) -> bool:
     rules = priorities(s.compute_class)
     if labels.RESERVATION in s.selector or (s.class_name and not rules) or any("reservations" in one for one in rules):
         return False
-    return all(_pool_has_no_reservation(s, name) for name in pools.named(s) if not pools.is_naps(name))
+    return all(_pool_has_no_reservation(s, name) for name in pools.named(s) if not pools.is_naps(s.evidence, name))
 
 
 def _pool_has_no_reservation(s: Snapshot, name: str) -> bool:
@@ -131,7 +132,7 @@ def explained(s: Snapshot, cause: str) -> Explanation | None:
 
 
 def _verdict(s: Snapshot, reason: Reason) -> str:
-    names_a_setting = "{" in reason.fix
+    names_a_setting = "{" in reason_for_gang(s, reason).fix
     if reason.cause in _OWNERS_FAULTS and names_a_setting and not settings_of(s).are_flags:
         return "hardware-misconfigured"
     return reason.cause
@@ -139,4 +140,4 @@ def _verdict(s: Snapshot, reason: Reason) -> str:
 
 def explain(s: Snapshot, reason: Reason, lines: list[str]) -> Explanation:
     """A reason in words, with the advice for this Pod."""
-    return Explanation(reason.summary, lines, settings_of(s).fill(reason.fix), reason.short)
+    return Explanation(reason.summary, lines, settings_of(s).fill(reason_for_gang(s, reason).fix), reason.short)

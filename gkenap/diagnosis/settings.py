@@ -6,7 +6,7 @@ from gkenap.diagnosis import pools, sizing
 from gkenap.diagnosis.class_pools import rules_with_fixed_pools
 from gkenap.diagnosis.evidence import Evidence
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.kube import labels
+from gkenap.kube import labels, node_pools
 from gkenap.kube.fields import dig, mappings_at, strings, text
 
 _OF_CPUS = "`cluster_autoscaling.autoprovisioning_cpu_max` and `autoprovisioning_memory_max`"
@@ -84,7 +84,8 @@ def settings_of_class(evidence: Evidence, name: str) -> Settings:
 
 def is_stack_pool(evidence: Evidence, name: str) -> bool:
     """Whether the pool comes from `node_pools`. Those of the stack's classes are taken to."""
-    if pools.is_naps(name) or name == labels.SYSTEM_POOL:
+    # No stack may use such a name, even for a pool that NAP has let go of.
+    if pools.is_naps(evidence, name) or node_pools.is_naps(name) or name == labels.SYSTEM_POOL:
         return False
     if not evidence.profile or name in evidence.profile.flavors:
         return True
@@ -114,7 +115,7 @@ def how_to_enlarge(evidence: Evidence, name: str) -> str:
     """How to let a node pool have more nodes, as a clause."""
     if name == labels.SYSTEM_POOL:
         return "raise `cluster.system_pool.max_nodes` and run `pulumi up`"
-    if pools.is_naps(name):
+    if pools.is_naps(evidence, name):
         return "select the hardware in place of the pool, as --compute-type does, so that NAP can add another"
     pool = evidence.pool(name)
     fixed = bool(pool) and not dig(pool, "autoscaling", "enabled")

@@ -91,7 +91,7 @@ def _selected(s: Snapshot) -> list[Machine]:
         if devices or labels.RESERVATION in selector:
             return []
         family = default_family(s)
-    return _matching(s.evidence, name, family, accelerator, devices)
+    return _matching(s.evidence, name, family, accelerator, number(selector, labels.ACCELERATOR_COUNT) or devices)
 
 
 def _matching(

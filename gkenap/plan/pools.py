@@ -12,6 +12,7 @@ from gkenap.config.model import NodePool
 from gkenap.errors import suggest
 from gkenap.flavors import ClassFlavor, PoolFlavor
 from gkenap.kube import labels
+from gkenap.kube.node_pools import is_naps
 from gkenap.kube.resources import TPU, Resources
 from gkenap.plan import pool_networks, pool_placement
 from gkenap.plan.context import Context
@@ -181,7 +182,7 @@ def _pool(context: Context, name: str, settings: NodePool) -> Pool | None:
     _check_size(context, pool, where)
     pool_placement.check_placement(context, pool, where)
     pool_networks.check_network(context, pool, where)
-    if name == labels.SYSTEM_POOL or name.startswith("nap-"):
+    if name == labels.SYSTEM_POOL or is_naps(name):
         context.refuse(where, "has a name that is kept for the system pool or NAP's pools", "choose another")
     if settings.queued_provisioning and machine.device == TPU and not pool.nodes.multi_host_topology:
         rule = "is true, but GKE queues only TPU slices of several machines"

@@ -202,7 +202,7 @@ def _idle_nodes(s: Snapshot) -> Iterator[tuple[Node, list[Pod]]]:
         pool = node.pool
         scaling, pods = dig(s.evidence.pool(pool), "autoscaling"), by_node[node.name]
         floor = number(scaling, "minNodeCount") or number(scaling, "totalMinNodeCount")
-        may_go = is_naps(pool) or (dig(scaling, "enabled") and not floor and pool != labels.SYSTEM_POOL)
+        may_go = is_naps(s.evidence, pool) or (dig(scaling, "enabled") and not floor and pool != labels.SYSTEM_POOL)
         if not may_go or node.unready or any(pod.owner.get("kind") == "Job" for pod in pods):
             continue
         if not _is_busy(node, sum((pod.requests for pod in pods), Resources())):

@@ -31,7 +31,7 @@ def slice_incomplete(s: Snapshot) -> Explanation | None:
     """The Pod is tied to a TPU slice that NAP made, and the slice has no host for it."""
     # JobSet gives a slice's other Pods the pool of its first as their selector.
     name = s.selector.get(labels.NODE_POOL, "")
-    if not s.stuck or not s.requests.get(TPU) or not pools.is_naps(name) or failure_of(s):
+    if not s.stuck or not s.requests.get(TPU) or not pools.is_naps(s.evidence, name) or failure_of(s):
         return None
     ready = sum(node.pool == name and not node.unready for node in s.evidence.nodes)
     lines = [f"{ready} of its hosts are ready" if "Node" in s.evidence.searched else "", *s.scale_ups.refusals]
@@ -52,7 +52,7 @@ def pool_missing(s: Snapshot) -> Explanation | None:
     if not name or not known or name in [*known, *(node.pool for node in s.evidence.nodes)]:
         return None
     fix = f"Choose one that exists with --node-pool, or have {name} added to `node_pools`."
-    if pools.is_naps(name):
+    if pools.is_naps(s.evidence, name):
         fix = "NAP removes its idle pools. Select the hardware in place of the pool, as --compute-type does."
     return Explanation(f"Node pool {name} does not exist.", [f"There are: {some(known, 20)}"], fix, "no such node pool")
 
@@ -110,7 +110,7 @@ def pool_full(s: Snapshot) -> Explanation | None:
     # When NAP has no machine that is large enough, only an existing pool can have one.
     if not s.stuck or not (names := pools.suitable(s) if sizing.outgrown(s) else pools.confined(s)):
         return None
-    if pools.is_naps(names[0]) and s.scale_ups.failures:
+    if pools.is_naps(s.evidence, names[0]) and s.scale_ups.failures:
         return None
     sizes = [why for name in names if (why := pools.why_full(s.evidence, name))]
     # The event names no pool, and counts those that the Pod cannot use.

@@ -36,6 +36,12 @@ def placement_rules(s: Snapshot) -> Explanation | None:
     return explain_obstacle(s, "placement-rules", "Even a new node could not take it", "not even a new node fits")
 
 
+@cause("Scheduler", "wait", "job owner")
+def kept_together(s: Snapshot) -> Explanation | None:
+    """The job stays in one zone or NVLink domain, and the one that its first Pods chose has no node for the rest."""
+    return explain_obstacle(s, "kept-together", "It waits for nodes", "waiting for nodes beside its Pods", IF_IT_LASTS)
+
+
 @cause("Scheduler", "wait", "nobody")
 def needs_new_node(s: Snapshot) -> Explanation | None:
     """No existing node can take the Pod, and the autoscaler has yet to answer. Most jobs start this way."""
@@ -58,5 +64,5 @@ def _unread_class(s: Snapshot) -> str:
 
 # This module's rules, each outranking those after it.
 RANKING = (pod_invalid, devices_unusable)
-FALLBACKS = (placement_rules, devices_pending)
+FALLBACKS = (placement_rules, kept_together, devices_pending)
 ROUTINE = (needs_new_node,)

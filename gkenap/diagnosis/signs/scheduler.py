@@ -8,6 +8,13 @@ _SEE_CLAIM = "See why in the claim's events: `kubectl -n {namespace} describe pv
 _SEE_DEVICES = "Check the devices' driver, and the claim: `kubectl -n {namespace} describe resourceclaims`."
 _LARGER = "or choose a larger --compute-type."
 
+NO_CLAIM = Sign(
+    r'ResourceClaim not created yet|(?i:resourceclaim\S* "[^"]*" not found|could not find ResourceClaim)',
+    "devices-pending",
+    "its ResourceClaim does not exist yet",
+    "Restore the claim or its template in {namespace}: `pulumi up --refresh`.",
+)
+
 # No node, old or new, mends these.
 ABOUT_THE_POD = Signs(
     Sign(
@@ -78,12 +85,7 @@ ABOUT_THE_POD = Signs(
         "its ResourceClaim is being deleted, or is another Pod's",
         "Submit the job again, with a resourceClaimTemplateName so that each Pod gets a claim of its own.",
     ),
-    Sign(
-        r'ResourceClaim not created yet|(?i:resourceclaim\S* "[^"]*" not found|could not find ResourceClaim)',
-        "devices-pending",
-        "its ResourceClaim does not exist yet",
-        "Restore the claim or its template in {namespace}: `pulumi up --refresh`.",
-    ),
+    NO_CLAIM,
     Sign(
         r"resourceclaim in use|in the process of being allocated|claim \S+ (binding (failed|timeout)|got \w+)",
         "devices-pending",
@@ -98,6 +100,12 @@ ABOUT_THE_POD = Signs(
     ),
 )
 
+NO_NEIGHBOUR = Sign(
+    r"didn't match pod affinity rules",
+    "placement-rules",
+    "no Pod that it must run beside is there",
+    "Start that Pod on hardware that has room for both, or make the `podAffinity` a preferred one.",
+)
 OTHER_ZONE = Sign(
     r"didn't match PersistentVolume's node affinity|volume node affinity conflict|no available volume zone"
     r"|pv \S+ node affinity doesn't match",
@@ -167,12 +175,7 @@ ABOUT_A_NODE = Signs(
         "its topology spread constraints are not met",
         "Give them a topologyKey that the nodes have, or `whenUnsatisfiable: ScheduleAnyway`.",
     ),
-    Sign(
-        r"didn't match pod affinity rules",
-        "placement-rules",
-        "no Pod that it must run beside is there",
-        "Start that Pod on hardware that has room for both, or make the `podAffinity` a preferred one.",
-    ),
+    NO_NEIGHBOUR,
     Sign(
         r"didn't match the requested node name|didn't satisfy plugin\(s\)",
         "placement-rules",

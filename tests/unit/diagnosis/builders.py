@@ -16,6 +16,7 @@ GPU = "nvidia.com/gpu"
 L4 = {labels.ACCELERATOR: "nvidia-l4", labels.INSTANCE_TYPE: "g2-standard-4"}
 IN_CLASS = {labels.COMPUTE_CLASS: "cheap"}
 TOLERATES_GPU = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}
+NO_NEIGHBOUR = "1 node(s) didn't match pod affinity rules"
 PROFILE = Profile(
     cluster=ClusterInfo("ml", "us-central1", "acme"),
     limits={"cpu": 100, "memory": 400, "nvidia-l4": 4},
@@ -102,6 +103,11 @@ def waiting(selector=None, requests=None, scheduler="0/1 nodes are available.", 
 
 def gpu_pod(selector=L4, requests=None, **more):
     return waiting(selector, {GPU: "1", "cpu": "1"} | (requests or {}), **{"tolerations": [TOLERATES_GPU]} | more)
+
+
+def beside(marks, key=labels.ZONE):
+    term = {"labelSelector": {"matchLabels": marks}, "topologyKey": key}
+    return {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
 
 
 def placed(*conditions, phase="Running", **more):

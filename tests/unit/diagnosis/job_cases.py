@@ -356,6 +356,11 @@ PODS = {
         world(waiting(scheduler='pod "ns/train-0": ResourceClaim not created yet')),
         world(b.pod(cond("PodScheduled", False, "Unschedulable", "ResourceClaim not created yet", age=10))),
     ),
+    "kept-together": (
+        "--zone any",
+        world(waiting(affinity=b.beside({labels.JOB: "train"})), b.declined(b.NO_NEIGHBOUR)),
+        world(waiting(affinity=b.beside({"app": "cache"})), b.declined(b.NO_NEIGHBOUR)),
+    ),
     "placement-rules": (
         "hostPort",
         world(waiting(), b.declined(NO_PORT)),

@@ -147,7 +147,7 @@ SLICE = {
 TPU_POD = waiting(SLICE, {"google.com/tpu": "4"}, tolerations=[{"operator": "Exists"}])
 TIMED_OUT = b.failed_scale_up('Some nodes in node group ["grp"] failed to appear in time')
 FOLLOWER = waiting(SLICE | {labels.NODE_POOL: "nap-1"}, {"google.com/tpu": "4"}, tolerations=[{"operator": "Exists"}])
-FULL_SLICE = gke(pools=[{"name": "nap-1", "autoscaling": ONE_AT_MOST}])
+FULL_SLICE = gke(pools=[{"name": "nap-1", "autoscaling": ONE_AT_MOST | {"autoprovisioned": True}}])
 GROWING_SLICE = a.growing("gke-ml-nap-ct5lp-hight-4t--1a2b3c4d-grp")
 NO_ROOM, PREDICATES, ILLEGAL = (
     b.logged_refusal(f"no.scale.up.nap.pod.zonal.{reason}", "us-central1-a")
@@ -162,7 +162,7 @@ NAP = {
         world(IN_POOL, cluster=gke(pools=[MARKED])),
         [
             world(IN_POOL),
-            world(IN_POOL, cluster=gke(pools=[{"name": "nap-1"}])),
+            world(IN_POOL, cluster=gke(pools=[{"name": "nap-1", "autoscaling": {"autoprovisioned": True}}])),
             world(IN_POOL, b.node(), cluster=gke(pools=[MARKED])),
         ],
     ),
@@ -201,7 +201,15 @@ NAP = {
         world(
             IN_POOL,
             b.node(),
-            cluster=gke(pools=[{"name": "nap-1", "locations": ["a", "b"], "autoscaling": {"maxNodeCount": 1}}]),
+            cluster=gke(
+                pools=[
+                    {
+                        "name": "nap-1",
+                        "locations": ["a", "b"],
+                        "autoscaling": {"maxNodeCount": 1, "autoprovisioned": True},
+                    }
+                ]
+            ),
         ),
     ),
     "nap-off": (

@@ -10,6 +10,7 @@ from gkenap.change.live import Live
 from gkenap.change.losses import Effect, Loss, describe
 from gkenap.change.placement import Supply, lost_placement
 from gkenap.change.topologies import zone_obstacle
+from gkenap.change.unplaced import lost_topology
 from gkenap.install.references import named_by_pod, networks_of
 from gkenap.kube import labels
 from gkenap.kube.fields import dig, mappings_at, strings
@@ -49,6 +50,7 @@ def stranded(live: Live, jobs: Collection[LiveJob], doomed: Collection[Key], old
     for job in jobs:
         causes = [*_lost_objects(job, doomed), *_lost_room(live, job, old, new), *_lost_buckets(job, old, new)]
         causes += lost_placement(job, list(needed_zones(live, job)), old, new)
+        causes += lost_topology(job, old.queues, new.queues)
         if causes:
             yield Loss(job.key, Effect.STRANDED, causes[0], WAIT)
     yield from _lost_daemons(live, jobs, doomed)

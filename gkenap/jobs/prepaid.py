@@ -52,9 +52,10 @@ def choose(options: Iterator[Option], read_queues: ReadQueues | None) -> tuple[O
     use = QuotaUse(read_queues())
     for option in chain([first, second], options):
         if _starts_at_once(option, use) and (_has_idle_prepaid(option, use) or not _is_prepaid(option)):
-            return option, [] if option is first else [
-                f"{name} has no room for it now. To wait for that, {_pin(first)}."
-            ]
+            notes = [] if option is first else [f"{name} has no room for it now. To wait for that, {_pin(first)}."]
+            if shortfall(option[0], _left(option[0].flavor.quota, use.of(option[0].flavor.name))):
+                notes.append(f"It takes back its team's share of {option[0].flavor.name}, which preempts a borrower.")
+            return option, notes
     return first, []
 
 

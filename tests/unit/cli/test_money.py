@@ -64,6 +64,12 @@ def test_machines_are_bought_only_when_those_are_full(planned, held, nodes, expe
     assert any("use --node-pool ours" in note for note in placement.notes) == (expected != "ours")
 
 
+@pytest.mark.parametrize(("borrowed", "preempts"), [(24, False), (32, True)])
+def test_a_job_that_takes_back_a_share_is_told(borrowed, preempts):
+    notes = placed(IN_POOL, holding(b_ours=borrowed), compute_type="h100-8").notes
+    assert any("preempts a borrower" in note for note in notes) == preempts
+
+
 def test_a_job_that_they_cannot_take_is_told_why():
     notes = placed(IN_CLASS, compute_type="h100-8", placement_policy="mine").notes
     assert any("does not use ours, which is paid for already. --placement-policy" in note for note in notes)

@@ -72,7 +72,7 @@ class JobSet(KubeObject):
 
     def preemptions(self, workload: Workload) -> int:
         """The free restarts, after losing a node or the quota."""
-        return self.attempt - self.crashes + workload.preemptions
+        return self.attempt - self.crashes + workload.preemptions + workload.evictions("NodeFailures")
 
     def owns(self, part: KubeObject) -> bool:
         """Whether a Pod or a Job is its own. Those of an earlier job of the same name may still be going away."""

@@ -72,8 +72,12 @@ class Workload(KubeObject):
     @property
     def preemptions(self) -> int:
         """How often Kueue has taken its quota for another job."""
+        return self.evictions("Preempted")
+
+    def evictions(self, reason: str) -> int:
+        """How often Kueue has evicted it for that reason."""
         evictions = mappings_at(self, "status", "schedulingStats", "evictions")
-        return sum(number(eviction, "count") for eviction in evictions if eviction.get("reason") == "Preempted")
+        return sum(number(eviction, "count") for eviction in evictions if eviction.get("reason") == reason)
 
     @property
     def is_given_up(self) -> bool:

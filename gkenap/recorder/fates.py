@@ -39,6 +39,9 @@ def note_restarts(record: Record, sight: Sight) -> None:
         is_explained = attempt.ending and (attempt.ending.detail or attempt.ending.cause == "preempted")
         if attempt.fate == "requeued" and not is_explained and attempt.runs:
             attempt.ending = _requeuing(record, attempt, sight, is_latest=not successor)
+        # Kueue queues a placed job again when it has no spare node, and may admit it before anyone sees why.
+        if attempt.fate == "requeued" and attempt.ending and attempt.ending.cause == "requeued":
+            attempt.ending = next((end for end in attempt.pod_endings if end.cause == "node-lost"), attempt.ending)
     restarted = [attempt for attempt in record.attempts if not attempt.fate and attempt.restart < jobset.attempt]
     _share_out(restarted, jobset.crashes - record.restarts)
 

@@ -99,6 +99,14 @@ def test_a_preemption_that_the_jobset_also_takes_for_an_interruption_counts_once
     assert (story(play)[0][:2], len(play.record.attempts), play.record.preemptions) == (("requeued", "preempted"), 2, 1)
 
 
+@pytest.mark.parametrize("restarts_too", [False, True])
+def test_a_job_that_kueue_queued_again_for_a_lost_node_is_said_to_have_lost_it_once(restarts_too):
+    play = Play().admit().run().end(1, 255, "saved", disrupted="TerminationByKubelet")
+    play.evict("NodeFailures").jobset["status"]["restarts"] += restarts_too
+    play.look().admit().run().succeed()
+    assert (story(play)[0], play.record.preemptions) == (("requeued", "node-lost", "1"), 1)
+
+
 def test_it_counts_once_also_if_the_job_is_admitted_again_while_a_rank_still_saves():
     play = Play().admit().run()
     for pod in play.pods:

@@ -24,7 +24,7 @@ PACKED_FORMAT = 2
 _MOST_UNPACKED_BYTES = 64 * 2**20
 # Few stacks have these, so they are left out when empty.
 _OPTIONAL_KEYS = (
-    *("tolerations", "nearby", "avoids_borrowing", "closed", "topology_name"),
+    *("tolerations", "nearby", "avoids_borrowing", "closed", "topology_name", "only_nodes"),
     *("connection", "min_run_seconds", "spot_warning_seconds", "buckets", "log_view"),
     *("zones", "pools", "reservations", "prepaid_slots", "has_placement", "workload_policies"),
     *("gpudirect", "sidecar_registry", "topology_levels", "zone_slots", "prepaid_machines"),

@@ -11,11 +11,13 @@ from gkenap.change.fit import Queues
 from gkenap.change.jobs import LiveJob
 from gkenap.change.record import Deferred, Proposal
 from gkenap.install.queues import queue_objects
-from gkenap.kube.fields import Json, dig, mappings_at, text
+from gkenap.kube import labels
+from gkenap.kube.fields import Json, mappings_at, text
 from gkenap.kube.jobsets import JobSet
 from gkenap.kube.objects import key_of
+from gkenap.kube.pods import Pod
 from gkenap.kube.resources import Resources
-from gkenap.kube.topology import NODE_GONE, topology_request
+from gkenap.kube.topology import NODE_GONE, PREFERRED, REQUIRED, topology_request
 from gkenap.plan.teams import Tie, quota_of
 from gkenap.profile import Profile
 
@@ -72,20 +74,29 @@ def _unplaceable(profile: Profile, jobs: Collection[LiveJob], standing: Queues) 
     for name, flavor in profile.flavors.items():
         if flavor.topology_levels and not text(standing.flavor_specs.get(name), "topologyName"):
             own = (job for job in jobs if name in standing.quotas(standing.cluster_queue(job)))
-            if any(_suffers_placing(job, has_zones=len(flavor.zones) > 1 and not flavor.queued) for job in own):
+            if any(map(_suffers_placing, own)):
                 yield name
 
 
-def _suffers_placing(job: LiveJob, *, has_zones: bool) -> bool:
+def _suffers_placing(job: LiveJob) -> bool:
     """Whether the job could fail, or never start, if Kueue chose its nodes."""
     jobset, templates = JobSet(job.body), [pods.template for pods in job.pod_sets]
-    # Kueue does not look at Pod affinity, and would pin the Pods to nodes that break it.
-    has_affinity = any(dig(template, "spec", "affinity", "podAffinity") for template in templates)
     # The recorder has taken the request off its Workload. Kueue would add another, and then refuse the two.
-    is_relaxed = any(topology_request(pods.template) for pods in jobset.pod_sets) and not any(
-        map(topology_request, templates)
+    is_relaxed = any(_asks_for_a_level(pods.template) for pods in jobset.pod_sets) and not any(
+        map(_asks_for_a_level, templates)
     )
-    return (has_zones and has_affinity) or is_relaxed or any(map(_blames_itself, jobset.replicated_jobs))
+    return is_relaxed or any(map(_picks_neighbours, templates)) or any(map(_blames_itself, jobset.replicated_jobs))
+
+
+def _asks_for_a_level(pod: Pod) -> bool:
+    """Kueue itself marks the JobSet of a job that it places unasked as unconstrained, which does not count."""
+    return bool(topology_request(pod).keys() & {REQUIRED, PREFERRED})
+
+
+def _picks_neighbours(pod: Json) -> bool:
+    """Whether it has a Pod affinity that Kueue, which ignores them, could break within one pool and zone."""
+    terms = mappings_at(pod, "spec", "affinity", "podAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    return any(text(term, "topologyKey") not in (labels.ZONE, labels.NODE_POOL) for term in terms)
 
 
 def _blames_itself(group: Json) -> bool:

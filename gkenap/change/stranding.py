@@ -9,7 +9,6 @@ from gkenap.change.jobs import LiveJob
 from gkenap.change.live import Live
 from gkenap.change.losses import Effect, Loss, describe
 from gkenap.change.placement import Supply, lost_placement
-from gkenap.change.topologies import zone_obstacle
 from gkenap.change.unplaced import lost_topology
 from gkenap.install.references import named_by_pod, networks_of
 from gkenap.kube import labels
@@ -106,8 +105,6 @@ def _lost_room(live: Live, job: LiveJob, old: Offer, new: Offer) -> Iterator[str
                 yield f"taking {min(zones)} out of the class {name}"
     if not queue_obstacle(job, old.queues):
         yield from filter(None, [queue_obstacle(job, new.queues)])
-    if not zone_obstacle(job, old.queues):
-        yield from filter(None, [zone_obstacle(job, new.queues)])
     # Kueue would no longer count what the job holds, and would admit others in its place.
     for flavor in sorted({flavor for flavor, _ in job.usage}):
         if flavor in old.queues.quotas(job.admitted_by) and flavor not in new.queues.quotas(job.admitted_by):

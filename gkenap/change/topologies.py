@@ -6,14 +6,9 @@ Kueue takes for a flavor that was missing for a moment: it admits nothing meanwh
 
 from collections.abc import Collection, Iterator, Mapping
 
-from gkenap.change.fit import Queues
-from gkenap.change.jobs import LiveJob
 from gkenap.cluster.api import Api, ApiError, path
-from gkenap.flavors.queues import fits_in_a_zone
-from gkenap.kube import labels
 from gkenap.kube.fields import Json, dig, mapping, mappings_at
 from gkenap.kube.objects import Key
-from gkenap.kube.topology import REQUIRED, topology_request
 from gkenap.kube.workloads import Workload
 
 _FIXED_FIELDS = ("topologyName", "nodeLabels", "tolerations")
@@ -71,14 +66,3 @@ def _call_unless(harmless: Collection[int], api: Api, method: str, url: str, bod
     except ApiError as error:
         if error.status not in harmless:
             raise
-
-
-def zone_obstacle(job: LiveJob, queues: Queues) -> str:
-    """Why no one zone of its pool could hold a job that requires one, as the subject of a sentence; else empty."""
-    for pods in job.pod_sets:
-        pool = queues.flavors.get(pods.template.selector.get(labels.NODE_POOL, ""))
-        needs_zone = topology_request(pods.template).get(REQUIRED) == labels.ZONE
-        is_placed = pool and pool.topology_levels and pool.zones and not pool.queued
-        if pool and is_placed and needs_zone and not fits_in_a_zone(pool, pods.request, pods.count):
-            return f"leaving the pool {pool.name} {pool.slots // len(pool.zones)} nodes in each zone"
-    return ""

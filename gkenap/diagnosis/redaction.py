@@ -15,7 +15,6 @@ from gkenap.kube.objects import KubeObject
 from gkenap.kube.pods import Pod
 from gkenap.kube.records import Record, read_record
 from gkenap.kube.start_errors import PULL_ERRORS
-from gkenap.kube.topology import REQUIRED
 
 # A mapping names the keys that are kept, and applies to each item of a list. True keeps all that is below.
 Shape = bool | dict[str, "Shape"]
@@ -45,7 +44,7 @@ _POD_SPEC = _keys(
 )
 _STATE = _keys("waiting", "running", terminated=_keys("exitCode", "reason", "startedAt", "finishedAt", "message"))
 _STATUS = _keys("name", "image", "restartCount", state=_STATE, lastState=_STATE)
-_TEMPLATE = _keys(metadata=_keys(annotations=_keys(REQUIRED)), spec=_POD_SPEC)
+_TEMPLATE = _keys(spec=_POD_SPEC)
 _JOB_SPEC = _keys("parallelism", "completions", "activeDeadlineSeconds", template=_TEMPLATE)
 _WHOLE = _keys("spec", "status")
 _KINDS: dict[str, dict[str, Shape]] = {

@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable, Mapping
 
+from gkenap.catalog.machines import HARDWARE_LABELS
 from gkenap.catalog.versions import has_feature
 from gkenap.flavors import Flavor, flavors_of
 from gkenap.kube import labels
 from gkenap.kube.assignment import FlavorAssigner
 from gkenap.kube.fields import Json
+from gkenap.kube.pods import Pod
 from gkenap.kube.queues import Quota
 from gkenap.kube.resources import Resources
 from gkenap.kube.scheduling import Taint
 from gkenap.kube.topology import TOPOLOGIES
 from gkenap.profile import Profile, Queue
+
+POOL_LABELS = (*HARDWARE_LABELS, labels.NODE_POOL, labels.POOL, labels.COMPUTE_CLASS, labels.SPOT, labels.FLEX_START)
+"""The labels of a pool's nodes that its settings decide."""
 
 
 def covered_resources(quotas: Iterable[Resources]) -> Resources:
@@ -32,10 +37,14 @@ def flavor_spec(flavor: Flavor) -> Json:
     return flavor.kueue_spec() | {"topologyName": topology} | tolerations
 
 
-def fits_in_a_zone(pool: Flavor, request: Resources, pods: int) -> bool:
-    """Whether one zone of a fixed pool holds that many Pods. GKE gives each zone the same number of nodes."""
-    node = pool.quota.divided(pool.slots or 1)
-    return pods <= request.only(node).count_in(node) * (pool.slots // len(pool.zones))
+def lacks_nodes_for(quota: Quota, pod: Pod) -> bool:
+    """Whether the flavor admits only on standing nodes, of which the Pod can use none."""
+    tolerations = [*pod.tolerations, *quota.tolerations]
+    return bool(quota.only_nodes) and not any(
+        pod.may_run_on(nodes.labels, POOL_LABELS)
+        and all(Taint(key, value).is_tolerated(tolerations) for key, value in nodes.taints.items())
+        for nodes in quota.only_nodes
+    )
 
 
 def assigner_for(profile: Profile | None, quotas: Mapping[str, Quota], *, avoids_borrowing: bool) -> FlavorAssigner:

@@ -74,7 +74,8 @@ def _together(job: Job, hardware: Hardware, name: str) -> Gang:
             "in several zones", notes=[f"No one zone of {flavor.name} holds it. Traffic between them is billed."]
         )
     if flavor.topology_levels:
-        return Gang(where)
+        # The user's own Topology over several zones. Kueue would ignore an affinity, and pin the Pods against it.
+        return Gang("as close together as is free")
     if len(roomy) < len(flavor.zone_slots):
         # Left to choose, the first Pod could settle in a zone that the rest do not fit in.
         zone = max(roomy, key=flavor.zone_slots.__getitem__)

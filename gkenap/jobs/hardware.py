@@ -41,8 +41,6 @@ class Hardware:
     notes: list[str]
     queue_labels: dict[str, str] = field(default_factory=dict)
     """What the user's own ResourceFlavors add to its Pods' selector, which may choose their capacity type."""
-    spans_zones: bool = False
-    """Whether the job lets its Pods be in several zones."""
 
     @property
     def machine(self) -> Machine:
@@ -79,7 +77,7 @@ class Hardware:
     @property
     def pod_annotations(self) -> dict[str, str]:
         """What its Pods tell Kueue about where they want to be."""
-        return topology_annotations(self.flavor, self.pods, self.request, spans_zones=self.spans_zones)
+        return topology_annotations(self.flavor, self.pods)
 
     @property
     def max_run_seconds(self) -> int:
@@ -139,7 +137,7 @@ def hardware_for(job: Job, flavor: Flavor, choice: MachineChoice) -> Hardware:
     refuse_if(problems)
     gpus = size.request.get(GPU, 0) if job.gpus else 0
     settled = replace(asked, machine=size.machine, capacity=flavor.capacity_for(asked), gpus=gpus)
-    return Hardware(flavor, settled, nodes, job.num_slices, size.request, size.notes, spans_zones=job.spans_zones)
+    return Hardware(flavor, settled, nodes, job.num_slices, size.request, size.notes)
 
 
 def _slice_problems(job: Job, flavor: Flavor, hosts: int) -> Iterator[Problem]:

@@ -1,12 +1,12 @@
 """Whether the cluster's limits and the team's queues have room for a job on given hardware."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from gkenap.catalog.placement import most_compact
 from gkenap.errors import Problem, Refused, refuse_if, suggest
 from gkenap.flavors import TooLarge
-from gkenap.flavors.queues import assigner_of
+from gkenap.flavors.queues import assigner_of, lacks_nodes_for
 from gkenap.jobs.hardware import Hardware
 from gkenap.jobs.options import flag
 from gkenap.jobs.spec import Job
@@ -33,10 +33,10 @@ class TeamQueues:
         refuse_if(_cluster_problems(job, hardware))
         return self._own_queue(job, hardware) if self.profile.queueing == "custom" else (hardware, queue)
 
-    def _assign(self, queue: Queue, hardware: Hardware) -> Assignment:
+    def _assign(self, queue: Queue, hardware: Hardware, without: Collection[str] = ()) -> Assignment:
         if queue.name not in self._assigners:
             self._assigners[queue.name] = assigner_of(self.profile, queue)
-        return self._assigners[queue.name].assign([PodSet(hardware.pods, _pod(hardware))])
+        return self._assigners[queue.name].assign([PodSet(hardware.pods, _pod(hardware))], without)
 
     def _generated_queue(self, job: Job, hardware: Hardware) -> Queue:
         flavor, team = hardware.flavor, self.team
@@ -73,7 +73,13 @@ class TeamQueues:
             covered = {name for quota in queue.quotas.values() for name in quota.maximum}
             fitted = replace(hardware, request=hardware.request.only({*covered, hardware.machine.device or "cpu"}))
             assignment = self._assign(queue, fitted)
-            if assignment.shortfall:
+            nodeless = [name for name, quota in queue.quotas.items() if lacks_nodes_for(quota, _pod(fitted))]
+            # Kueue goes on to the next flavor when it cannot place the job in one.
+            if passed_over := [name for name in assignment.flavors if name in nodeless]:
+                assignment = self._assign(queue, fitted, nodeless)
+            if assignment.shortfall and passed_over:
+                problems.append(_no_nodes_in(queue, fitted, passed_over[0]))
+            elif assignment.shortfall:
                 problems.append(_too_large_for(queue, job, fitted, assignment.shortfall))
             elif problem := _wrong_nodes(queue, fitted, assignment.flavors):
                 problems.append(problem)
@@ -135,6 +141,15 @@ def _too_large_for(queue: Queue, job: Job, hardware: Hardware, short: Shortfall)
     if short.is_elsewhere:
         there_is = f"one flavor must hold all that it needs, and the closest, {short.flavor}, has at most {amount}"
     return TooLarge(_size_flag(job), f"{needs}, but in queue {queue.name} {there_is}", "have kueue.config_path changed")
+
+
+def _no_nodes_in(queue: Queue, hardware: Hardware, flavor: str) -> Problem:
+    rule = (
+        f"in queue {queue.name}, the flavor {flavor} has a topologyName, so Kueue admits a job only on nodes that "
+        f"exist, and this job's {hardware.flavor.hardware_name(hardware.node_request)} would have to be made for it"
+    )
+    fix = f"use a pool with `nodes`, or have {flavor} given a ProvisioningRequest check or no topologyName"
+    return Problem("--queue", rule, f"{fix} in kueue.config_path")
 
 
 def _wrong_nodes(queue: Queue, hardware: Hardware, flavors: list[str]) -> Problem | None:

@@ -4,7 +4,7 @@ This follows Kueue's flavor assigner. It leaves out partial admission, and where
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gkenap.kube.pods import Pod, PodSet
@@ -60,14 +60,14 @@ class FlavorAssigner:
             and (not is_mixed or bool(quota.topology_name) == asks)
         }
 
-    def assign(self, pod_sets: Iterable[PodSet]) -> Assignment:
+    def assign(self, pod_sets: Iterable[PodSet], without: Collection[str] = ()) -> Assignment:
         """Gives each set of Pods, for each resource group, the first suitable flavor that holds all that it asks."""
         covered = {resource for quota in self.quotas.values() for resource in quota.maximum}
         taken: dict[str, Resources] = defaultdict(Resources)
         flavors = []
         for pods in pod_sets:
             unassigned = pods.request.replaced({"pods": 1} if "pods" in covered else {})
-            suitable = self.suitable(pods.template)
+            suitable = {name: quota for name, quota in self.suitable(pods.template).items() if name not in without}
             while unassigned:
                 # A device is asked about first, since its lack says the most.
                 resource = unassigned.scarcest_in({})

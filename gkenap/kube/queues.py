@@ -14,6 +14,14 @@ _COHORT_FIELDS = ("cohortName", "cohort", "parentName", "parent")
 
 
 @dataclass(frozen=True)
+class StandingNodes:
+    """The nodes of one pool that are there without any job asking for them."""
+
+    labels: dict[str, str]
+    taints: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Quota:
     """What one ClusterQueue has of one flavor. Its resources are those of the flavor's resource group."""
 
@@ -29,6 +37,8 @@ class Quota:
 
     topology_name: str = ""
     """The ResourceFlavor's `topologyName`."""
+    only_nodes: list[StandingNodes] = field(default_factory=list)
+    """If Kueue admits to it only on nodes that exist, and the stack knows them all: those that have its labels."""
 
     def of_flavor(self, spec: Json) -> "Quota":
         """The same amounts, with the labels, taints, tolerations and topology of a ResourceFlavor's spec."""

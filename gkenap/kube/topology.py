@@ -4,10 +4,9 @@ from gkenap.kube import labels
 from gkenap.kube.fields import mapping
 from gkenap.kube.pods import Pod
 
-HOSTNAME = "kubernetes.io/hostname"
-BY_HOST = (labels.ZONE, HOSTNAME)
-"""The levels that every node has."""
-BY_BLOCK = (labels.ZONE, *(f"cloud.google.com/gce-topology-{part}" for part in ("block", "subblock", "host")), HOSTNAME)
+BY_HOST = (labels.HOSTNAME,)
+"""The level that every node has."""
+BY_BLOCK = (*(f"cloud.google.com/gce-topology-{part}" for part in ("block", "subblock", "host")), labels.HOSTNAME)
 """The levels of machines whose place in the data centre Google tells. Kueue does not see a node that lacks one."""
 TOPOLOGIES = {"gkenap-hosts": BY_HOST, "gkenap-blocks": BY_BLOCK}
 """The generated Topologies. Levels cannot be edited, so other levels would need another name."""

@@ -22,7 +22,7 @@ from gkenap.plan.limits import Limits, resolve_limits
 from gkenap.plan.live_machines import largest_machines, with_other_sizes
 from gkenap.plan.nodes import PoolNodes
 from gkenap.plan.own_queues import own_queues
-from gkenap.plan.own_topologies import check_own_topologies, own_levels
+from gkenap.plan.own_topologies import check_own_topologies, own_levels, with_only_nodes
 from gkenap.plan.pools import Pool, static_pools
 from gkenap.plan.spot import spot_groups, with_spot_warnings
 from gkenap.plan.teams import Tie, existing_namespaces, planned_teams, ties
@@ -110,6 +110,7 @@ def make_plan(config: StackConfig, live: LiveCluster | None = None, kueue_config
     if config.kueue.config_path:
         teams = own_queues(context, kueue_config, teams, limits.maximums)
         check_own_topologies(context, kueue_config, pools)
+        teams = with_only_nodes(context, kueue_config, pools, teams)
     if not generated and any(team.model_fields_set & _QUOTA_KEYS for team in config.teams.values()):
         context.notes.append("The teams' shares, quotas and borrowing have no effect, since no queues are generated.")
     context.notes += unchecked_zones([machines[name] for flavor in flavors for name in flavor.machines], context.region)

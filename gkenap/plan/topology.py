@@ -20,7 +20,8 @@ def topology_levels(flavor: StoredFlavor, machine: Machine, fixed_pools: Collect
     # An older release counts a job's quota twice when its queued nodes have come, and may then never start it.
     if flavor.queued and not (kueue and has_feature("kueue", "places_queued_jobs", kueue)):
         return []
-    if not flavor.queued and not (flavor.kind == "pool" and flavor.name in fixed_pools):
+    # Kueue does not look at volumes. Given several zones, it could keep a job for ever from the zone of its disk.
+    if not flavor.queued and not (flavor.kind == "pool" and flavor.name in fixed_pools and len(flavor.zones) == 1):
         return []
     # A multi-host slice is a whole pool, which JobSet's exclusive topology gives out. That leaves nothing to choose.
     if machine.device == TPU and (not flavor.topology or tpu.hosts(machine, flavor.topology) > 1):

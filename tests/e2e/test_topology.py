@@ -1,100 +1,88 @@
-"""Topology-aware scheduling on the real Kueue, through the life of one stack with a fixed pool in two zones."""
+"""Topology-aware scheduling on the real Kueue, through the life of one stack with a fixed pool and a queued one."""
 
-from copy import deepcopy
-
+from gkenap.jobs.client import Jobs
+from gkenap.jobs.spec import Job
+from sandbox import labels as gke
 from sandbox.api import dig
-from tests.e2e.edits.kube import Kube
-from tests.e2e.rig import MINIMAL
-from tests.objects import user_jobset
 
-ZONES = ["us-central1-a", "us-central1-b"]
-ZONE = "topology.kubernetes.io/zone"
-CLUSTER = MINIMAL["cluster"] | {"location": "us-central1", "zones": ZONES}
 # The sandbox runs Kueue 0.17.0 whatever the version, and that needs twice a queued job's quota in order to place it.
 KUEUE = {"version": "v0.17.8"}
+RESERVED = {"machine_type": "a3-highgpu-8g", "reservation": "h100s"}
 QUEUED = {"machine_type": "h4d-standard-192", "max_nodes": 4, "capacity": "flex-start", "queued_provisioning": True}
 
 
-def stack(rig, **size):
-    pools = {"warm": {"machine_type": "g2-standard-4", "zones": ZONES, **size}, "hpc": QUEUED | {"zones": ZONES[:1]}}
-    return rig.stack(cluster=CLUSTER, node_pools=pools, kueue=KUEUE)
+def up(rig, **size):
+    """Applies the stack, and returns its jobs under the new Profile."""
+    rig.stack(node_pools={"warm": RESERVED | size, "hpc": QUEUED}, kueue=KUEUE).up()
+    return Jobs()
 
 
-def submit(rig, name, nodes, pool="warm"):
-    rig.submit(name, "--node-pool", pool, "--num-nodes", str(nodes), team=None)
+def submit(jobs, name, node_pool="warm", **size):
+    return jobs.submit(Job(name, image="busybox", command="sleep 600", node_pool=node_pool, **size))
 
 
-def zones(rig, name):
-    return {labels[ZONE] for labels in rig.node_labels(name)}
+def waits(rig, job, cause):
+    rig.box.until(lambda: job.inspect().verdict.cause == cause, 90, f"{job.name} to wait with {cause}")
 
 
-def pod_uids(rig, name):
-    return {pod["metadata"]["uid"] for pod in rig.pods(name)}
+def pod_uids(rig, *names):
+    return {pod["metadata"]["uid"] for name in names for pod in rig.pods(name)}
+
+
+def selects(rig, name, label):
+    return {label in pod["spec"]["nodeSelector"] for pod in rig.pods(name)} == {True}
 
 
 def topology(rig):
     return dig(rig.box.get("resourceflavor", "warm"), "spec.topologyName")
 
 
-def inspect(rig, name):
-    return rig.run("job", "inspect", name, status=None).stdout
-
-
-def mostly_finished():
-    """A hand-written JobSet for the whole pool."""
-    jobset = user_jobset("own", "team-default", "warm")
-    jobset["metadata"]["labels"]["kueue.x-k8s.io/priority-class"] = "high"
-    (quick,) = jobset["spec"]["replicatedJobs"]
-    pod = quick["template"]["spec"]["template"]["spec"]
-    pod["nodeSelector"]["cloud.google.com/gke-nodepool"] = "warm"
-    pod |= {
-        "tolerations": [{"key": key, "operator": "Exists"} for key in ("gkenap/pool", "nvidia.com/gpu")],
-        "terminationGracePeriodSeconds": 1,
-    }
-    slow = deepcopy(quick)
-    slow["template"]["spec"]["template"]["spec"]["containers"][0]["command"] = ["sleep", "600"]
-    return jobset | {"spec": {"replicatedJobs": [quick | {"replicas": 3}, slow | {"name": "slow"}]}}
-
-
 def test_a_pool_places_its_jobs_loses_a_node_and_changes_its_kind(rig):
-    stack(rig, nodes=4).up()
-    submit(rig, "mpi", 2, pool="hpc")
-    # A restart would run the finished Jobs again, so their quota is not another job's to have.
-    Kube(rig.box).create(mostly_finished())
-    rig.box.until(lambda: len(rig.box.get("pods", "-A", "--field-selector=status.phase=Succeeded")["items"]) == 3)
-    submit(rig, "one", 1)
-    rig.box.until(lambda: "waits for quota" in inspect(rig, "one"), 30, "the quota to be held")
-    rig.box.kubectl("delete", "jobset", "own", "--namespace=team-default")
-    rig.reach("one", "Running")
-    submit(rig, "pair", 2)
+    jobs = up(rig, nodes=3)
+    submit(jobs, "mpi", "hpc", num_nodes=2)
+
+    # Two nodes are left half full: there is quota for two whole nodes, and only one is free.
+    halves = {}
+    for name in ("stays", "filler", "blocker"):
+        halves[name] = submit(jobs, name, gpus=4)
+        rig.reach(name, "Running")
+    halves["filler"].cancel()
+    pair = submit(jobs, "pair", num_nodes=2, restarts=0)
+    waits(rig, pair, "topology-full")
+    assert not rig.pods("pair")
+    halves["blocker"].cancel()
     rig.reach("pair", "Running")
-    assert len(zones(rig, "pair")) == 1
-    assert zones(rig, "pair") != zones(rig, "one")
+    assert selects(rig, "pair", gke.HOSTNAME)
     rig.reach("mpi", "Running")
-    assert all("autoscaling.gke.io/provisioning-request" in pod["spec"]["nodeSelector"] for pod in rig.pods("mpi"))
+    assert selects(rig, "mpi", "autoscaling.gke.io/provisioning-request")
 
-    # The other zone has room for only one Pod, so the job restarts and waits for its node.
-    first, repaired = pod_uids(rig, "pair"), rig.pods("pair")[0]["spec"]["nodeName"]
-    rig.box.kubectl("drain", repaired, "--force", "--ignore-daemonsets", "--delete-emptydir-data")
-    rig.box.until(lambda: not pod_uids(rig, "pair") & first, what="the old Pods to go")
-    rig.box.kubectl("uncordon", repaired)
+    # With no restart to spend, it outlives a node.
+    first = pod_uids(rig, "pair")
+    (lost,) = (pod["spec"]["nodeName"] for pod in rig.pods("pair") if pod["spec"]["hostname"].endswith("-1"))
+    rig.box.nap.preempt(lost)
+    rig.box.until(lambda: len(pod_uids(rig, "pair") - first) == 2, 90, "new Pods")
     rig.reach("pair", "Running")
-    assert len(zones(rig, "pair")) == 1
 
-    submit(rig, "next", 2)
-    running = pod_uids(rig, "pair") | pod_uids(rig, "one")
-    stack(rig, max_nodes=4).preview()
-    stack(rig, max_nodes=4).up()
+    # It asks for a topology, which the recorder takes off once the pool has none.
+    waiting = submit(jobs, "next", num_nodes=2)
+    running = pod_uids(rig, "pair", "stays")
+    jobs = up(rig, max_nodes=3)
     assert not topology(rig)
-    assert pod_uids(rig, "pair") | pod_uids(rig, "one") == running
-    assert rig.jobs()["next"]["state"] == "Queued", "the running jobs still count against the quota"
-    rig.run("job", "cancel", "pair")
+    rig.box.until(lambda: "waits for quota" in waiting.inspect().verdict.summary, 90, "the running jobs to be counted")
+    assert pod_uids(rig, "pair", "stays") == running
+    pair.cancel()
     rig.reach("next", "Running")
+    assert not selects(rig, "next", gke.HOSTNAME)
+    ended = pair.inspect()
+    assert (ended.attempts[0].cause, ended.attempts[0].rank) == ("node-lost", "1")
+    assert (ended.restarts, ended.preemptions) == (0, len(ended.attempts) - 1)
 
-    rig.run("job", "cancel", "next")
-    stack(rig, nodes=4).up()
+    waiting.cancel()
+    whole = submit(jobs, "whole", num_nodes=3)
+    up(rig, nodes=3)
     assert topology(rig)
-    submit(rig, "all", 3)
-    rig.reach("all", "Running")
-    assert pod_uids(rig, "one") < running
-    assert zones(rig, "all") == set(ZONES)
+    rig.box.until(lambda: "waits for quota" in whole.inspect().verdict.summary, 90, "the running job to be counted")
+    assert pod_uids(rig, "stays") < running
+    halves["stays"].cancel()
+    rig.reach("whole", "Running")
+    assert selects(rig, "whole", gke.HOSTNAME)

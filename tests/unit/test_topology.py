@@ -8,9 +8,11 @@ from gkenap.install.queues import queue_objects
 from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.preflight import preflight
 from gkenap.jobs.spec import Job
+from gkenap.kube.labels import HOSTNAME
 from gkenap.kube.objects import Key
 from gkenap.kube.pods import Pod
-from gkenap.kube.topology import BY_BLOCK, BY_HOST, HOSTNAME, NODE_GONE, PREFERRED, REQUIRED, topology_request
+from gkenap.kube.topology import BY_BLOCK, BY_HOST, NODE_GONE, PREFERRED, topology_request
+from gkenap.profile import parse_profile
 from tests.objects import obj
 from tests.queue_samples import API, GKE, GPU, group, plan_with, queue
 from tests.stacks import bundle, limits, plan
@@ -46,7 +48,9 @@ def asked(profile, **job):
         (L4 | {"nodes": 2}, BY_HOST),
         (L4 | {"nodes": 2, "reservation": "r"}, BY_HOST),
         (L4 | {"min_nodes": 2, "max_nodes": 4}, ()),
+        (L4 | TWO_ZONES, ()),
         (L4 | QUEUED, BY_HOST),
+        (L4 | QUEUED | {"zones": [A, B]}, BY_HOST),
         (H100 | {"nodes": 2}, BY_HOST),
         (H100 | {"nodes": 2, "capacity": "spot"}, BY_HOST),
         (H100 | {"nodes": 2, "reservation": "r"}, BY_BLOCK),
@@ -97,19 +101,22 @@ def test_nothing_is_placed_without_kueue():
 @pytest.mark.parametrize(
     ("pool", "job", "expected"),
     [
-        (L4 | TWO_ZONES, {}, {}),
-        (L4 | TWO_ZONES, {"num_nodes": 2}, {REQUIRED: ZONE}),
-        (L4 | TWO_ZONES, {"num_nodes": 2, "zone": "any"}, {PREFERRED: HOSTNAME}),
-        (L4 | TWO_ZONES, {"num_nodes": 3}, {PREFERRED: HOSTNAME}),
-        ({"machine_type": "n2-standard-16"} | TWO_ZONES, {"num_nodes": 4, "cpu": "6"}, {REQUIRED: ZONE}),
+        (L4 | TWO_ZONES, {"num_nodes": 2}, {}),
+        (H100 | {"nodes": 4, "reservation": "r"}, {}, {}),
         (L4 | {"nodes": 4}, {"num_nodes": 2}, {}),
         (L4 | {"max_nodes": 4, "zones": [A, B]}, {"num_nodes": 2}, {}),
         (H100 | {"nodes": 4, "reservation": "r"}, {"num_nodes": 2}, {PREFERRED: HOSTNAME}),
         (H100 | QUEUED | {"zones": [A, B]}, {"num_nodes": 2}, {PREFERRED: HOSTNAME}),
     ],
 )
-def test_a_job_requires_one_zone_only_where_one_can_hold_it(pool, job, expected):
+def test_a_job_asks_to_be_close_only_where_kueue_has_a_choice(pool, job, expected):
     assert asked(profile_with(pool), node_pool="p", **job) == expected
+
+
+def test_a_fixed_pool_in_several_zones_leaves_the_zone_to_the_scheduler():
+    pod = submitted(profile_with(L4 | TWO_ZONES), node_pool="p", num_nodes=2)["template"]["spec"]
+    (term,) = pod["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    assert term["topologyKey"] == ZONE
 
 
 def test_a_pod_that_kueue_fails_for_its_node_spends_no_restart():
@@ -166,8 +173,41 @@ def test_an_own_flavor_may_have_a_check_or_someone_elses_pool():
 @pytest.mark.parametrize("others", [[], ["plain"]])
 def test_a_job_asks_for_the_own_topology_of_a_fixed_pool(others):
     profile = own(BY_POOL, L4 | TWO_ZONES, *others).profile
-    assert asked(profile, node_pool="p", num_nodes=2) == {REQUIRED: ZONE}
-    assert asked(profile, node_pool="p") == {PREFERRED: HOSTNAME}
+    assert asked(profile, node_pool="p", num_nodes=2) == asked(profile, node_pool="p") == {PREFERRED: HOSTNAME}
+    assert "podAffinity" not in submitted(profile, node_pool="p", num_nodes=2)["template"]["spec"].get("affinity", {})
+
+
+SPOT_L4 = {"compute_type": "g2-standard-4", "gke_nap_provisioning": "spot"}
+
+
+@pytest.mark.parametrize("job", [SPOT_L4, {"compute_type": "g2-standard-4", "gke_nap_provisioning": "on-demand"}])
+def test_a_job_for_nap_is_refused_where_kueue_counts_only_a_standing_pool(job):
+    profile = parse_profile(own(BY_GPU, {"machine_type": "g2-standard-8", "nodes": 1}).profile.to_dict(), "it")
+    with pytest.raises(Refused, match=r"placed has a topologyName.*would have to be made for it"):
+        submitted(profile, **job)
+    assert submitted(profile, node_pool="p")
+
+
+@pytest.mark.parametrize(
+    "more", [CHECKED, {"keys": {"cluster": {"zones": [A, B], "existing": True}}}], ids=["checked", "existing"]
+)
+def test_a_job_for_nap_is_accepted_where_its_nodes_may_come_or_be_someone_elses(more):
+    assert submitted(own(BY_GPU, L4 | {"nodes": 1}, **more).profile, **SPOT_L4)
+
+
+def test_a_job_goes_on_from_a_flavor_with_no_nodes_for_it_to_the_next():
+    mine = [
+        obj(API, "ResourceFlavor", "first", spec={"nodeLabels": {GKE + "machine-family": "g2"}, "topologyName": "t"}),
+        obj(API, "ResourceFlavor", "checked", spec={"nodeLabels": BY_GPU, "topologyName": "t"}),
+        obj(API, "AdmissionCheck", "dws"),
+        *queue(
+            "q",
+            "lab",
+            group(first=PLENTY, checked=PLENTY),
+            admissionChecksStrategy={"admissionChecks": [{"name": "dws", "onFlavors": ["checked"]}]},
+        ),
+    ]
+    assert submitted(plan_with(mine, node_pools={"p": L4 | {"nodes": 1}}).profile, **SPOT_L4)
 
 
 def test_a_job_that_asks_for_no_topology_cannot_have_such_a_flavor_beside_others():

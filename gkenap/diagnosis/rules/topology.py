@@ -9,7 +9,7 @@ from gkenap.diagnosis.snapshot import Snapshot
 from gkenap.diagnosis.wording import counted, some
 from gkenap.kube import labels
 from gkenap.kube.fields import mappings_at, text
-from gkenap.kube.topology import GATE, REQUIRED, topology_request
+from gkenap.kube.topology import GATE
 
 _NO_TOPOLOGY = re.compile(r"no topology domains at level|topology \S+ doesn't allow to fit any")
 _SOME_TOPOLOGY = re.compile(r"topology \S+ (allows to fit only (\d+) out of (\d+) (pod|slice)|.*excluded:.* resource )")
@@ -27,8 +27,7 @@ def topology_full(s: Snapshot) -> Explanation | None:
         "Wait for other jobs to end, or lower --num-nodes. If none runs, a node is down or taken by other Pods, "
         "or `node_pools.NAME.nodes` is too low."
     )
-    in_a_zone = any(topology_request(pods.template).get(REQUIRED) == labels.ZONE for pods in s.jobset.pod_sets)
-    summary = f"It waits for nodes that are {'in one zone' if in_a_zone else 'close together'}: {size}."
+    summary = f"It waits for nodes that are close together: {size}."
     return Explanation(summary, [_ONLY_EXISTING, s.kueue_says, _lost_node(s)], fix, size)
 
 

@@ -6,16 +6,16 @@ import pytest
 
 from gkenap.change.record import Deferred
 from gkenap.change.topologies import remake_flavors
-from gkenap.errors import Blocked
 from gkenap.kube.fields import dig, merged
 from gkenap.kube.objects import Key
-from gkenap.kube.topology import NODE_GONE, REQUIRED
+from gkenap.kube.topology import NODE_GONE
 from gkenap.plan import teams
 from tests.unit.change.builders import A, B, World, job, l4s
 
 pytestmark = pytest.mark.usefixtures("small_mirror")
 FLOOR = Key("kueue.x-k8s.io", "ResourceFlavor", "", "floor")
 ZONE = "topology.kubernetes.io/zone"
+ONE_ZONE = {"node_pools": {"floor": {"zones": [A]}}}
 FIXED = {"node_pools": {"floor": {"nodes": 2, "max_nodes": None}}}
 AUTOSCALED = {"node_pools": {"floor": {"nodes": None, "max_nodes": 2}}}
 IN_A_CLASS = {
@@ -42,10 +42,9 @@ def surviving(*conditions, **more):
     return made
 
 
-def in_one_zone(pods):
-    made = job("floor", pods, "queued")
-    made[1]["spec"]["podSets"][0]["template"].setdefault("metadata", {})["annotations"] = {REQUIRED: ZONE}
-    return made
+def beside(key, flavor="floor", **more):
+    terms = [{"topologyKey": key}]
+    return job(flavor, 2, affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}, **more)
 
 
 @pytest.mark.parametrize(
@@ -54,26 +53,26 @@ def in_one_zone(pods):
         (AUTOSCALED, ["floor"]),
         (IN_A_CLASS, ["floor"]),
         ({"node_pools": {"floor": {"machine_type": "g2-standard-4"}}}, ["floor"]),
-        ({"node_pools": {"floor": {"zones": [A]}}}, []),
-        ({"node_pools": {"floor": {"zones": [A], "reservation": "r"}}}, []),
+        ({"node_pools": {"floor": {"zones": [B]}}}, []),
+        ({"node_pools": {"floor": {"reservation": "r"}}}, []),
         ({"node_pools": None}, []),
     ],
 )
 def test_a_flavor_is_made_anew_only_where_kueue_would_refuse_the_edit(edit, expected):
-    world = World().up()
+    world = World(ONE_ZONE).up()
     assert remade(world.up(edit).verdict) == expected
     assert not remade(world.judge())
 
 
 def test_a_pool_changes_its_kind_under_running_and_waiting_jobs():
-    world = World().up().add(*job("floor", 2), *job("floor", state="queued", name="next"))
+    world = World(ONE_ZONE).up().add(*job("floor", 2), *job("floor", state="queued", name="next"))
     assert not topology(world.up(AUTOSCALED))
     assert topology(world.up(FIXED))
     assert not remade(world.verdict)
 
 
 def test_an_edit_that_stopped_after_the_flavor_and_was_undone_restores_it():
-    world = World().up()
+    world = World(ONE_ZONE).up()
     verdict = world.judge(AUTOSCALED)
     world.record, world.unsettled = verdict.record, verdict.unsettled
     world.objects[FLOOR] = world.objects[FLOOR] | {"spec": verdict.steps.remake_flavors[0]["spec"]}
@@ -86,12 +85,13 @@ def test_an_edit_that_stopped_after_the_flavor_and_was_undone_restores_it():
         (surviving("DisruptionTarget"), True),
         (surviving("DisruptionTarget", state="queued"), True),
         (surviving("DisruptionTarget", NODE_GONE), False),
-        (job("floor", 2, affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}}), True),
-        (job("l4", 2, affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}}), False),
+        (beside("kubernetes.io/hostname"), True),
+        (beside("kubernetes.io/hostname", "l4"), False),
+        (beside(ZONE), False),
     ],
 )
 def test_a_topology_waits_for_the_jobs_that_it_could_hurt(made, waits):
-    world = World(AUTOSCALED).up()
+    world = World(ONE_ZONE).up(AUTOSCALED)
     idle = set(world.objects)
     assert bool(topology(world.add(*made).up(FIXED))) != waits
     assert any("floor by topology" in line for line in world.verdict.steps.summary) == waits
@@ -99,11 +99,19 @@ def test_a_topology_waits_for_the_jobs_that_it_could_hurt(made, waits):
     assert topology(world.up())
 
 
-def test_a_job_that_no_zone_would_hold_any_more_is_named():
-    world = World({"node_pools": {"floor": {"nodes": 4}}}).up().add(*in_one_zone(2))
-    with pytest.raises(Blocked, match=r"1 nodes in each zone.*would strand JobSet team-speech/train"):
-        world.judge({"node_pools": {"floor": {"nodes": 2}}})
-    world.judge({"node_pools": {"floor": {"nodes": 2, "zones": [B]}}})
+@pytest.mark.parametrize(("how", "waits"), [("preferred", True), ("unconstrained", False)])
+def test_a_topology_waits_for_a_job_that_the_recorder_freed_but_not_for_one_that_kueue_marked(how, waits):
+    jobset, *rest = job("floor")
+    pod = jobset["spec"]["replicatedJobs"][0]["template"]["spec"]
+    pod["template"] = pod["template"] | {"metadata": {"annotations": {f"kueue.x-k8s.io/podset-{how}-topology": "x"}}}
+    assert bool(topology(World(ONE_ZONE).up(AUTOSCALED).add(jobset, *rest).up(FIXED))) != waits
+
+
+def test_a_pool_gains_and_loses_a_zone_in_one_up_each():
+    world = World(ONE_ZONE).up().add(*job("floor", 2, "queued"))
+    assert not topology(world.up({"node_pools": {"floor": {"zones": [A, B]}}}))
+    assert remade(world.verdict) == ["floor"]
+    assert topology(world.add(*beside(ZONE, state="queued", name="next")).up(ONE_ZONE))
 
 
 def owners(world):
@@ -158,7 +166,7 @@ class HeldByKueue:
 
 
 def test_a_flavor_keeps_its_labels_and_only_jobs_that_await_placement_start_over():
-    world = World().up()
+    world = World(ONE_ZONE).up()
     (planned,) = world.judge(AUTOSCALED).steps.remake_flavors
     live = merged(world.objects[FLOOR], {"metadata": {"finalizers": ["kueue.x-k8s.io/resource-in-use"]}})
     workloads = [job("floor", name=name)[1] for name in ("placed", "awaiting")] + [job("l4", name="other")[1]]

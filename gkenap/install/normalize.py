@@ -14,6 +14,7 @@ from gkenap.kube.objects import Key, defined_type
 
 _SERVER_FIELDS = ("creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink")
 _WITHOUT_NULLS = (CRD[0], KUEUE_GROUP, JOBSET_GROUP, "cloud.google.com")
+_WITH_OPTIONAL_SPEC = ((KUEUE_GROUP, "ResourceFlavor"), (KUEUE_GROUP, "Cohort"))
 _PLACEHOLDER_BUNDLES = (None, "", "\n", "Cg==", "XG4=")
 
 
@@ -63,6 +64,9 @@ def applied_form(item: Item, owner: str, *, serves_webhook: bool) -> Item:
     metadata["annotations"].pop("kubectl.kubernetes.io/last-applied-configuration", None)
     if body.get("aggregationRule"):
         body.pop("rules", None)
+    if item.key.type in _WITH_OPTIONAL_SPEC and body.get("spec") == {}:
+        # Applied over a spec that had fields, an empty one becomes null, which the API server refuses.
+        del body["spec"]
     for config in _client_configs(body):
         if config.get("caBundle") in _PLACEHOLDER_BUNDLES:
             config.pop("caBundle", None)

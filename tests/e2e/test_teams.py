@@ -2,9 +2,12 @@
 
 import copy
 import json
+from copy import deepcopy
 
 import pytest
 import yaml
+
+from tests.objects import user_jobset
 
 
 def flavor_of(cluster, name):
@@ -171,3 +174,22 @@ def test_a_member_cannot_change_quota_or_run_outside_the_queue(cluster):
 
     # It names no priority, and so comes to rank as `low` does.
     cluster.box.until(lambda: priorities() == [100, 500], what="the recorder to raise its priority")
+
+
+def test_a_jobset_keeps_the_quota_of_its_finished_jobs_which_a_restart_would_run_again(cluster):
+    jobset = user_jobset("own", "team-vision", "l4-cheap")
+    (quick,) = jobset["spec"]["replicatedJobs"]
+    quick["template"]["spec"]["template"]["spec"] |= {"nodeSelector": {}, "terminationGracePeriodSeconds": 1}
+    slow = deepcopy(quick) | {"name": "slow"}
+    slow["template"]["spec"]["template"]["spec"]["containers"][0]["command"] = ["sleep", "600"]
+    cluster.box.kubectl("create", "-f", "-", input=json.dumps(jobset | {"spec": {"replicatedJobs": [quick, slow]}}))
+
+    def finished():
+        groups = cluster.box.get("jobset", "own", "-n", "team-vision").get("status", {}).get("replicatedJobsStatus", [])
+        return any(group["succeeded"] for group in groups)
+
+    cluster.box.until(finished, what="one of its Jobs to finish")
+    cluster.submit("next", "--compute-class", "l4-cheap")
+    cluster.box.until(lambda: "waits for quota" in cluster.run("job", "inspect", "next").stdout, what="its turn")
+    (workload,) = (each for each in cluster.box.get("workloads", "-A")["items"] if "-own-" in each["metadata"]["name"])
+    assert not workload["status"].get("reclaimablePods")

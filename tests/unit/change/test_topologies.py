@@ -10,6 +10,7 @@ from gkenap.kube.fields import dig, merged
 from gkenap.kube.objects import Key
 from gkenap.kube.topology import NODE_GONE
 from gkenap.plan import teams
+from tests.stacks import refusal
 from tests.unit.change.builders import A, B, World, job, l4s
 
 pytestmark = pytest.mark.usefixtures("small_mirror")
@@ -65,10 +66,21 @@ def test_a_flavor_is_made_anew_only_where_kueue_would_refuse_the_edit(edit, expe
 
 
 def test_a_pool_changes_its_kind_under_running_and_waiting_jobs():
-    world = World(ONE_ZONE).up().add(*job("floor", 2), *job("floor", state="queued", name="next"))
+    running, waiting = job("floor", 2), job("floor", state="queued", name="next")
+    for jobset in (running[0], waiting[0]):
+        jobset["metadata"]["annotations"] = {"gkenap/hardware": "by the helper"}
+    world = World(ONE_ZONE).up().add(*running, *waiting)
     assert not topology(world.up(AUTOSCALED))
     assert topology(world.up(FIXED))
     assert not remade(world.verdict)
+
+
+@pytest.mark.parametrize("state", ["running", "queued"])
+def test_a_pool_keeps_its_topology_for_a_hand_written_jobset(state):
+    world = World(ONE_ZONE).up().add(*job("l4"))
+    world.judge(AUTOSCALED)
+    world.add(*job("floor", state=state, name="own"))
+    assert "ending Kueue's placement by topology on floor" in refusal(world.judge, AUTOSCALED)
 
 
 def test_an_edit_that_stopped_after_the_flavor_and_was_undone_restores_it():

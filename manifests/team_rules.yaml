@@ -43,12 +43,33 @@ derived:
     each.?value.orValue('') == flavor.name)))
   placed: "@candidates.size() == 1"
   flavor: "@placed ? @candidates[0] : variables.noFlavor"
+  lacksAccelerators: "@device == '' && variables.offered.size() > 0 && variables.offered.all(flavor, flavor.device != '')"
+  # The end of a refusal: how to get the class or the pool that it names, or that has its reservation.
+  wayThere: >-
+    (variables.flavors.filter(flavor, flavor.kind in ['pool', 'class'] && flavor.queue != variables.queue &&
+    (flavor.name in [@nodePool, @computeClass] || @nodePool in flavor.pools ||
+    variables.reservations.exists(each, each.name == @reservation && each.flavor == flavor.name)))
+    .map(flavor, '. For ' + string(flavor.name) + ', use the queue ' + string(flavor.queue) + ', ' +
+    string(flavor.recipe)) + [''])[0]
   isLeftToNap: "@machineType == '' && (@flavor.kind == 'general' || (@flavor.kind == 'machine' && @device != ''))"
   # The machines that it may get. For GPUs alone, NAP makes one with just as many.
   hosts: >-
     @flavor.hosts.filter(name, @machineType == '' ? @flavor.kind != 'general' : @flavor.hosts[name] == @machineType)
     .filter(name, @family == '' || @flavor.hosts[name].startsWith(@family + '-')).map(name, variables.machines[name])
     .filter(host, @isLeftToNap || @tpus > 0.0 ? host.devices == @devices : host.devices >= @devices)
+  # With no machine named, those of which its GPUs would be all or an even part.
+  hostsToName: >-
+    @gpus == 0.0 || !@isLeftToNap ? [] : @flavor.hosts.filter(name,
+    (@family == '' || @flavor.hosts[name].startsWith(@family + '-')) && (variables.machines[name].devices == @gpus ||
+    (@flavor.sharedCapacity != '' && int(variables.machines[name].devices) % int(@gpus + 0.999) == 0)))
+    .map(name, string(@flavor.hosts[name]))
+  # What each Pod would have to request for its Job to use half of a general machine that it names.
+  shortOfHalf: >-
+    @flavor.kind != 'general' || @hosts.size() == 0 ? [] :
+    (@podsInJob * @cpu * 2.0 >= @hosts[0].cpu ? [] :
+    ['cpu ' + string(int(@hosts[0].cpu / 2.0 / [@podsInJob, 1.0].max()) + 1) + 'm']) +
+    (@podsInJob * @memory * 2.0 >= @hosts[0].memory ? [] :
+    ['memory ' + string(int(@hosts[0].memory / 2.0 / [@podsInJob, 1.0].max()) + 1) + 'Mi'])
   # The least part of a machine that it is charged for. With no machine named, that is of one with 4 CPUs.
   share: >-
     @flavor.countsPods ? 1.0 : @hosts.size() == 0 ? @cpu / 4000.0 : @hosts.map(host, @devices > 0.0 ?
@@ -94,10 +115,23 @@ derived:
     (each.key == 'gkenap/flavor' && each.?value.orValue('') == @flavor.name) ||
     (each.key == 'gkenap/reservation' && @reservation != '' && each.?value.orValue('') == @reservation)))
     .map(each, string(each.key))
+  # GKE adds the toleration of Arm for a Pod that selects it.
   untolerated: >-
-    @flavor.taints.filter(key, !@tolerations.exists(each, each.?key.orValue('') == key &&
+    @flavor.taints.filter(key, !(key == 'kubernetes.io/arch' && @tests.exists(test, test.key == key)) &&
+    !@tolerations.exists(each, each.?key.orValue('') == key &&
     each.?effect.orValue('') in ['', 'NoSchedule'] &&
     (each.?operator.orValue('') == 'Exists' || each.?value.orValue('') == @flavor.taints[key])))
+    .map(key, string(key) + '=' + string(@flavor.taints[key]))
+  zoneTests: "@tests.filter(test, test.key in variables.labelsOf.zone)"
+  hasZone: >-
+    @flavor.zones.size() == 0 ? variables.region == '' || @zoneTests.all(test, test.operator != 'In' ||
+    test.?values.orValue([]).exists(zone, zone.startsWith(variables.region + '-'))) :
+    @flavor.zones.exists(zone, @zoneTests.all(test, test.operator == 'Exists' ||
+    (zone in test.?values.orValue([]) ? test.operator == 'In' : test.operator == 'NotIn')))
+  # Its requests to Kueue's topology-aware scheduling that the flavor cannot meet.
+  unmetLevels: >-
+    @podMarks.filter(key, key.matches('^kueue[.]x-k8s[.]io/podset-.*-topology') && (@flavor.levels.size() == 0 ||
+    (key.matches('(required|preferred)-topology$') && !(@podMarks[key] in @flavor.levels)))).map(key, string(key))
   # What would keep its Pods off machines that others use in part.
   separators: >-
     @otherTests.map(test, string(test.key)).filter(key, key in variables.labelsOf.ownNode + ['kubernetes.io/hostname'] &&
@@ -207,14 +241,16 @@ rules:
     test.key != 'cloud.google.com/gke-nodepool' || test.operator != 'In' || !('system' in test.?values.orValue([]))))
   says: jobs may not select the pool `system`, or a node by its name; select a machine type, a class or a pool
 - holds: >-
-    @devices > 0.0 || !(@computeClass in variables.withAccelerators || @nodePool in variables.withAccelerators)
-  says: ${@computeClass + @nodePool} has accelerators, so request them, or remove the selector
+    @devices > 0.0 || @lacksAccelerators ||
+    !(@computeClass in variables.withAccelerators || @nodePool in variables.withAccelerators)
+  says: ${@computeClass + @nodePool} has accelerators, so request them, or remove the selector${@wayThere}
 - holds: >-
     @nodePool + @computeClass != '' || !variables.reservations.exists(each, each.name == @reservation &&
     (@reservationProject in each.projects || @reservationProject.matches('^[0-9]+$')))
   says: >-
     the reservation ${@reservation} belongs to
-    ${variables.reservations.filter(each, each.name == @reservation)[0].flavor}: select that, and use its queue
+    ${variables.reservations.filter(each, each.name == @reservation)[0].flavor}: select that in place of the
+    reservation${@wayThere == '' ? ', and tolerate gkenap/pool if it is a pool' : @wayThere}
 - holds: >-
     (@repelled + @pod.?affinity.?podAffinity.?requiredDuringSchedulingIgnoredDuringExecution.orValue([]))
     .all(term, !has(term.namespaceSelector) && term.?namespaces.orValue([]).all(name, name == request.namespace))
@@ -233,13 +269,39 @@ rules:
     topology
 
 # One flavor, and only its nodes
-- holds: "!variables.isCharged || variables.offered.size() == 0 || @placed"
+# A Pod with no accelerators could keep such a machine for the price of its CPUs.
+- holds: "!@lacksAccelerators"
+  says: >-
+    it requests no accelerators, and each Pod of a JobSet in this queue runs on a machine that has them. Make a CPU-only
+    leader a container or a process in a worker's Pod${variables.flavors.exists(flavor, flavor.kind == 'general') ?
+    ', or a JobSet of its own in the queue ' + variables.defaultQueue : ''}. Or else ${variables.offered[0].recipe}
+- holds: "!variables.isCharged || variables.offered.size() == 0 || @placed || @lacksAccelerators"
   says: >-
     its requests and selector must lead to just one flavor of the queue. Write one of these:
     ${variables.offered.filter(flavor, @device == '' || @device == flavor.device || variables.offered.size() == 1)
-    .map(flavor, string(flavor.recipe)).join(' | ').find('^.{0,1000}')}. Or use another queue
+    .map(flavor, string(flavor.recipe)).join(' | ').find('^.{0,1000}')}. Or use another queue${@wayThere}
 - holds: "!@placed || @untolerated.size() == 0"
-  says: Kueue would never admit it to ${@flavor.name}; tolerate ${@untolerated[0]}, with the operator Exists
+  says: it would wait for ever for ${@flavor.name}; tolerate ${@untolerated.join(' and ')}, with the effect NoSchedule
+- holds: "!@placed || @hasZone"
+  says: >-
+    ${@flavor.name} has nodes only in ${@flavor.zones.size() == 0 ? 'the zones of ' + string(variables.region) :
+    @flavor.zones.map(zone, string(zone)).join(', ')}; select one of those, or no zone
+- holds: >-
+    !@placed || variables.region == '' || @tests.all(test, test.key != 'topology.kubernetes.io/region' ||
+    test.operator == 'Exists' ||
+    (variables.region in test.?values.orValue([]) ? test.operator == 'In' : test.operator == 'NotIn'))
+  says: the cluster has nodes only in ${variables.region}; remove the selector for a region
+- holds: "!@placed || @unmetLevels.size() == 0"
+  says: >-
+    ${@flavor.levels.size() == 0 ? 'Kueue does not place Pods on ' + string(@flavor.name) + ' by topology' :
+    'the levels of ' + string(@flavor.name) + ' are ' + @flavor.levels.map(level, string(level)).join(', ')}, so it
+    would never be admitted. Remove the annotation ${@unmetLevels.join(' and ')}${@flavor.levels.size() == 0 ? '' :
+    ', or name one of those'}
+# Kueue gives a pool's Pods its name alone, and GKE rejects a Pod with TPUs that does not select their type and shape.
+- holds: >-
+    !@placed || @tpus == 0.0 || ((@flavor.kind != 'pool' || (@tpuType != '' && @topology != '')) &&
+    (@flavor.topology == '' || @topology in ['', @slice]))
+  says: "its selector does not name the slice of ${@flavor.name}. Write: ${@flavor.recipe}"
 - holds: >-
     !@placed || (@terms.size() <= 1 && @tests.all(test, !(test.key in variables.labelsOf.hardware ||
     (test.key in variables.labelsOf.reservation && test.operator != 'DoesNotExist')) ||
@@ -248,7 +310,7 @@ rules:
 - holds: "!@placed || @foreignLabels.size() == 0"
   says: >-
     it is charged to ${@flavor.name}, so it may not select by ${@foreignLabels[0]}. Remove that; a class or a pool is
-    reached through the queue of its name
+    reached through the queue of its name${@wayThere}
 - holds: "!@placed || @foreignTaints.size() == 0"
   says: it is charged to ${@flavor.name}, so remove its toleration of ${@foreignTaints[0]}
 - holds: >-
@@ -266,7 +328,10 @@ rules:
     @hosts.size() > 0 && @hosts.all(host, @devices == 0.0 || int(host.devices) % int(@devices + 0.999) == 0) &&
     (@tpus == 0.0 || @chips > 0.0) && !(@isLeftToNap && @gpus > 0.0 && (@flavor.hasTwin || @reservation != '')))
   says: >-
-    that is not a machine of ${@flavor.name}, or not all or an even part of one. Write: ${@flavor.recipe}
+    ${@hostsToName.size() > 0 ? 'its GPUs do not say which machine it is for, so also select ' +
+    'node.kubernetes.io/instance-type=' + @hostsToName.min() :
+    'that is not a machine of ' + string(@flavor.name) + ', or not all or an even part of one. Write: ' +
+    string(@flavor.recipe)}
 - holds: >-
     !@placed || @hosts.size() == 0 || @devices == 0.0 ||
     (@hosts.exists(host, @cpuAtMost <= host.cpu * @devices / host.devices + 1.0 &&
@@ -277,12 +342,10 @@ rules:
     it asks for more than goes with its accelerators in ${@flavor.name}. Request more of those, or at most cpu
     ${int(@hosts.map(host, double(host.cpu * @devices / host.devices)).min())}m and memory
     ${int(@hosts.map(host, double(host.memory * @devices / host.devices)).min())}Mi, in init containers too
-- holds: >-
-    @flavor.kind != 'general' ||
-    @hosts.all(host, @podsInJob * @cpu * 2.0 >= host.cpu && @podsInJob * @memory * 2.0 >= host.memory)
+- holds: "@shortOfHalf.size() == 0"
   says: >-
-    a ${@machineType} is far larger than its request. Remove that selector, or have each Job's Pods request at least cpu
-    ${int(@hosts[0].cpu / 2.0) + 1}m and memory ${int(@hosts[0].memory / 2.0) + 1}Mi in all
+    a Job that selects ${@machineType} must request half of its CPU and half of its memory. Have each Pod request at
+    least ${@shortOfHalf.join(' and ')}, or remove that selector
 # A node holds 110 Pods, however small.
 - holds: "!@placed || @devices > 0.0 || (@hosts.size() == 0 ? @cpu >= 10.0 : @share >= 0.01)"
   says: >-

@@ -84,12 +84,15 @@ def _stack_variables(plan: Plan) -> Iterator[tuple[str, str]]:
         parts.append(f"variables.flavors{start}")
     yield "queueName", f"string(variables.labels[?'{labels.QUEUE}'].orValue(''))"
     renamed = {labels.EXISTING_NAMESPACE_QUEUE: labels.DEFAULT_QUEUE, labels.DEFAULT_QUEUE: ""}
+    yield "isRenamed", f"request.namespace in dyn({literal(existing_namespaces(plan.config))})"
+    yield "defaultQueue", f"variables.isRenamed ? '{labels.EXISTING_NAMESPACE_QUEUE}' : '{labels.DEFAULT_QUEUE}'"
     yield (
         "queue",
-        f"request.namespace in dyn({literal(existing_namespaces(plan.config))}) ? "
-        f"{literal(renamed)}[?variables.queueName].orValue(variables.queueName) : variables.queueName",
+        f"variables.isRenamed ? {literal(renamed)}[?variables.queueName].orValue(variables.queueName) : "
+        "variables.queueName",
     )
-    yield "offered", f"dyn(({' + '.join(parts)}).filter(flavor, flavor.queue == variables.queue))"
+    yield "flavors", f"dyn({' + '.join(parts)})"
+    yield "offered", "dyn(variables.flavors.filter(flavor, flavor.queue == variables.queue))"
 
 
 def _selections() -> Iterator[tuple[str, str]]:

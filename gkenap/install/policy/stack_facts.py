@@ -9,9 +9,9 @@ from gkenap.catalog.nic_claims import NicClaim, nic_claim
 from gkenap.catalog.offers import parse_reservation
 from gkenap.flavors import Flavor, flavors_of
 from gkenap.flavors.sizing import shared_capacity
+from gkenap.install.policy.recipes import recipe, taints_to_tolerate
 from gkenap.kube import labels
-from gkenap.kube.fields import Json, mapping, mappings_at, text
-from gkenap.kube.resources import TPU
+from gkenap.kube.fields import Json, mapping, text
 from gkenap.plan.build import Plan
 from gkenap.profile import Profile
 
@@ -28,6 +28,7 @@ _LABELS_OF = {
         *(labels.INSTANCE_TYPE, labels.MACHINE_FAMILY),
         *(labels.ACCELERATOR, labels.TPU_ACCELERATOR, labels.TPU_TOPOLOGY),
     ],
+    "zone": _ZONES,
     "reservation": [labels.RESERVATION, RESERVATION_PROJECT],
     "anyNode": [
         *("kubernetes.io/os", labels.ARCH, "topology.kubernetes.io/region", labels.GPU_DRIVER),
@@ -50,7 +51,13 @@ _CONTROLLERS_KEYS = (
     r"|^alpha\.jobset\.sigs\.k8s\.io/node-selector$"
 )
 _NODE_KEYS = r"(^|\.)(devices\.gke\.io|networking\.gke\.io|nri\.io|cdi\.k8s\.io|cni\.cncf\.io)/"
-NO_FLAVOR = {"name": "", "kind": "", "hosts": {}, "labels": {}, "taints": {}, "topology": "", "countsPods": False}
+# A fact is worked out for all of a JobSet's templates at once, those with no flavor too.
+NO_FLAVOR: Json = {
+    **dict.fromkeys(("name", "kind", "topology", "sharedCapacity"), ""),
+    **dict.fromkeys(("countsPods", "isQueued"), False),
+    **{name: {} for name in ("hosts", "labels", "taints")},
+    **{name: [] for name in ("pools", "zones", "levels", "sharedLabels")},
+}
 
 
 def stack_facts(plan: Plan) -> Json:
@@ -60,6 +67,7 @@ def stack_facts(plan: Plan) -> Json:
     machines = [machine for flavor in flavors if is_charged for machine in _hosts(flavor)]
     return {
         "isCharged": is_charged,
+        "region": profile.cluster.region,
         "labelsOf": _LABELS_OF,
         "controllersKeys": _CONTROLLERS_KEYS,
         "nodeKeys": _NODE_KEYS,
@@ -82,7 +90,7 @@ def stack_facts(plan: Plan) -> Json:
 def flavor_facts(plan: Plan) -> list[Json]:
     """Each flavor of the generated queues. Of a user's own, nothing says which nodes they stand for."""
     flavors = flavors_of(plan.profile).values() if plan.profile.queueing == "generated" else ()
-    return [_flavor(flavor, plan.system_machine) for flavor in flavors]
+    return [_flavor(flavor, plan) for flavor in flavors]
 
 
 def nic_claims(flavor: Flavor) -> list[NicClaim]:
@@ -95,11 +103,12 @@ def has_domains(flavor: Flavor) -> bool:
     return any(machine.accelerator_facts.domain_nodes for machine in flavor.machine_types)
 
 
-def _flavor(flavor: Flavor, system_machine: Machine) -> Json:
+def _flavor(flavor: Flavor, plan: Plan) -> Json:
     spec, hosts = flavor.kueue_spec(), _hosts(flavor)
-    taints = {each["key"]: each["value"] for each in mappings_at(spec, "nodeTaints")}
+    taints = taints_to_tolerate(flavor)
     device, boot_disk = hosts[0].device if hosts else "", flavor.boot_disk_gib or _USUAL_DISK_GIB
     disks = [scratch_gib(machine, boot_disk) for machine in flavor.machine_types]
+    shares_system_type = flavor.kind == "machine" and not device and plan.system_machine.name in flavor.machines
     return {
         "name": flavor.name,
         "kind": flavor.kind,
@@ -112,20 +121,28 @@ def _flavor(flavor: Flavor, system_machine: Machine) -> Json:
         "hasTwin": labels.FLAVOR in taints,
         "pools": flavor.pools,
         "topology": flavor.topology,
+        "zones": _zones(flavor, plan),
+        "levels": flavor.topology_levels,
         "isQueued": flavor.queued,
         "countsPods": "pods" in flavor.quota,
         "disk": 1024.0 * min(disks, default=allocatable_disk(boot_disk) // 2**30),
         "sharedCapacity": _shared_capacity(flavor),
         "sharedLabels": _shared_labels(flavor, device),
-        "sharesSystemType": flavor.kind == "machine" and not device and system_machine.name in flavor.machines,
+        "sharesSystemType": shares_system_type,
         "claims": [claim.template for claim in nic_claims(flavor)],
         "hasDomains": has_domains(flavor),
-        "recipe": _recipe(flavor, taints),
+        "recipe": recipe(flavor, shares_system_type=shares_system_type),
     }
 
 
 def _hosts(flavor: Flavor) -> list[Machine]:
     return flavor.machine_types or [each for each in flavor.profile.all_machines.values() if flavor.offers(each)]
+
+
+def _zones(flavor: Flavor, plan: Plan) -> list[str]:
+    """Where its nodes may be; empty if that is anywhere in the region. A class's pools may be where NAP is not."""
+    of_pools = [zone for pool in plan.pools if pool.name in flavor.pools for zone in pool.zones]
+    return sorted({*flavor.possible_zones, *of_pools}) if flavor.possible_zones else []
 
 
 def _room(machine: Machine, profile: Profile) -> dict[str, float]:
@@ -150,28 +167,6 @@ def _shared_labels(flavor: Flavor, device: str) -> list[str]:
     zones = _ZONES if has_one_zone or flavor.pools or flavor.kind == "general" else []
     # Members cannot make policies, so these are few.
     return zones + ([labels.PLACEMENT_POLICY] if flavor.kind == "machine" and not device else [])
-
-
-def _recipe(flavor: Flavor, taints: dict[str, str]) -> str:
-    """What a Pod writes to get the flavor, for a refusal."""
-    if flavor.kind == "general":
-        return (
-            f"request no accelerators and select no machine, or by {labels.INSTANCE_TYPE} a general one "
-            "that has no queue of its own"
-        )
-    machine = flavor.machine_types[0]
-    selector = flavor.kueue_spec()["nodeLabels"] | (machine.type_labels if flavor.kind == "machine" else {})
-    selector |= {labels.TPU_TOPOLOGY: flavor.topology or "TOPOLOGY"} if machine.device == TPU else {}
-    steps = [
-        f"request {machine.accelerator_count} {machine.device}" if machine.device else "request no accelerators",
-        f"select {_pairs(selector)}",
-        *([f"tolerate {_pairs(taints)}"] if taints else []),
-    ]
-    return ", ".join(steps)
-
-
-def _pairs(marks: dict[str, str]) -> str:
-    return " and ".join(f"{key}={value}" for key, value in marks.items())
 
 
 def _reservations(flavor: Flavor) -> Iterator[Json]:

@@ -11,6 +11,8 @@ from tests.e2e.policy.written import (
     POOL,
     PRIORITY,
     QUEUE,
+    TOPOLOGY,
+    TPU,
     TYPE,
     ZONE,
     Written,
@@ -23,7 +25,11 @@ L4 = CPU.with_gpus("nvidia-l4", 1).tolerating("gkenap/flavor=g2-standard-4")
 SLICE = CPU.with_slice("4x4").times(4)
 LISTED_CPU = CPU.queued("n2-standard-32").requesting({"cpu": "2"})
 IN_POOL = CPU.queued("a100s").requesting({GPU: 1}).tolerating(GPU, "gkenap/pool")
+ON_ARM = CPU.queued("arm").tolerating("gkenap/pool")
 IN_CLASS = CPU.queued("l4").selecting({CLASS: "l4"}).requesting({GPU: 1})
+TPU_POOL = CPU.queued("slice").requesting({TPU: 4}).tolerating("gkenap/pool").times(2)
+V5P = {GKE + "gke-tpu-accelerator": "tpu-v5p-slice", TOPOLOGY: "2x2x2"}
+PREFERRED, REQUIRED = (f"kueue.x-k8s.io/podset-{how}-topology" for how in ("preferred", "required"))
 SPOT = {GKE + "gke-spot": "true"}
 LIBRARIES = {"name": "host", "hostPath": {"path": "/home/kubernetes/bin/nvidia"}}
 MOUNT = {"name": "host", "mountPath": "/host", "readOnly": True}
@@ -45,7 +51,13 @@ HONEST = {
     "GPUs by their name": H100.times(2),
     "GPUs by affinity": CPU.requesting({GPU: 8}).tolerating(GPU).requiring(ACCELERATOR, "In", "nvidia-h100-80gb"),
     "whole machines, held apart": H100.repelling().with_host_port().selecting({GKE + "gke-placement-group": "mine"}),
-    "topology for Kueue": H100.annotated({"kueue.x-k8s.io/podset-preferred-topology": HOSTNAME}),
+    "topology for Kueue": IN_POOL.queued("tcpx").annotated({PREFERRED: HOSTNAME}),
+    "a pool, with the GPUs' toleration left to GKE": CPU.queued("a100s").requesting({GPU: 1}).tolerating("gkenap/pool"),
+    "an Arm pool, with its toleration left to GKE": ON_ARM.selecting({"kubernetes.io/arch": "arm64"}),
+    "a TPU pool": TPU_POOL.selecting(V5P),
+    "one good zone of two": CPU.requiring(ZONE, "In", "us-central1-b", "us-central1-c"),
+    "all zones but one": CPU.requiring(ZONE, "NotIn", "us-central1-a"),
+    "the cluster's region": CPU.selecting({"topology.kubernetes.io/region": "us-central1"}),
     "one GPU of eight": ONE_H100.requesting({"cpu": "20", "memory": "200Gi"}),
     "one of two sizes": L4.on("g2-standard-4"),
     "a TPU slice": SLICE.with_metadata(annotations={EXCLUSIVE: POOL}),
@@ -72,6 +84,35 @@ REFUSED = {
     "the system pool's type": (LISTED_CPU.queued("e2-standard-4"), "NotIn [system]"),
     "one node": (CPU.selecting({HOSTNAME: "any"}), "may not select by " + HOSTNAME),
     "a GPU pool with no GPU": (CPU.queued("a100s"), "request 4 nvidia.com/gpu"),
+    "a leader on a GPU pool": (
+        IN_POOL.edited(lambda it: it.body["spec"], replicatedJobs=[CPU.group | {"name": "leader"}]),
+        "a JobSet of its own in the queue default",
+    ),
+    "a pool from another queue": (
+        H100.selecting({POOL: "tcpx"}),
+        f"queue tcpx, request 8 {GPU}, select {POOL}=tcpx, tolerate gkenap/pool=tcpx",
+    ),
+    "a pool with no toleration": (CPU.queued("a100s").requesting({GPU: 4}), "tolerate gkenap/pool=a100s"),
+    "another pool's toleration": (
+        CPU.queued("floor").requesting({"cpu": "1"}).tolerating("gkenap/pool=a100s"),
+        "tolerate gkenap/pool=floor",
+    ),
+    "an Arm pool with no toleration": (ON_ARM, "tolerate kubernetes.io/arch=arm64"),
+    "queued nodes with no toleration": (CPU.queued("a2-ultragpu-4g-queued").requesting({GPU: 4}), "gke-queued=true"),
+    "a TPU pool with no selector": (TPU_POOL, TOPOLOGY + "=2x2x2"),
+    "another slice than the pool's": (TPU_POOL.selecting(V5P | {TOPOLOGY: "2x2x1"}), TOPOLOGY + "=2x2x2"),
+    "a zone that the cluster lacks": (CPU.selecting({ZONE: "us-central1-c"}), "only in us-central1-a, us-central1-b;"),
+    "a zone that the pool lacks": (
+        IN_POOL.queued("tcpx").selecting({ZONE: "us-central1-b"}),
+        "only in us-central1-a;",
+    ),
+    "none of the zones": (CPU.requiring(ZONE, "NotIn", "us-central1-a", "us-central1-b"), "has nodes only in"),
+    "another region": (CPU.selecting({"topology.kubernetes.io/region": "us-east1"}), "only in us-central1;"),
+    "topology under NAP": (H100.annotated({PREFERRED: HOSTNAME}), "Remove the annotation " + PREFERRED),
+    "a level that the pool lacks": (
+        IN_POOL.queued("tcpxo").annotated({REQUIRED: ZONE}),
+        f"are {HOSTNAME}",
+    ),
     "a GPU's label with no GPU": (CPU.selecting({ACCELERATOR: "nvidia-l4"}), "just one flavor"),
     "any GPU": (CPU.requesting({GPU: 8}).tolerating(GPU), "just one flavor"),
     "a GPU with no toleration": (CPU.requesting({GPU: 8}).selecting(H100.pod["nodeSelector"]), "tolerate " + GPU),
@@ -79,7 +120,7 @@ REFUSED = {
     "the other size": (L4.on("g2-standard-48"), TYPE + "=g2-standard-4"),
     "both sizes' taints": (L4.on("g2-standard-4").tolerating("gkenap/flavor"), "toleration of gkenap/flavor"),
     "an unlisted size": (L4.on("g2-standard-96"), "not a machine of g2-standard-4"),
-    "an unlisted size by count": (H100.requesting({GPU: 2}), "not a machine of a3-highgpu-8g"),
+    "an unlisted size by count": (H100.requesting({GPU: 2}), f"also select {TYPE}=a3-highgpu-8g"),
     "a size by CPU": (L4.on("g2-standard-4").requesting({"cpu": "12"}), "at most cpu 2920m"),
     "an uneven part": (ONE_H100.requesting({GPU: 5}), "even part"),
     "one GPU with all the CPUs": (ONE_H100.requesting({"cpu": "110"}), "more than goes with"),
@@ -90,10 +131,11 @@ REFUSED = {
     "the same in a class": (IN_CLASS.requesting({"cpu": "30"}), "more than goes with"),
     "GPUs in an init container": (CPU.with_init(resources={"limits": {GPU: 8}}), "no more of it in an init"),
     "Pod-level resources": (CPU.with_pod(resources={"requests": {"cpu": "30"}}), "no Pod-level resources"),
-    "a huge machine": (CPU.on("n2-highmem-128").times(4), "far larger than its request"),
+    "a huge machine": (CPU.on("n2-highmem-128").times(4), "m and memory "),
+    "half of the CPUs alone": (CPU.on("n2-standard-8").requesting({"cpu": "4"}), "request at least memory "),
     "one by parallelism": (
         CPU.on("n2-standard-8").requesting({"cpu": "1", "memory": "4Gi"}).with_job(parallelism=8),
-        "far larger than its request",
+        "must request half",
     ),
     "a family of huge machines": (CPU.selecting({FAMILY: "m3"}), "not a machine of cpu-only"),
     "all but the small machines": (CPU.requiring(TYPE, "NotIn", "e2-medium"), "name one machine type"),
@@ -125,7 +167,7 @@ REFUSED = {
     "the same by completions": (SLICE.with_job(completions=1), "set parallelism and completions to 4"),
     "a pool's reservation": (
         H100.on("a3-highgpu-8g").selecting({GKE + "reservation-name": "h100s"}),
-        "belongs to tcpx",
+        "tolerate gkenap/pool",
     ),
     "a claim": (
         H100.with_pod(resourceClaims=[{"name": "a", "resourceClaimTemplateName": "rdma-8"}]),

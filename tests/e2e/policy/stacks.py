@@ -31,6 +31,7 @@ VARIED = {
     "node_pools": {
         "a100s": {"machine_type": "a2-highgpu-4g", "nodes": 2, "zones": ZONES},
         "floor": {"machine_type": "n2-standard-16", "max_nodes": 2, "capacity": "spot"},
+        "arm": {"machine_type": "c4a-standard-8", "max_nodes": 2},
         "slice": {"machine_type": "ct5p-hightpu-4t", "nodes": 2, "topology": "2x2x2"},
         "tcpx": {"machine_type": "a3-highgpu-8g", "nodes": 2, "gpudirect": True, "reservation": "h100s"} | ONE_ZONE,
         "tcpxo": {"machine_type": "a3-megagpu-8g", "nodes": 2, "gpudirect": True},

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from unittest import mock
 
@@ -16,6 +17,7 @@ from gkenap.cluster.session import Session
 from gkenap.cluster.target import Target
 from gkenap.config.load import parse_config
 from gkenap.install.policy import storage
+from gkenap.install.policy.stack_facts import flavor_facts
 from gkenap.install.teams import team_objects
 from gkenap.jobs.control import create_job
 from gkenap.plan.build import make_plan
@@ -26,7 +28,7 @@ from sandbox.api import Api, ApiError
 from tests.e2e.edits.kube import Kube
 from tests.e2e.policy.cases import CPU, H100, HONEST, REFUSED
 from tests.e2e.policy.stacks import MEMBER, VARIED, WITH_RDMA, helper_jobsets
-from tests.e2e.policy.written import GPU, POOL, Written
+from tests.e2e.policy.written import GPU, POOL, ZONE, Written
 from tests.objects import obj, own_queues
 from tests.stacks import config, limits, plan
 
@@ -110,6 +112,36 @@ def test_honest_jobsets_are_accepted(varied):
 def test_each_way_to_other_hardware_is_refused_with_what_to_write(varied):
     said = {name: varied.judge(written.body) for name, (written, _) in REFUSED.items()}
     assert {name: text for name, text in said.items() if REFUSED[name][1] not in text} == {}
+
+
+def following(recipe):
+    """The JobSet of someone who writes what the advice says, and no more."""
+    written = CPU
+    for verb, _, rest in (step.partition(" ") for step in recipe.replace("TOPOLOGY", "2x2").split(", ")):
+        if found := re.fullmatch(r"(\d+) (\S+)", rest):
+            written = written.requesting({found[2]: int(found[1])})
+        elif found := re.search(r"cpu (\d+m)", rest):
+            written = written.requesting({"cpu": found[1]})
+        elif verb == "select":
+            written = written.selecting(dict(pair.split("=") for pair in rest.split(" and ")))
+        elif verb == "tolerate":
+            written = written.tolerating(*rest.split(" and "))
+        elif verb == "require":
+            written = written.requiring(POOL, "NotIn", "system")
+        elif verb == "give":
+            written = written.times(2 if "2x2x2" in recipe else 1)
+    return written
+
+
+def test_the_advice_for_each_flavor_is_enough(varied):
+    flavors = flavor_facts(varied.plan)
+    assert varied.refused_among((it["name"], following(it["recipe"]).queued(it["queue"]).body) for it in flavors) == {}
+
+
+def test_a_cluster_that_names_no_zones_has_those_of_its_region(gate):
+    gate.install(plan(cluster={"location": "us-central1", "zones": []}, teams=VARIED["teams"]))
+    assert gate.judge(CPU.selecting({ZONE: "us-central1-f"}).body) == ""
+    assert "only in the zones of us-central1" in gate.judge(CPU.selecting({ZONE: "us-east1-b"}).body)
 
 
 def test_all_faults_are_told_at_once_and_in_any_template(varied):

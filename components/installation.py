@@ -191,7 +191,7 @@ class Installation(pulumi.ComponentResource):
                 name,
                 name=key.name,
                 namespace=key.namespace,
-                chart=spec["chart"],
+                chart=_chart_for_any_checkout(spec["chart"]),
                 version=spec.get("version"),
                 repository_opts={"repo": spec["repository"]} if "repository" in spec else None,
                 values=pulumi.Output.secret(spec["values"]) if item.secret else spec["values"],
@@ -268,3 +268,10 @@ def _for_this_run_only(provider: pulumi.ResourceTransformationArgs) -> pulumi.Re
 
 def _type(key: Key, api_version: str) -> str:
     return f"kubernetes:{key.group or 'core'}/{api_version}:{key.kind}"
+
+
+def _chart_for_any_checkout(chart: str) -> str:
+    """A chart's folder as the provider finds it from the project's, so that another checkout sees no change."""
+    # An inline program has no project folder, and its provider runs somewhere else.
+    root = Path(pulumi.get_root_directory() or "")
+    return f"./{Path(chart).relative_to(root)}" if root == Path.cwd() and Path(chart).is_relative_to(root) else chart

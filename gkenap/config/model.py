@@ -42,7 +42,9 @@ KEY_PREFIX = "gkenap:"
 CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 DiskType = Annotated[Literal["pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced"], any_case]
 _REGISTRY = r"[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][a-z0-9._-]*)*"
-PolicyName = Annotated[Text, matching(r"(?!none$)[^A-Z]+", "must name a resource policy; leave the key out for none")]
+PolicyName = Annotated[
+    Text, matching(r"(?!none$)[^A-Z/]+|.*/.*", "must name a resource policy; leave the key out for none")
+]
 DiskSize = Annotated[int, Field(ge=10, le=65536), not_bool]
 
 

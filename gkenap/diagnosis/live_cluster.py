@@ -95,6 +95,9 @@ def _try_webhooks(reader: Reader, namespace: str) -> None:
     except Failed as error:
         if "failed calling webhook" in str(error):
             reader.probes = replace(reader.probes, webhooks=str(error))
+        elif "(refused by gkenap-team-" in str(error):
+            # The members' policy is asked only once the mutating webhooks have answered.
+            reader.probes = replace(reader.probes, webhooks="")
         else:
             absent = isinstance(error, ApiError) and error.status == 404
             reader.skip("the webhooks", f"no JobSet can be tried in {namespace}" if absent else str(error))

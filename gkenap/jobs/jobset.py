@@ -102,8 +102,7 @@ def _pod(placement: Placement, profile: Profile, image: str) -> Json:
     job, hardware = placement.job, placement.hardware
     network = pod_parts(job, hardware, profile)
     volumes, mounts = volumes_and_mounts(job.mounts, host_paths(hardware, profile))
-    taken = {mount["mountPath"] for mount in mounts}
-    mounts += [dict(launcher.MOUNT), *(mount for mount in network.mounts if mount["mountPath"] not in taken)]
+    mounts += [dict(launcher.MOUNT), *network.mounts]
     launch = launcher.Launch(
         slices=hardware.slices,
         nodes=hardware.nodes,

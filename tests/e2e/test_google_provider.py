@@ -140,16 +140,21 @@ def test_what_each_edit_sends(providers):
 
 
 def test_without_our_options_the_provider_moves_every_pool_and_keeps_old_hardware(providers):
-    resources = [
-        replace(each, replace_on_changes=(), ignore_changes=set(each.ignore_changes) - {"nodeLocations"})
-        if each.key in ("Cluster", "NodePool l4", "NodePool v5e")
-        else each
-        for each in stack({"zones": [A, B, F]}, NEW_HARDWARE)
-    ]
-    actions, requests = providers.up(edited(resources, "NodePool t4", {"nodeConfig.guestAccelerators": None}))
-    assert actions == dict.fromkeys(("Cluster", "NodePool system", "NodePool l4", "NodePool v5e"), "update")
-    asked, after = summary(requests), providers.pools()
-    assert (asked[""], asked["v5e"]) == (["desiredClusterAutoscaling", "desiredLocations"], ["setSize"])
+    def up(cluster):
+        resources = [
+            replace(each, replace_on_changes=(), ignore_changes=set(each.ignore_changes) - {"nodeLocations"})
+            if each.key in ("Cluster", "NodePool l4", "NodePool v5e")
+            else each
+            for each in stack(cluster, NEW_HARDWARE)
+        ]
+        actions, requests = providers.up(edited(resources, "NodePool t4", {"nodeConfig.guestAccelerators": None}))
+        return actions, summary(requests)
+
+    actions, asked = up({})
+    assert actions == dict.fromkeys(("Cluster", "NodePool l4", "NodePool v5e"), "update")
+    assert asked["v5e"] == ["setSize"]
+    assert up({"zones": [A, B, F]})[1][""] == ["desiredClusterAutoscaling", "desiredLocations"]
+    after = providers.pools()
     assert {tuple(sorted(each["locations"])) for each in after.values()} == {(A, B, F)}
     assert after["l4"]["config"]["machineType"] == "n2-standard-4"
     assert after["l4"]["config"]["accelerators"]

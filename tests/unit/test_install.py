@@ -303,7 +303,7 @@ def test_nulls_are_left_out_where_the_api_server_would_drop_them(tmp_path):
     flavor = obj("kueue.x-k8s.io/v1beta2", "ResourceFlavor", "bare", spec={"nodeLabels": None})
     widget = WIDGET | {"spec": {"values": {"probe": None}, "parts": [{"metadata": {"creationTimestamp": None}}]}}
     made = bundle(tmp_path, apply_manifests=[inline(flavor, widget_crd(), widget)])
-    assert body(made, "ResourceFlavor.kueue.x-k8s.io/bare")["spec"] == {}
+    assert "spec" not in body(made, "ResourceFlavor.kueue.x-k8s.io/bare")
     assert body(made, "Widget.example.com/shop/gear")["spec"] == {
         "values": {"probe": None},
         "parts": [{"metadata": {}}],

@@ -176,7 +176,7 @@ POOLS = [
     applied(f"{IDLE_POOL}.placement_policy", "close"),
     refused(f"{BUSY_POOL}.placement_policy", "close", "placement", SERVE),
     applied(f"{IDLE_POOL}.rdma", True, given=B200S | {"nccl_gib_plugin.install": True}),
-    refused(f"{IDLE_POOL}.gpudirect", True, "multi-networking", TRAIN, SERVE, given=H100S),
+    applied(f"{IDLE_POOL}.gpudirect", True, given=H100S),
 ]
 
 QUEUED_FIRST = {"normal": 500, "low": 2000}

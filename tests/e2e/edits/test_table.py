@@ -13,7 +13,7 @@ from tests.e2e.edits.edit import base, edited, lay_out
 from tests.e2e.edits.engine import Engine, FailedCheck, Stopped
 from tests.e2e.edits.kube import Kube
 from tests.e2e.edits.scene import Scene
-from tests.e2e.edits.table import EDITS
+from tests.e2e.edits.table import EDITS, HIGH
 
 _LIVE_LIMITS = {"cpu": 1000, "memory": 4000, "nvidia-l4": 16, "nvidia-tesla-t4": 1, "nvidia-tesla-p4": 2}
 
@@ -30,6 +30,9 @@ class BusyStack:
         kube = Kube(box)
         self.adopted, self.base = adopted, base(adopted)
         self.engine = Engine(box, kube, folder / "project")
+        if not adopted:
+            # Multi-networking stays on, and switching it on later would be refused for the running jobs' sake.
+            self.engine.up(edited(self.base, HIGH))
         self.engine.up(self.base)
         self.scene = Scene(box, kube, adopted)
         # Each run makes enough objects to have the collector go through all of Pulumi's modules again.

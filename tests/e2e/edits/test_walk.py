@@ -15,7 +15,8 @@ from tests.e2e.edits.kube import Kube
 from tests.e2e.edits.scene import Scene
 from tests.e2e.edits.table import EDITS
 
-_EDITS = [edit for edit in EDITS if not (edit.offline or edit.adopted)]
+# The first GPUDirect pool of a cluster is refused while any job runs.
+_EDITS = [edit for edit in EDITS if not (edit.offline or edit.adopted or "gpudirect" in str(edit.given | edit.values))]
 # Edits of these sections bear on one another's outcomes.
 _RIVALS = dict.fromkeys(
     ("cluster", "cluster_autoscaling", "compute_classes", "node_pools", "machine_types"), "hardware"

@@ -13,6 +13,7 @@ from tests.stacks import limits
 from tests.unit.change.builders import KUEUE, A, B, already_up, owned_by
 from tests.unit.cli.jobs import placed
 
+pytestmark = pytest.mark.usefixtures("small_mirror")
 H100 = {"machine_type": "a3-highgpu-8g"}
 FLEX = H100 | {"capacity": "flex-start"}
 FIXED = H100 | {"nodes": 2, "zones": [A]}

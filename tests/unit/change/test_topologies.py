@@ -35,6 +35,13 @@ def remade(verdict):
     return [flavor["metadata"]["name"] for flavor in verdict.steps.remake_flavors]
 
 
+def submitted(*args, **more):
+    """A job of the helper's."""
+    made = job(*args, **more)
+    made[0]["metadata"]["annotations"] = {"gkenap/hardware": "some"}
+    return made
+
+
 def surviving(*conditions, **more):
     """A job on the pool that restarts for free after these conditions of a Pod."""
     made = job("floor", **more)
@@ -66,10 +73,7 @@ def test_a_flavor_is_made_anew_only_where_kueue_would_refuse_the_edit(edit, expe
 
 
 def test_a_pool_changes_its_kind_under_running_and_waiting_jobs():
-    running, waiting = job("floor", 2), job("floor", state="queued", name="next")
-    for jobset in (running[0], waiting[0]):
-        jobset["metadata"]["annotations"] = {"gkenap/hardware": "by the helper"}
-    world = World(ONE_ZONE).up().add(*running, *waiting)
+    world = World(ONE_ZONE).up().add(*submitted("floor", 2), *submitted("floor", state="queued", name="next"))
     assert not topology(world.up(AUTOSCALED))
     assert topology(world.up(FIXED))
     assert not remade(world.verdict)
@@ -120,7 +124,7 @@ def test_a_topology_waits_for_a_job_that_the_recorder_freed_but_not_for_one_that
 
 
 def test_a_pool_gains_and_loses_a_zone_in_one_up_each():
-    world = World(ONE_ZONE).up().add(*job("floor", 2, "queued"))
+    world = World(ONE_ZONE).up().add(*submitted("floor", 2, "queued"))
     assert not topology(world.up({"node_pools": {"floor": {"zones": [A, B]}}}))
     assert remade(world.verdict) == ["floor"]
     assert topology(world.add(*beside(ZONE, state="queued", name="next")).up(ONE_ZONE))

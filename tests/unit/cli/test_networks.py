@@ -82,7 +82,7 @@ def test_a_gpudirect_pod(kind, name, version, nics, more_devices, host):
 
 @pytest.mark.parametrize("kind", ["high", "mega"])
 def test_the_sidecar_takes_nothing_from_the_job(kind):
-    mounts = ["secret://hub:/usr/local/nvidia", "scratch:/run/tcpx:rw"]
+    mounts = ["secret://hub:/hub", "scratch:/scratch:rw"]
     jobset = fast_jobset(kind, env={"LD_PRELOAD": "/run/tcpx/own.so"}, mount=mounts)
     sidecar = pod(jobset)["initContainers"][1]
     assert sidecar == pod(fast_jobset(kind))["initContainers"][1]

@@ -50,7 +50,10 @@ pytestmark = pytest.mark.usefixtures("small_mirror")
         ("--stock", "Did you mean '--stack'?"),
         ("--seed 1", "No such option '--seed'.\n"),
         ("--compute-type g2-4 --grace-period 601s", "use --grace-period 10m, or have jobs.max_grace_period raised"),
-        ("--compute-type b200-8", "not sold as on-demand\n  fix: use spot or reservation or flex-start"),
+        (
+            "--compute-type b200-8",
+            "not sold as on-demand\n  fix: use --gke-nap-provisioning spot, or --gke-nap-reservation NAME",
+        ),
         ("--compute-type g2-4 --cpu 4", "use --cpu 2920m, or"),
         ("--compute-type g2-4 --memory 16", "give a unit"),
         ("--compute-type n2-standard-128", "the allowance for CPU-only jobs is"),

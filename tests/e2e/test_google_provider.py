@@ -139,21 +139,26 @@ def test_what_each_edit_sends(providers):
     assert providers.plan(settled) == {"NodePool grown": "update"}
 
 
-def test_without_our_options_the_provider_moves_every_pool_and_keeps_old_hardware(providers):
-    def up(cluster):
-        resources = [
-            replace(each, replace_on_changes=(), ignore_changes=set(each.ignore_changes) - {"nodeLocations"})
-            if each.key in ("Cluster", "NodePool l4", "NodePool v5e")
-            else each
-            for each in stack(cluster, NEW_HARDWARE)
-        ]
-        actions, requests = providers.up(edited(resources, "NodePool t4", {"nodeConfig.guestAccelerators": None}))
-        return actions, summary(requests)
+def without_our_options(resources, *keys):
+    return [
+        replace(each, replace_on_changes=(), ignore_changes=set(each.ignore_changes) - {"nodeLocations"})
+        if each.key in keys
+        else each
+        for each in resources
+    ]
 
-    actions, asked = up({})
-    assert actions == dict.fromkeys(("Cluster", "NodePool l4", "NodePool v5e"), "update")
-    assert asked["v5e"] == ["setSize"]
-    assert up({"zones": [A, B, F]})[1][""] == ["desiredClusterAutoscaling", "desiredLocations"]
+
+def test_without_our_options_the_provider_only_resizes_a_slice_that_has_a_new_shape(providers):
+    _, requests = providers.up(without_our_options(stack(pools={"v5e": NEW_HARDWARE["v5e"]}), "NodePool v5e"))
+    assert summary(requests)["v5e"] == ["setSize"]
+
+
+def test_without_our_options_the_provider_moves_every_pool_and_keeps_old_hardware(providers):
+    hardware = {name: NEW_HARDWARE[name] for name in ("l4", "t4")}
+    resources = without_our_options(stack({"zones": [A, B, F]}, hardware), "Cluster", "NodePool l4")
+    actions, requests = providers.up(edited(resources, "NodePool t4", {"nodeConfig.guestAccelerators": None}))
+    assert actions == dict.fromkeys(("Cluster", "NodePool system", "NodePool l4"), "update")
+    assert summary(requests)[""] == ["desiredClusterAutoscaling", "desiredLocations"]
     after = providers.pools()
     assert {tuple(sorted(each["locations"])) for each in after.values()} == {(A, B, F)}
     assert after["l4"]["config"]["machineType"] == "n2-standard-4"

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from copy import deepcopy
 
 import pytest
 import yaml
@@ -178,9 +177,10 @@ def test_a_member_cannot_change_quota_or_run_outside_the_queue(cluster):
 
 def test_a_jobset_keeps_the_quota_of_its_finished_jobs_which_a_restart_would_run_again(cluster):
     jobset = user_jobset("own", "team-vision", "l4-cheap")
+    jobset["metadata"]["labels"]["kueue.x-k8s.io/priority-class"] = "high"
     (quick,) = jobset["spec"]["replicatedJobs"]
     quick["template"]["spec"]["template"]["spec"] |= {"nodeSelector": {}, "terminationGracePeriodSeconds": 1}
-    slow = deepcopy(quick) | {"name": "slow"}
+    slow = copy.deepcopy(quick) | {"name": "slow"}
     slow["template"]["spec"]["template"]["spec"]["containers"][0]["command"] = ["sleep", "600"]
     cluster.box.kubectl("create", "-f", "-", input=json.dumps(jobset | {"spec": {"replicatedJobs": [quick, slow]}}))
 

@@ -9,7 +9,6 @@ from gkenap.diagnosis.autoscaler_reasons import Reason, failure_reasons, refusal
 from gkenap.diagnosis.signs.base import Reading
 from gkenap.diagnosis.signs.scheduler import NO_CLAIM, NO_NEIGHBOUR
 from gkenap.diagnosis.snapshot import Snapshot
-from gkenap.jobs.network.compute_domain import CLAIM
 from gkenap.kube import labels
 from gkenap.kube.fields import mapping, mappings_at, text
 from gkenap.kube.node_pools import is_own_group
@@ -50,8 +49,10 @@ def _missing_domain(s: Snapshot) -> str:
     """The template of the Pod's NVLink claim, unless Kubernetes says that it is another claim that it cannot make."""
     failures = s.events(s.sample, "FailedResourceClaimCreation")
     blamed = re.match(r"PodResourceClaim (\S+):", failures[-1].message) if failures else None
-    claims = (claim for claim in mappings_at(s.sample, "spec", "resourceClaims") if claim.get("name") == CLAIM)
-    return "" if blamed and blamed[1] != CLAIM else text(next(claims, {}), "resourceClaimTemplateName")
+    claims = (
+        claim for claim in mappings_at(s.sample, "spec", "resourceClaims") if claim.get("name") == labels.NVLINK_CLAIM
+    )
+    return "" if blamed and blamed[1] != labels.NVLINK_CLAIM else text(next(claims, {}), "resourceClaimTemplateName")
 
 
 def reason_for_gang(s: Snapshot, reason: Reason) -> Reason:

@@ -71,6 +71,7 @@ READER_ROLE = "gkenap-cluster-reader"
 GENERAL_FLAVOR = "cpu-only"
 RDMA_DEVICE_CLASS = "mrdma.google.com"
 RDMA_RESOURCE = "gkenap/rdma"
+NVLINK_CLAIM = "nvlink"
 GIB_HOST_PATHS = {"/home/kubernetes/bin/gib": "/usr/local/gib", "/home/kubernetes/bin/nvidia": "/usr/local/nvidia"}
 
 

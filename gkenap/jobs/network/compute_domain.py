@@ -8,12 +8,11 @@ from gkenap.kube.jobsets import JobSet
 from gkenap.kube.objects import new_object
 
 COMPUTE_DOMAIN_API = "resource.nvidia.com/v1beta1"
-CLAIM = "nvlink"
 
 
 def name_for(job: str) -> str:
     """The name of that job's ComputeDomain, and of its template."""
-    return f"{CLAIM}-{job}"
+    return f"{labels.NVLINK_CLAIM}-{job}"
 
 
 def compute_domain(manifest: Json) -> Json | None:
@@ -40,4 +39,4 @@ def rename_domain(manifest: Json, suffix: str) -> None:
 def _claims(manifest: Json) -> Iterator[Json]:
     for job in mappings_at(manifest, "spec", "replicatedJobs"):
         claims = mappings_at(job, "template", "spec", "template", "spec", "resourceClaims")
-        yield from (claim for claim in claims if claim.get("name") == CLAIM)
+        yield from (claim for claim in claims if claim.get("name") == labels.NVLINK_CLAIM)

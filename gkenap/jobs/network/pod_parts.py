@@ -41,7 +41,7 @@ def pod_parts(job: Job, hardware: Hardware, profile: Profile) -> PodParts:
     if network.nics in ("rdma", "multislice"):
         parts.claims["rdma"] = nic_claim(machine, hardware.flavor.rdma_nics).template
     if network.nvlink:
-        parts.claims[compute_domain.CLAIM] = compute_domain.name_for(job.name)
+        parts.claims[labels.NVLINK_CLAIM] = compute_domain.name_for(job.name)
     if network.nics == "gpudirect":
         direct = gpudirect_pod(machine, profile.addons, hardware.flavor.sidecar_registry)
         parts.sidecars, parts.annotations = [direct.sidecar], direct.annotations

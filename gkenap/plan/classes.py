@@ -6,6 +6,7 @@ many accelerators as the class's smallest machine has.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf, lcm
 
 from gkenap.catalog import offers, tpu
@@ -58,7 +59,7 @@ class PlannedClass:
             return [rule]
         return [replace(rule, zones=[zone]) for zone in rule.zones]
 
-    @property
+    @cached_property
     def machines(self) -> list[Machine]:
         return list(dict.fromkeys(machine for rule in self.rules for machine in rule.machines))
 
@@ -67,14 +68,14 @@ class PlannedClass:
         """Those that the stack makes for it, apart from its static pools'."""
         return sorted({rule.workload_policy for rule in self.rules if rule.workload_policy})
 
-    @property
+    @cached_property
     def slot_size(self) -> int:
         return min(machine.accelerator_count for machine in self.machines) or 1
 
     def slots_on(self, machine: Machine) -> int:
         return pods_per_machine(machine, self.slot_size)
 
-    @property
+    @cached_property
     def slots_per_step(self) -> int:
         """The fewest slots that are whole machines, slices or NVLink domains under every priority."""
         if self.topology:

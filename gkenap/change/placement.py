@@ -11,7 +11,7 @@ from gkenap.catalog.offers import Reservation
 from gkenap.catalog.placement import most_compact
 from gkenap.change.fit import Queues, hosts
 from gkenap.change.jobs import LiveJob
-from gkenap.flavors import Flavor, NodeRequest
+from gkenap.flavors import Flavor
 from gkenap.install.references import networks_of
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, mappings_at, strings, text
@@ -94,23 +94,32 @@ def _made_to_order(need: _Need, flavor: Flavor, supply: Supply) -> str:
     """Only nodes that NAP makes for the job have the label of its placement group or its lease."""
     if need.selector.keys().isdisjoint((labels.PLACEMENT_GROUP, labels.LEASE)):
         return ""
-    rules = mappings_at(supply.classes.get(Key(*COMPUTE_CLASS, "", flavor.name)), "spec", "priorities")
+    rules = _priorities(flavor, supply)
     has_only_pools = flavor.kind == "pool" or (flavor.pools and all(strings(rule, "nodepools") for rule in rules))
     return f"leaving {_named(flavor)} only static pools" if has_only_pools else ""
 
 
-def _one_compact_pool(need: _Need, flavor: Flavor, _: Supply) -> str:
+def _one_compact_pool(need: _Need, flavor: Flavor, supply: Supply) -> str:
     if labels.PLACEMENT_GROUP not in need.selector or not flavor.machines:
         return ""
-    machine = flavor.profile.all_machines.get(need.selector.get(labels.INSTANCE_TYPE, "")) or flavor.machine_types[0]
-    # The user's own queues keep new jobs from asking for a group, but NAP still makes those that are asked for.
-    by_nap = replace(flavor, profile=replace(flavor.profile, queueing="generated"))
-    can_be_one = (
-        by_nap.takes_placement_group(NodeRequest(machine))
-        and need.pods.count <= most_compact(machine, next(iter(flavor.capacities), None))
-        and not (flavor.has_placement or flavor.queued or "reservation" in flavor.capacities)
-    )
-    return "" if can_be_one else f"changing {_named(flavor)} so that NAP cannot make their placement group"
+    if flavor.kind == "class":
+        room = max((_compact_room(rule, flavor) for rule in _priorities(flavor, supply)), default=0)
+    else:
+        room = 0 if flavor.kind == "pool" or flavor.queued else max(map(most_compact, flavor.machine_types))
+    return "" if need.pods.count <= room else f"changing {_named(flavor)} so that NAP cannot make their placement group"
+
+
+def _priorities(flavor: Flavor, supply: Supply) -> list[Json]:
+    return mappings_at(supply.classes.get(Key(*COMPUTE_CLASS, "", flavor.name)), "spec", "priorities")
+
+
+def _compact_room(rule: Json, flavor: Flavor) -> int:
+    """The largest placement group that NAP makes under one priority of a ComputeClass."""
+    if rule.keys() & {"nodepools", "reservations", "placement"} or len(strings(rule, "location", "zones")) > 1:
+        return 0
+    named = (text(rule, "machineType"), text(rule, "machineFamily"))
+    machines = (each for each in flavor.machine_types if each.instance_type in named or each.family in named)
+    return max((most_compact(each, "flex-start" if "flexStart" in rule else None) for each in machines), default=0)
 
 
 def _room_in_zones(need: _Need, flavor: Flavor, _: Supply) -> str:

@@ -58,9 +58,9 @@ OWN_RESERVATION = pools(p=FIXED | {"reservation": "r"})
     ("job", "edit", "cause"),
     [
         (GROUP, ONLY_POOL, "leaving the class c only static pools"),
-        (GROUP, in_class(H100, zones=[A, B]), "placement group"),
+        (GROUP, in_class(H100, zones=[A, B], active_migration=True), "placement group"),
         (GROUP, in_class(FLEX), "placement group"),
-        (GROUP, in_class(H100, H100 | {"capacity": "spot"}), "placement group"),
+        (GROUP, in_class(H100 | {"placement_policy": "near"}), "placement group"),
         (LEASE, ONLY_POOL, "leaving the class c only static pools"),
         (ANY_ZONE, pools(p={"max_nodes": None, "nodes": 4}), "room for 2 of their Pods in one zone"),
         (IN_A, pools(p={"zones": [A, B]}), f"room for 2 of their Pods in {A}"),
@@ -84,6 +84,9 @@ def test_an_edit_that_takes_a_jobs_placement_is_refused(job, edit, cause):
     [
         (GROUP, in_class(H100 | {"capacity": "spot"}, zones=[B])),
         ((in_class(H100), {"compute_class": "c", "num_nodes": 2, "placement_policy": "none"}), ONLY_POOL),
+        (GROUP, in_class(H100, zones=[A, B])),
+        (GROUP, in_class(FLEX, H100 | {"capacity": "spot"})),
+        (GROUP, in_class({"machine_family": "a3", "accelerator_count": 8})),
         (LEASE, in_class(FLEX, H100)),
         (LEASE, in_class({"node_pool": "p"}, FLEX, max_count=32) | pools(p=FIXED)),
         (ANY_ZONE, pools(p={"max_nodes": None, "nodes": 8})),

@@ -18,5 +18,6 @@ spec:
     spec:
       priorityClassName: system-node-critical
       tolerations: {{ toJson (.Values.daemonsets | default .Values.kubeletPlugin).tolerations }}
+      affinity: {{ toJson ((.Values.kubeletPlugin | default dict).affinity | default dict) }}
       containers:
       - {name: worker, image: worker}

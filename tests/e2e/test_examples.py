@@ -75,7 +75,9 @@ def test_the_demo_shows_two_days_with_the_users_own_pulumi(tmp_path):
     assert "refused: --num-nodes" in answers("gkenap job submit")[1]
 
     (resumed,), (listed,) = answers("gkenap job logs train"), answers("gkenap job list")
-    assert re.fullmatch(r"epoch 1: .*\n--- Attempt 2, .*\nresuming: rank 0 has done epoch 1\nepoch 2: .*", resumed)
+    assert re.fullmatch(
+        r"epoch 1: .*\n--- Attempt 2, .* lost its node ---\nresuming: rank 0 has done epoch 1\nepoch 2: .*", resumed
+    )
     assert "lost its node; restarted, for free" in answers("gkenap job inspect train")[0]
     assert re.search(r"^train .* Succeeded .* spot .* 0 \(\+1 free\)", listed, re.MULTILINE)
 

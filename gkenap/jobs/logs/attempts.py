@@ -3,6 +3,7 @@
 import time
 
 from gkenap.cluster.known_jobs import KnownJob
+from gkenap.diagnosis.ending_words import in_short
 from gkenap.jobs.logs.lines import SECOND, nanos_of
 from gkenap.kube import labels
 from gkenap.kube.fields import number, text
@@ -59,4 +60,6 @@ def heading(job: KnownJob, attempt: int) -> str:
     """The line that stands between the output of two attempts."""
     before = recorded(job, attempt - 1)
     fate = _FATES.get(before.fate) if before else None
+    if before and before.ending and before.ending.cause != "unknown":
+        fate = f"ended: {in_short(before.ending)}"
     return f"--- Attempt {attempt}" + (f", after attempt {attempt - 1} {fate}" if fate else "") + " ---"

@@ -9,6 +9,7 @@ import pytest
 from gkenap.cluster.api import ApiError
 from gkenap.errors import Failed, Refused
 from gkenap.jobs.logs.archive import last_logged_job
+from gkenap.kube.endings import Ending
 from tests.unit.logs.world import World
 
 MARK = "[gkenap] exited with 1 at 1700000000.5\n"
@@ -68,6 +69,23 @@ def test_only_the_start_of_a_later_attempt_is_told_when_nothing_is_missing():
         "--- Attempt 2, after attempt 1 crashed ---",
         "--- Attempt 3, after attempt 2 was requeued ---",
     ]
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        (Ending("node-lost", rank="1"), "ended: rank 1 lost its node"),
+        (Ending("crashed", rank="0", exit_code=3), "ended: rank 0 exited with 3"),
+        (Ending("preempted"), "ended: preempted for another job"),
+        (Ending("unknown"), "crashed"),
+    ],
+)
+def test_the_start_of_a_later_attempt_says_why_the_one_before_ended(ending, words):
+    world = three_attempts()
+    world.record.attempts[0].ending = ending
+    world.later()
+    world.lines()
+    assert world.told[0] == f"--- Attempt 2, after attempt 1 {words} ---"
 
 
 def test_awkward_lines_are_the_same_from_the_node_and_from_cloud_logging():

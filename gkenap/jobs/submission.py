@@ -43,10 +43,9 @@ class Submission:
 
     def as_one_job(self) -> SubmittedJob:
         session, job = self._session, self._job
-        open_points = f"{labels.SWEEP}={job.name},{labels.RECORD_OPEN}"
-        if session.profile.jobs.can_be_held and list_records(
-            session.api, [self._team.namespace], open_points, whole=False
-        ):
+        # By the JobSets, since the records may be far more, and are missing while the recorder is down.
+        points = session.api.metadata(jobset_path(self._team.namespace), labelSelector=f"{labels.SWEEP}={job.name}")
+        if points and not all(point.finished for point in self.known_points()):
             raise Failed(f"team {self._team.name} has a sweep {job.name}, which has not ended: choose another name")
         predecessor = free_name(session, self._team, job.name)
         manifest = Turn(self._parents).mark(self._manifest(self._placement, self._image()))

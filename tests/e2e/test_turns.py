@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from gkenap import Job, Jobs, Refused, Target
+from gkenap import Failed, Job, Jobs, Refused, Target
 
 SMALL = {"compute_type": "g2-4", "image": "busybox", "grace_period": "1s", "gke_nap_provisioning": "spot"}
 
@@ -52,6 +52,8 @@ def test_a_sweep_keeps_its_cap_through_losses_and_lets_a_teammate_in(cluster, jo
     cluster.submit("quick", "--gke-nap-provisioning", "spot", command=f"echo teammate >>{log}", token=teammate)
     box.until(lambda: "quota" in jobs.status("quick").reason, what="the teammate's job to wait")
     assert "vision-member@example.com's" in cluster.run("job", "cancel", "grid", token=teammate, status=2).stderr
+    with pytest.raises(Failed, match="has a sweep grid, which has not ended"):
+        jobs.submit(Job("grid", command="true", **SMALL))
     assert [job.name for job in jobs.list(mine=True)] == ["grid"]
     (tmp_path / "gate0").touch()
     until(lambda: "teammate" in lines(log), "the teammate's job to run")
@@ -68,6 +70,7 @@ def test_a_sweep_keeps_its_cap_through_losses_and_lets_a_teammate_in(cluster, jo
         running = running | {point} if word == "start" else running - {point}
         assert len(running) <= 4
     assert "Nothing to add" in cluster.submit("grid", *flags, command=script, token=cluster.vision).stdout
+    assert jobs.submit(Job("grid", command="true", **SMALL)).wait("1m").state == "Succeeded"
 
 
 def test_a_chain_runs_in_order_stops_at_a_failure_and_goes_on_after_a_rerun(cluster, jobs, tmp_path):

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import pulumi
 from pulumi.runtime import config as runtime_config
 
-from gkenap.components.garbage import collect_seldom
 from gkenap.errors import GkenapError
+from gkenap.garbage import collect_seldom
 
 # These are imported in the functions, after `collect_seldom`.
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from pulumi import dynamic
 from pulumi.output import Unknown
 
-from gkenap.components.garbage import collect_seldom
 from gkenap.errors import GkenapError
+from gkenap.garbage import collect_seldom
 from gkenap.profile import ClusterInfo, Connection
 
 if TYPE_CHECKING:

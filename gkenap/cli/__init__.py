@@ -1,6 +1,5 @@
 """The `gkenap` command. Each command is a module, which is imported only when the command is used."""
 
-import gc
 from typing import Any
 
 import click
@@ -8,18 +7,16 @@ import click
 from gkenap.cli.job import command as job_group
 from gkenap.cli.lazy_group import LazyGroup
 from gkenap.cli.terminal import err
+from gkenap.garbage import collect_seldom
 
 
 class _Root(LazyGroup):
     """The one place where errors become messages and exit statuses."""
 
     def __call__(self, *args: Any, **settings: Any) -> Any:
-        """Runs as the process's program. It makes little garbage, so that is sought seldom, and not at exit."""
-        gc.set_threshold(100_000)
-        try:
-            return super().__call__(*args, **settings)
-        finally:
-            gc.freeze()
+        """Runs as the process's program. It may follow a job for days, so it looks for garbage sooner than Pulumi's."""
+        collect_seldom(100_000)
+        return super().__call__(*args, **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
         from gkenap.errors import GkenapError, Refused, TimedOut

@@ -26,9 +26,11 @@ def kueue_api(session: Session) -> str:
     return session.preferred_version(KUEUE_GROUP) or KUEUE_API
 
 
-def generated_cluster_queues(api: Api) -> list[Json]:
-    """The ClusterQueues of a cluster whose queues the stack generates."""
-    return api.items(path(KUEUE_API, "clusterqueues"))
+def queues_and_jobs(api: Api, namespace: str) -> list[Json]:
+    """The ClusterQueues of a cluster whose queues the stack generates, and a namespace's Workloads and JobSets."""
+    # JobSets come last, so that a Workload with none among them is one whose job has gone.
+    urls = path(KUEUE_API, "clusterqueues"), path(KUEUE_API, "workloads", namespace), jobset_path(namespace)
+    return [body for url in urls for body in api.items(url)]
 
 
 def pods_of(api: Api, jobset: JobSet) -> list[Pod]:

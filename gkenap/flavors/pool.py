@@ -9,7 +9,7 @@ from gkenap.flavors.request import NodeRequest, machine_selector
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.pods import Pod
-from gkenap.kube.resources import Resources
+from gkenap.kube.resources import Resources, describe_amount
 
 
 class PoolFlavor(Flavor):
@@ -48,6 +48,11 @@ class PoolFlavor(Flavor):
     def cautions(self, nodes: NodeRequest, hosts: int) -> Iterator[str]:
         if nodes.placement_policy:
             yield f"--placement-policy has no effect here: the pool {self.name} has its own placement."
+
+    def describe_limit(self, resource: str, machine: Machine) -> tuple[str, str]:
+        amount = describe_amount(resource, self.quota[resource])
+        has = f"the pool {self.name} has {amount} in {self.slots} machines, and a job stays in one pool"
+        return has, f"{self.section}.{self.name} made larger"
 
     def describe(self, nodes: NodeRequest, request: Resources) -> str:
         return f"{super().describe(nodes, request)}, pool {self.name}"

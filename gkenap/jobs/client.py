@@ -208,12 +208,12 @@ class Jobs:
 
     def _place(self, job: Job, *, offline: bool) -> Placement:
         team = self.session.team(_job(job).team, offline=offline)
-        return preflight(job, self.session.profile, team, None if offline else self._cluster_queues)
+        return preflight(job, self.session.profile, team, None if offline else lambda: self._queues(team.namespace))
 
-    def _cluster_queues(self) -> builtins.list[Json]:
-        from gkenap.cluster.jobsets import generated_cluster_queues
+    def _queues(self, namespace: str) -> builtins.list[Json]:
+        from gkenap.cluster.jobsets import queues_and_jobs
 
-        return generated_cluster_queues(self.session.api)
+        return queues_and_jobs(self.session.api, namespace)
 
     def _repository(self, placement: Placement) -> str:
         from gkenap.jobs.image import repository

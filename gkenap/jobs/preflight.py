@@ -136,7 +136,7 @@ def _best_that_fits(job: Job, queues: TeamQueues, read_queues: ReadQueues | None
             else:
                 yield option
 
-    if chosen := choose(options(), read_queues if queues.profile.queueing == "generated" else None):
+    if chosen := choose(options(), queues, read_queues if queues.profile.queueing == "generated" else None):
         option, notes = chosen
         return option, notes or ([] if job.capacity else passed_over(option, refusals))
     # The refusal that is shown is of the hardware that comes closest.

@@ -1,41 +1,29 @@
 """Whether a job waits for machines that are paid for already, or has others bought."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from gkenap.catalog.shorthands import MachineChoice
 from gkenap.errors import Problem
 from gkenap.flavors import Flavor
 from gkenap.jobs.hardware import Hardware
-from gkenap.jobs.quota import shortfall
-from gkenap.kube.fields import Json, mappings_at, text
-from gkenap.kube.resources import Resources
+from gkenap.jobs.quota import TeamQueues, per_pod, shortfall
+from gkenap.kube.fields import Json
 from gkenap.profile import Queue
+
+if TYPE_CHECKING:
+    from gkenap.jobs.quota_use import QuotaUse
 
 Option = tuple[Hardware, Queue | None]
 """Hardware that could serve a job, and the queue that admits it there."""
 ReadQueues = Callable[[], Sequence[Json]]
-"""Gives the cluster's ClusterQueues."""
+"""Gives the cluster's ClusterQueues, and the team's JobSets and Workloads."""
 
 
-class QuotaUse:
-    """What admitted jobs hold of each flavor."""
-
-    def __init__(self, cluster_queues: Iterable[Json]) -> None:
-        self._by_flavor: dict[str, dict[str, Resources]] = defaultdict(dict)
-        for queue in cluster_queues:
-            for flavor in mappings_at(queue, "status", "flavorsReservation"):
-                held = {text(each, "name"): each.get("total") for each in mappings_at(flavor, "resources")}
-                self._by_flavor[text(flavor, "name")][text(queue, "metadata", "name")] = Resources.read(held)
-
-    def of(self, flavor: str, queue: Queue | None = None) -> Resources:
-        """What one queue holds, or all of them."""
-        held = self._by_flavor[flavor]
-        return held.get(queue.cluster_queue, Resources()) if queue else sum(held.values(), Resources())
-
-
-def choose(options: Iterator[Option], read_queues: ReadQueues | None) -> tuple[Option, list[str]] | None:
+def choose(
+    options: Iterator[Option], queues: TeamQueues, read_queues: ReadQueues | None
+) -> tuple[Option, list[str]] | None:
     """The option to take, of those given with the prepaid ones first, and what to say of the choice.
 
     Machines are bought only when no prepaid one is free for the job and the bought ones have quota for it at once.
@@ -49,11 +37,13 @@ def choose(options: Iterator[Option], read_queues: ReadQueues | None) -> tuple[O
         return first, [
             f"It fills {name} first. If that is full when it is submitted, other machines are bought for it."
         ]
-    use = QuotaUse(read_queues())
+    from gkenap.jobs.quota_use import QuotaUse  # A dry run does not need it.
+
+    use = QuotaUse(queues.profile, queues.team, read_queues())
     for option in chain([first, second], options):
         if _starts_at_once(option, use) and (_has_idle_prepaid(option, use) or not _is_prepaid(option)):
             notes = [] if option is first else [f"{name} has no room for it now. To wait for that, {_pin(first)}."]
-            if shortfall(option[0], _left(option[0].flavor.quota, use.of(option[0].flavor.name))):
+            if shortfall(option[0], use.left(option[0].flavor.quota, option[0].flavor.name)):
                 notes.append(f"It takes back its team's share of {option[0].flavor.name}, which preempts a borrower.")
             return option, notes
     return first, []
@@ -73,28 +63,18 @@ def _is_prepaid(option: Option) -> bool:
     return hardware.flavor.has_prepaid(hardware.machine)
 
 
-def _starts_at_once(option: Option, use: QuotaUse) -> bool:
-    """Whether the job fits in free quota, or in its team's guarantee, which Kueue takes back from borrowers."""
+def _starts_at_once(option: Option, use: "QuotaUse") -> bool:
     hardware, queue = option
-    if not queue:
-        return False
-    flavor = hardware.flavor
-    quota, own = queue.quotas[flavor.name], use.of(flavor.name, queue)
-    free = Resources.least([_left(quota.maximum, own), _left(flavor.quota, use.of(flavor.name))])
-    return not shortfall(hardware, free) or not shortfall(hardware, _left(quota.guaranteed, own))
+    return bool(queue and use.admits(per_pod(hardware).scaled(hardware.pods), hardware.flavor.name, queue))
 
 
-def _has_idle_prepaid(option: Option, use: QuotaUse) -> bool:
+def _has_idle_prepaid(option: Option, use: "QuotaUse") -> bool:
     """Whether a Pod would get a prepaid machine, in a flavor that may also grow beyond those."""
     flavor = option[0].flavor
     if flavor.prepaid_slots == flavor.slots:
         return True
     prepaid = flavor.portion(flavor.prepaid_slots)
-    return option[0].request.replaced({"pods": 1}).only(prepaid).fits_in(_left(prepaid, use.of(flavor.name)))
-
-
-def _left(quota: Resources, held: Resources) -> Resources:
-    return quota - held.only(quota)
+    return per_pod(option[0]).only(prepaid).fits_in(use.left(prepaid, flavor.name))
 
 
 def _pin(option: Option) -> str:

@@ -96,7 +96,7 @@ class TeamQueues:
 
 def shortfall(hardware: Hardware, quota: Resources) -> str | None:
     """The resource of one flavor's quota that runs out first, unless all the job's Pods fit."""
-    counted = _per_pod(hardware).only(quota)
+    counted = per_pod(hardware).only(quota)
     return None if counted.scaled(hardware.pods).fits_in(quota) else counted.scarcest_in(quota)
 
 
@@ -106,12 +106,13 @@ def _pod(hardware: Hardware) -> Pod:
     return Pod(metadata={"annotations": hardware.pod_annotations}, spec=spec)
 
 
-def _per_pod(hardware: Hardware) -> Resources:
+def per_pod(hardware: Hardware) -> Resources:
+    """What Kueue charges for one of the job's Pods."""
     return hardware.request.replaced({"pods": 1})
 
 
 def _sum(hardware: Hardware, resource: str) -> str:
-    one = _per_pod(hardware)[resource]
+    one = per_pod(hardware)[resource]
     return f"{hardware.pods} x {describe_amount(resource, one)} = {describe_amount(resource, one * hardware.pods)}"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-from gkenap.cluster.jobsets import generated_cluster_queues, jobset_path
+from gkenap.cluster.jobsets import jobset_path, queues_and_jobs
 from gkenap.cluster.known_jobs import KnownJob, has_recorder, list_records, recorder_runs
 from gkenap.cluster.session import Session
 from gkenap.errors import Failed, Problem, Refused
@@ -35,7 +35,7 @@ class Submission:
     ) -> None:
         self._session, self._job, self._publish, self._tell = session, job, publish, tell
         self._team = session.team(job.team)
-        self._read_queues = cache(lambda: generated_cluster_queues(session.api))
+        self._read_queues = cache(lambda: queues_and_jobs(session.api, self._team.namespace))
         self._placement = self._place(job)
         self._pause = require_open_queue(session, self._placement)
         require_references(session, self._placement)

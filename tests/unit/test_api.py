@@ -325,7 +325,7 @@ def test_a_submit_makes_five_requests(server):
         (method, url.rpartition("team-default/")[2].removeprefix("/apis/")) for method, url, *_ in server.requests
     ] == [
         ("GET", "localqueues/default"),
-        ("GET", "jobrecords?limit=1000&labelSelector=gkenap/sweep%3Djob%2Cgkenap/open"),
+        ("GET", "jobsets?limit=1000&labelSelector=gkenap/sweep%3Djob"),
         ("GET", "jobsets/job"),
         ("POST", "authentication.k8s.io/v1/selfsubjectreviews"),
         ("POST", "jobsets"),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gkenap.jobs.jobset import build_jobset
 from gkenap.kube import labels
 from gkenap.kube.pods import Pod
 from gkenap.plan.context import LiveCluster
@@ -22,14 +23,34 @@ WITH_FLOOR = stack(node_pools={"ours": H100 | {"min_nodes": 1, "max_nodes": 2}})
 
 
 def holding(**gpus):
-    """ClusterQueues whose jobs hold that many GPUs, by `TEAM_FLAVOR`."""
+    """ClusterQueues whose jobs hold that many GPUs, by `TEAM_FLAVOR`, and team a's Workloads."""
     queues = []
     for key, count in gpus.items():
         team, flavor = key.split("_")
         name, flavor = (team, "a3-highgpu-8g") if flavor == "nap" else (f"{team}.{flavor}", flavor)
         held = [{"name": flavor, "resources": [{"name": "nvidia.com/gpu", "total": str(count)}]}]
-        queues.append({"metadata": {"name": name}, "status": {"flavorsReservation": held}})
+        queues.append({"kind": "ClusterQueue", "metadata": {"name": name}, "status": {"flavorsReservation": held}})
+        queues += [admitted(name, flavor, count)] if team == "a" else []
     return lambda: queues
+
+
+def admitted(queue, flavor, gpus, owner=("RayJob", "ray")):
+    given = {"flavors": {"nvidia.com/gpu": flavor}, "resourceUsage": {"nvidia.com/gpu": str(gpus)}}
+    admission = {"clusterQueue": queue, "podSetAssignments": [given]}
+    status = {"admission": admission, "conditions": [{"type": "QuotaReserved", "status": "True"}]}
+    return {
+        "kind": "Workload",
+        "metadata": {"ownerReferences": [{"kind": owner[0], "uid": owner[1]}]},
+        "status": status,
+    }
+
+
+def submitted(uid, nodes, *conditions, **marks):
+    """The JobSet of one of team a's jobs for the pool."""
+    jobset = build_jobset(placed(IN_POOL, node_pool="ours", num_nodes=nodes), IN_POOL.profile, "image")
+    jobset["metadata"] |= {"uid": uid}
+    jobset["metadata"]["labels"] |= marks
+    return jobset | {"status": {"conditions": [{"type": each, "status": "True"} for each in conditions]}}
 
 
 def flavor(planned, read_queues=None, **flags):
@@ -62,6 +83,37 @@ def test_machines_are_bought_only_when_those_are_full(planned, held, nodes, expe
     placement = placed(planned, holding(**held), compute_type="h100-8", num_nodes=nodes)
     assert placement.hardware.flavor.name == expected
     assert any("use --node-pool ours" in note for note in placement.notes) == (expected != "ours")
+
+
+def running(uid, nodes):
+    return admitted("a.ours", "ours", 8 * nodes, ("JobSet", uid))
+
+
+STALE = holding(a_ours=32)()[0]
+
+
+@pytest.mark.parametrize(
+    ("objects", "has_room"),
+    [
+        pytest.param([submitted("x", 3)], False, id="no Workload yet"),
+        pytest.param([submitted("x", 3), running("x", 3) | {"status": {}}], False, id="not admitted yet"),
+        pytest.param([submitted("x", 3), running("x", 3)], False, id="not in the queue's status yet"),
+        pytest.param([submitted("x", 2), running("x", 2)], True, id="counted once"),
+        pytest.param([submitted("x", 2), submitted("y", 1)], False, id="two at once"),
+        pytest.param([submitted("x", 2), running("x", 2), submitted("y", 3)], True, id="one that must wait"),
+        pytest.param([submitted("x", 3, **{labels.QUEUE: labels.HELD_QUEUE})], True, id="held"),
+        pytest.param([STALE, submitted("x", 4, "Completed"), running("x", 4)], True, id="just ended"),
+        pytest.param([STALE, running("x", 4)], True, id="just cancelled"),
+    ],
+)
+def test_the_choice_does_not_wait_for_kueue_to_catch_up(objects, has_room):
+    assert (flavor(IN_POOL, lambda: objects, num_nodes=2) == "ours") == has_room
+
+
+def test_a_job_too_large_for_the_pool_is_told_of_the_pool():
+    said = refusal(placed, IN_POOL, node_pool="ours", num_nodes=5)
+    assert "but the pool ours has 32 nvidia.com/gpu in 4 machines, and a job stays in one pool" in said
+    assert "have node_pools.ours made larger" in said
 
 
 @pytest.mark.parametrize(("borrowed", "preempts"), [(24, False), (32, True)])

@@ -1,0 +1,70 @@
+"""What is taken of each flavor at the moment of a submit."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+
+from gkenap.flavors.queues import assigner_of
+from gkenap.kube.fields import Json, mappings_at, text
+from gkenap.kube.jobsets import JobSet
+from gkenap.kube.kinds import CLUSTER_QUEUE, JOBSET, WORKLOAD
+from gkenap.kube.resources import Resources
+from gkenap.kube.waits import is_in_line
+from gkenap.kube.workloads import Workload
+from gkenap.profile import Profile, Queue, Team
+
+
+class QuotaUse:
+    """What jobs hold of each flavor, or are about to, from the ClusterQueues and one team's JobSets and Workloads.
+
+    A ClusterQueue's status is a second or so behind, in which a script submits its next job. So it counts only for
+    the other teams.
+    """
+
+    def __init__(self, profile: Profile, team: Team, objects: Sequence[Json]) -> None:
+        self._profile = profile
+        self._held: dict[str, dict[str, Resources]] = defaultdict(lambda: defaultdict(Resources))
+        queues, jobsets, workloads = (
+            [each for each in objects if each["kind"] == kind] for _, kind in (CLUSTER_QUEUE, JOBSET, WORKLOAD)
+        )
+        own = {queue.cluster_queue for queue in team.queues}
+        self._count_statuses(queue for queue in queues if text(queue, "metadata", "name") not in own)
+        live = {each.uid: each for each in map(JobSet, jobsets) if not (each.has_finished or each.is_terminating)}
+        judged = [each for each in map(Workload, workloads) if not is_in_line(each)]
+        self._count_admitted(each for each in judged if each.job_uid in live or each.owner.get("kind") != JOBSET[1])
+        coming = live.keys() - {each.job_uid for each in judged}
+        self._count_coming(team, [each for uid, each in live.items() if uid in coming and not each.is_held])
+
+    def left(self, quota: Resources, flavor: str, queue: Queue | None = None) -> Resources:
+        """What remains of a quota beside the jobs of one queue, or of all."""
+        held = self._held[flavor]
+        return quota - (held[queue.cluster_queue] if queue else sum(held.values(), Resources())).only(quota)
+
+    def admits(self, amounts: Resources, flavor: str, queue: Queue) -> bool:
+        """Whether the amounts fit in free quota, or in the queue's guarantee, which Kueue takes back from borrowers."""
+        quota = queue.quotas[flavor]
+        in_cluster = self.left(self._profile.flavors[flavor].quota, flavor)
+        free = Resources.least([self.left(quota.maximum, flavor, queue), in_cluster])
+        return any(amounts.only(room).fits_in(room) for room in (free, self.left(quota.guaranteed, flavor, queue)))
+
+    def _count_statuses(self, cluster_queues: Iterable[Json]) -> None:
+        for queue in cluster_queues:
+            for flavor in mappings_at(queue, "status", "flavorsReservation"):
+                totals = {text(each, "name"): each.get("total") for each in mappings_at(flavor, "resources")}
+                self._held[text(flavor, "name")][text(queue, "metadata", "name")] = Resources.read(totals)
+
+    def _count_admitted(self, workloads: Iterable[Workload]) -> None:
+        for workload in (each for each in workloads if each.holds_quota):
+            for (flavor, resource), amount in workload.usage.items():
+                self._held[flavor][workload.admitted_by] += {resource: amount}
+
+    def _count_coming(self, team: Team, jobsets: Sequence[JobSet]) -> None:
+        """Counts the waiting jobs that have room, since Kueue admits those next. One that has none is passed over."""
+        for queue in team.queues:
+            assigner = assigner_of(self._profile, queue)
+            for jobset in sorted((each for each in jobsets if each.queue == queue.name), key=attrgetter("created")):
+                pod_sets = jobset.pod_sets
+                each_set = (pods.request.replaced({"pods": 1}).scaled(pods.count) for pods in pod_sets)
+                amounts, flavors = sum(each_set, Resources()), assigner.assign(pod_sets).flavors
+                if len(set(flavors)) == 1 and self.admits(amounts, flavors[0], queue):
+                    self._held[flavors[0]][queue.cluster_queue] += amounts

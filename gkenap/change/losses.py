@@ -142,12 +142,8 @@ def deletion_losses(live: Live, jobs: Collection[LiveJob], deletion: Deletion) -
 
 
 def _as_listed(keys: set[Key]) -> list[Key]:
-    """The keys in order, with the many records last, and without the record of a job that is named itself."""
-    jobs = {(key.namespace, key.name) for key in keys if key.type == JOBSET}
-    records = {key for key in keys if key.type == JOB_RECORD}
-    return sorted(keys - records) + sorted(
-        key for key in records if (key.namespace, job_of_record(key.name)) not in jobs
-    )
+    """The keys in order, with the many records last."""
+    return sorted(keys, key=lambda key: (key.type == JOB_RECORD, key))
 
 
 def _belongings(live: Live, deletion: Deletion) -> set[Key]:

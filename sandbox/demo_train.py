@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 volume, rank = Path(__file__).parent, int(os.environ["RANK"])
@@ -17,6 +18,10 @@ def train(epoch: int) -> None:
 
 if checkpoint.exists():
     print(f"resuming: {checkpoint.read_text()}", end="")
+    # As in real training, no rank goes on until all are back.
+    checkpoint.with_suffix(".back").touch()
+    while len([*volume.glob(f"{os.environ['JOB_NAME']}-*.back")]) < len(shards):
+        time.sleep(0.1)
 else:
     train(1)
     # The second epoch lasts until something goes wrong, so the demo is never too late to interrupt it.

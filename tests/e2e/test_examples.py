@@ -78,7 +78,8 @@ def test_the_demo_shows_two_days_with_the_users_own_pulumi(tmp_path):
     assert re.fullmatch(
         r"epoch 1: .*\n--- Attempt 2, .* lost its node ---\nresuming: rank 0 has done epoch 1\nepoch 2: .*", resumed
     )
-    assert "lost its node; restarted, for free" in answers("gkenap job inspect train")[0]
+    explained = answers("gkenap job inspect train")[0]
+    assert "lost its node; restarted, for free" in explained and "2 x g2-standard-4, spot" in explained
     assert re.search(r"^train .* Succeeded .* spot .* 0 \(\+1 free\)", listed, re.MULTILINE)
 
     (crash,) = answers("gkenap job inspect wider")

@@ -42,6 +42,9 @@ def repository(setting: str, project: str, region: str, of_team: str = "") -> st
     name = setting.strip().rstrip("/")
     if of_team and not name:
         return f"{of_team}/{_IMAGE_NAME}"
+    if not name:
+        fix = f"have the stack give your team `registry: true`, or set {_SETTING} to a repository that you may push to"
+        raise Refused(Problem("--build-context", "needs a registry for its image, and your team has none", fix))
     if re.fullmatch(IMAGE_PART, name):
         # Artifact Registry spells the project `example.com:ml` as `example.com/ml`.
         return f"{region}-docker.pkg.dev/{project.replace(':', '/')}/{name}/{_IMAGE_NAME}"
@@ -50,8 +53,7 @@ def repository(setting: str, project: str, region: str, of_team: str = "") -> st
     if re.fullmatch(rf"{_HOST}(?:/{IMAGE_PART})+", name):
         return name
     fix = "set it to an Artifact Registry repository's name, or to HOST/PATH in lower case with no scheme and no tag"
-    fix += "" if name else "; or have the stack give your team `registry: true`"
-    raise Refused(Problem(_SETTING, f"{setting!r} is not an image repository" if name else "is not set", fix))
+    raise Refused(Problem(_SETTING, f"{setting!r} is not an image repository", fix))
 
 
 def publish(base_image: str, context: Path, repository: str, arch: str, token: str = "") -> Published:

@@ -19,7 +19,7 @@ from gkenap.jobs.status import JobStatus
 @click.option("--force", is_flag=True, help="Cancel the named jobs even if they are a teammate's.")
 @with_target
 def command(target: Target, names: tuple[str, ...], flagged: tuple[str, ...], mine: bool, force: bool) -> None:
-    """Stop jobs or sweeps. Their records and their output stay."""
+    """Stop jobs or sweeps, and delete their JobSets. Their records and their output stay."""
     if bool(names := names + flagged) == mine:
         raise click.UsageError("name the jobs or give --mine, not both" if mine else "name the job, or give --mine")
     jobs = Jobs(target)
@@ -27,7 +27,7 @@ def command(target: Target, names: tuple[str, ...], flagged: tuple[str, ...], mi
     # The latest first, so that the later stages of a chain are cancelled, and do not fail for want of an earlier one.
     for job, before in sorted(chosen, key=lambda each: (each[1].created, each[1].state == "Queued"), reverse=True):
         job.cancel(force=force)
-        gone = "" if before.counts else " Its JobSet is gone."
+        gone = "" if before.counts else " Its JobSet is now deleted, and its record stays."
         out(f"{job.name} had ended already: {before.state}.{gone}" if before.finished else f"Cancelled {job.name}.")
     if not chosen:
         err("You have no job that has not ended.")

@@ -130,7 +130,8 @@ def report_submission(submitted: "SubmittedJob", notes: Sequence[str], *, wait: 
 
 
 def _sweep_notes(job: Job, count: int = 0) -> Iterator[str]:
-    yield f"That is for each of its {count} points." if count > 1 else "That is for each point."
+    points = f"each of its {count} points" if count > 1 else "each point"
+    yield f"The hardware and the price are those of {points}."
     for name, values in job.sweep.items():
         if len(values) == 1 and re.fullmatch(r"\d+(-|\.\.|:)\d+", str(values[0])):
             yield f"{name}={values[0]} is one value, not a range. For several, write {name}=0,1,2."

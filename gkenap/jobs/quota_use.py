@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 from gkenap.flavors.queues import assigner_of
-from gkenap.kube.fields import Json, mappings_at, text
+from gkenap.kube.fields import Json
 from gkenap.kube.jobsets import JobSet
 from gkenap.kube.kinds import CLUSTER_QUEUE, JOBSET, WORKLOAD
+from gkenap.kube.queues import QuotaHolder
 from gkenap.kube.resources import Resources
 from gkenap.kube.waits import is_in_line
 from gkenap.kube.workloads import Workload
@@ -28,7 +29,7 @@ class QuotaUse:
             [each for each in objects if each["kind"] == kind] for _, kind in (CLUSTER_QUEUE, JOBSET, WORKLOAD)
         )
         own = {queue.cluster_queue for queue in team.queues}
-        self._count_statuses(queue for queue in queues if text(queue, "metadata", "name") not in own)
+        self._count_statuses(queue for queue in map(QuotaHolder, queues) if queue.name not in own)
         live = {each.uid: each for each in map(JobSet, jobsets) if not (each.has_finished or each.is_terminating)}
         judged = [each for each in map(Workload, workloads) if not is_in_line(each)]
         self._count_admitted(each for each in judged if each.job_uid in live or each.owner.get("kind") != JOBSET[1])
@@ -47,11 +48,10 @@ class QuotaUse:
         free = Resources.least([self.left(quota.maximum, flavor, queue), in_cluster])
         return any(amounts.only(room).fits_in(room) for room in (free, self.left(quota.guaranteed, flavor, queue)))
 
-    def _count_statuses(self, cluster_queues: Iterable[Json]) -> None:
+    def _count_statuses(self, cluster_queues: Iterable[QuotaHolder]) -> None:
         for queue in cluster_queues:
-            for flavor in mappings_at(queue, "status", "flavorsReservation"):
-                totals = {text(each, "name"): each.get("total") for each in mappings_at(flavor, "resources")}
-                self._held[text(flavor, "name")][text(queue, "metadata", "name")] = Resources.read(totals)
+            for flavor, amounts in queue.reserved.items():
+                self._held[flavor][queue.name] = amounts
 
     def _count_admitted(self, workloads: Iterable[Workload]) -> None:
         for workload in (each for each in workloads if each.holds_quota):

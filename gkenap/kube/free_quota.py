@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from gkenap.kube.fields import Json, mappings_at, text
+from gkenap.kube.fields import Json
 from gkenap.kube.queues import QueueTree, QuotaHolder
 from gkenap.kube.resources import Resources
 
@@ -15,9 +15,8 @@ class BusyTree(QueueTree):
         super().__init__(objects)
         self._held: Counter[tuple[str, str, str]] = Counter()
         for name, queue in self.cluster_queues.items():
-            for flavor in mappings_at(queue, "status", "flavorsReservation"):
-                totals = {text(one, "name"): one.get("total") for one in mappings_at(flavor, "resources")}
-                self.add(name, text(flavor, "name"), Resources.read(totals))
+            for flavor, amounts in queue.reserved.items():
+                self.add(name, flavor, amounts)
 
     def add(self, cluster_queue: str, flavor: str, amounts: Resources) -> None:
         """Counts more as held, or with negative amounts less."""

@@ -88,6 +88,16 @@ class QuotaHolder(KubeObject):
         return [text(flavor, "name") for group in groups for flavor in mappings_at(group, "flavors")]
 
     @property
+    def reserved(self) -> dict[str, Resources]:
+        """What its jobs hold, by flavor, as its status last said."""
+        return {
+            text(flavor, "name"): Resources.read(
+                {text(each, "name"): each.get("total") for each in mappings_at(flavor, "resources")}
+            )
+            for flavor in mappings_at(self, "status", "flavorsReservation")
+        }
+
+    @property
     def admission_checks(self) -> list[str]:
         checks = mappings_at(self, "spec", "admissionChecksStrategy", "admissionChecks")
         return [*(text(check, "name") for check in checks), *strings(self, "spec", "admissionChecks")]

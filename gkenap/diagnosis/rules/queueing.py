@@ -13,7 +13,6 @@ from gkenap.diagnosis.wording import amount_of, counted, some
 from gkenap.kube import labels
 from gkenap.kube.fields import mapping, mappings_at, number, text
 from gkenap.kube.queues import QuotaHolder
-from gkenap.kube.resources import Resources
 
 # The scheduler passed it over for one cycle, met a passing error, or admits one job at a time.
 _ROUTINE = re.compile(
@@ -186,12 +185,9 @@ def _queue_facts(s: Snapshot) -> Iterator[str]:
                 yield f"Position in the queue: {position}" + (f" of {waiting}" if waiting >= position else "")
     wanted = {one.flavor: one for one in shortage.busy(s)}
     for queue in _sharing_quota(s):
-        for flavor in mappings_at(queue, "status", "flavorsReservation"):
-            if short := wanted.get(text(flavor, "name")):
-                totals = {text(one, "name"): one.get("total") for one in mappings_at(flavor, "resources")}
-                name = short.telling_resource
-                if held := Resources.read(totals).get(name):
-                    yield f"Queue {queue.name} holds {amount_of(name, held)} of {short.flavor}"
+        for flavor, amounts in queue.reserved.items():
+            if (short := wanted.get(flavor)) and (held := amounts.get(short.telling_resource)):
+                yield f"Queue {queue.name} holds {amount_of(short.telling_resource, held)} of {flavor}"
     holders = [job_of(one) for one in s.evidence.workloads if one.holds_quota and one.flavors & wanted.keys()]
     yield f"Held by {some(holders, 10)}" if holders else ""
 

@@ -208,12 +208,11 @@ class Jobs:
 
     def _place(self, job: Job, *, offline: bool) -> Placement:
         team = self.session.team(_job(job).team, offline=offline)
-        return preflight(job, self.session.profile, team, None if offline else lambda: self._queues(team.namespace))
+        if offline:
+            return preflight(job, self.session.profile, team)
+        from gkenap.jobs.quota_use import read_quota_use
 
-    def _queues(self, namespace: str) -> builtins.list[Json]:
-        from gkenap.cluster.jobsets import queues_and_jobs
-
-        return queues_and_jobs(self.session.api, namespace)
+        return preflight(job, self.session.profile, team, lambda: read_quota_use(self.session, team, job))
 
     def _repository(self, placement: Placement) -> str:
         from gkenap.jobs.image import repository

@@ -19,7 +19,7 @@ from gkenap.jobs.nearest import nearest
 from gkenap.jobs.network.advice import network_notes
 from gkenap.jobs.network.pod_parts import mount_problems
 from gkenap.jobs.options import flag
-from gkenap.jobs.prepaid import Option, ReadQueues, choose, passed_over
+from gkenap.jobs.prepaid import Option, ReadUse, choose, passed_over
 from gkenap.jobs.quota import TeamQueues, shortfall
 from gkenap.jobs.spec import OPTIONS, Job, spec_problems
 from gkenap.kube.durations import exact_duration, parse_duration
@@ -75,10 +75,10 @@ class Placement:
         return ", ".join(parts)
 
 
-def preflight(job: Job, profile: Profile, team: Team, read_queues: ReadQueues | None = None) -> Placement:
+def preflight(job: Job, profile: Profile, team: Team, read_use: ReadUse | None = None) -> Placement:
     """Where the team's job would run. Raises `Refused`, with every problem, if it could never start.
 
-    `read_queues` is given when the job is about to be submitted, and is called only if it has a choice of hardware.
+    `read_use` is given when the job is about to be submitted, and is called only if it has a choice of hardware.
     """
     problems = spec_problems(job)
     problems += holding_problems(job, profile)
@@ -103,7 +103,7 @@ def preflight(job: Job, profile: Profile, team: Team, read_queues: ReadQueues | 
     if wrong & sizing:
         refuse_if(problems)
     try:
-        (hardware, queue), chosen = _best_that_fits(job, TeamQueues(profile, team), read_queues)
+        (hardware, queue), chosen = _best_that_fits(job, TeamQueues(profile, team), read_use)
     except Refused as refused:
         raise Refused(*problems, *refused.problems) from None
     refuse_if(
@@ -114,7 +114,7 @@ def preflight(job: Job, profile: Profile, team: Team, read_queues: ReadQueues | 
             *([] if "--mount" in wrong else mount_problems(job, hardware, profile)),
         ]
     )
-    gang = gang_of(job, hardware, team.namespace, uuid.uuid4().hex if read_queues else "")
+    gang = gang_of(job, hardware, team.namespace, uuid.uuid4().hex if read_use else "")
     cautions = _cautions(job, profile, team, hardware, queue)
     notes = [*chosen, *hardware.notes, *gang.notes, *cautions, *bucket_notes(job, team, profile.storage)]
     notes += network_notes(job, hardware, profile, team)
@@ -122,7 +122,7 @@ def preflight(job: Job, profile: Profile, team: Team, read_queues: ReadQueues | 
     return Placement(job, team, hardware, queue.name if queue else None, priority, price, notes, gang)
 
 
-def _best_that_fits(job: Job, queues: TeamQueues, read_queues: ReadQueues | None) -> tuple[Option, list[str]]:
+def _best_that_fits(job: Job, queues: TeamQueues, read_use: ReadUse | None) -> tuple[Option, list[str]]:
     found, refusals, asked = _found(job, queues), [], []
 
     def options() -> Iterator[Option]:
@@ -136,7 +136,7 @@ def _best_that_fits(job: Job, queues: TeamQueues, read_queues: ReadQueues | None
             else:
                 yield option
 
-    if chosen := choose(options(), queues, read_queues if queues.profile.queueing == "generated" else None):
+    if chosen := choose(options(), read_use if queues.profile.queueing == "generated" else None):
         option, notes = chosen
         return option, notes or ([] if job.capacity else passed_over(option, refusals))
     # The refusal that is shown is of the hardware that comes closest.

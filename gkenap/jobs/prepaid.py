@@ -8,8 +8,7 @@ from gkenap.catalog.shorthands import MachineChoice
 from gkenap.errors import Problem
 from gkenap.flavors import Flavor
 from gkenap.jobs.hardware import Hardware
-from gkenap.jobs.quota import TeamQueues, per_pod, shortfall
-from gkenap.kube.fields import Json
+from gkenap.jobs.quota import per_pod, shortfall
 from gkenap.profile import Queue
 
 if TYPE_CHECKING:
@@ -17,13 +16,11 @@ if TYPE_CHECKING:
 
 Option = tuple[Hardware, Queue | None]
 """Hardware that could serve a job, and the queue that admits it there."""
-ReadQueues = Callable[[], Sequence[Json]]
-"""Gives the cluster's ClusterQueues, and the team's JobSets and Workloads."""
+ReadUse = Callable[[], "QuotaUse"]
+"""Asks the cluster what is taken."""
 
 
-def choose(
-    options: Iterator[Option], queues: TeamQueues, read_queues: ReadQueues | None
-) -> tuple[Option, list[str]] | None:
+def choose(options: Iterator[Option], read_use: ReadUse | None) -> tuple[Option, list[str]] | None:
     """The option to take, of those given with the prepaid ones first, and what to say of the choice.
 
     Machines are bought only when no prepaid one is free for the job and the bought ones have quota for it at once.
@@ -33,13 +30,11 @@ def choose(
     if not _is_prepaid(first) or not (second := next(options, None)):
         return first, []
     name = first[0].flavor.name
-    if not read_queues:
+    if not read_use:
         return first, [
             f"It fills {name} first. If that is full when it is submitted, other machines are bought for it."
         ]
-    from gkenap.jobs.quota_use import QuotaUse  # A dry run does not need it.
-
-    use = QuotaUse(queues.profile, queues.team, read_queues())
+    use = read_use()
     for option in chain([first, second], options):
         if _starts_at_once(option, use) and (_has_idle_prepaid(option, use) or not _is_prepaid(option)):
             notes = [] if option is first else [f"{name} has no room for it now. To wait for that, {_pin(first)}."]

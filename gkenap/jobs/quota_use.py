@@ -2,9 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
+from gkenap.cluster.jobsets import queues_and_jobs
+from gkenap.cluster.session import Session
 from gkenap.flavors.queues import assigner_of
+from gkenap.jobs.rivals import rivals
+from gkenap.jobs.spec import Job
+from gkenap.kube import labels
 from gkenap.kube.fields import Json
 from gkenap.kube.jobsets import JobSet
 from gkenap.kube.kinds import CLUSTER_QUEUE, JOBSET, WORKLOAD
@@ -15,14 +19,19 @@ from gkenap.kube.workloads import Workload
 from gkenap.profile import Profile, Queue, Team
 
 
+def read_quota_use(session: Session, team: Team, job: Job) -> "QuotaUse":
+    """What is taken now, as it concerns that job of the team."""
+    return QuotaUse(session.profile, team, job, queues_and_jobs(session.api, team.namespace))
+
+
 class QuotaUse:
-    """What jobs hold of each flavor, or are about to, from the ClusterQueues and one team's JobSets and Workloads.
+    """What a new job's rivals hold of each flavor, or are about to.
 
     A ClusterQueue's status is a second or so behind, in which a script submits its next job. So it counts only for
-    the other teams.
+    the other teams, and the job's own team is counted by its JobSets and Workloads.
     """
 
-    def __init__(self, profile: Profile, team: Team, objects: Sequence[Json]) -> None:
+    def __init__(self, profile: Profile, team: Team, job: Job, objects: Sequence[Json]) -> None:
         self._profile = profile
         self._held: dict[str, dict[str, Resources]] = defaultdict(lambda: defaultdict(Resources))
         queues, jobsets, workloads = (
@@ -30,11 +39,11 @@ class QuotaUse:
         )
         own = {queue.cluster_queue for queue in team.queues}
         self._count_statuses(queue for queue in map(QuotaHolder, queues) if queue.name not in own)
-        live = {each.uid: each for each in map(JobSet, jobsets) if not (each.has_finished or each.is_terminating)}
-        judged = [each for each in map(Workload, workloads) if not is_in_line(each)]
+        live = {each.uid: each for each in rivals(job, [*map(JobSet, jobsets)])}
+        judged = [each for each in map(Workload, workloads) if each.queue != labels.HELD_QUEUE and not is_in_line(each)]
         self._count_admitted(each for each in judged if each.job_uid in live or each.owner.get("kind") != JOBSET[1])
         coming = live.keys() - {each.job_uid for each in judged}
-        self._count_coming(team, [each for uid, each in live.items() if uid in coming and not each.is_held])
+        self._count_coming(team, [each for uid, each in live.items() if uid in coming])
 
     def left(self, quota: Resources, flavor: str, queue: Queue | None = None) -> Resources:
         """What remains of a quota beside the jobs of one queue, or of all."""
@@ -62,7 +71,7 @@ class QuotaUse:
         """Counts the waiting jobs that have room, since Kueue admits those next. One that has none is passed over."""
         for queue in team.queues:
             assigner = assigner_of(self._profile, queue)
-            for jobset in sorted((each for each in jobsets if each.queue == queue.name), key=attrgetter("created")):
+            for jobset in (each for each in jobsets if each.queue == queue.name):
                 pod_sets = jobset.pod_sets
                 each_set = (pods.request.replaced({"pods": 1}).scaled(pods.count) for pods in pod_sets)
                 amounts, flavors = sum(each_set, Resources()), assigner.assign(pod_sets).flavors

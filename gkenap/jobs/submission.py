@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-from gkenap.cluster.jobsets import jobset_path, queues_and_jobs
+from gkenap.cluster.jobsets import jobset_path
 from gkenap.cluster.known_jobs import KnownJob, has_recorder, list_records, recorder_runs
 from gkenap.cluster.session import Session
 from gkenap.errors import Failed, Problem, Refused
@@ -15,6 +15,7 @@ from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.parents import require_no_cycle, unfinished_parents
 from gkenap.jobs.points import PlacedPoints, Point, left_to_run, points_of
 from gkenap.jobs.preflight import Placement, preflight
+from gkenap.jobs.quota_use import read_quota_use
 from gkenap.jobs.references import require_references
 from gkenap.jobs.spec import Job
 from gkenap.jobs.status import JobStatus
@@ -35,7 +36,7 @@ class Submission:
     ) -> None:
         self._session, self._job, self._publish, self._tell = session, job, publish, tell
         self._team = session.team(job.team)
-        self._read_queues = cache(lambda: queues_and_jobs(session.api, self._team.namespace))
+        self._read_use = cache(lambda: read_quota_use(session, self._team, job))
         self._placement = self._place(job)
         self._pause = require_open_queue(session, self._placement)
         require_references(session, self._placement)
@@ -86,7 +87,7 @@ class Submission:
         return sweep
 
     def _place(self, job: Job) -> Placement:
-        return preflight(job, self._session.profile, self._team, self._read_queues)
+        return preflight(job, self._session.profile, self._team, self._read_use)
 
     def _image(self) -> str:
         return self._job.image or self._publish(self._placement)

@@ -7,8 +7,9 @@ def test_a_script_fills_the_pool_before_it_buys_and_goes_back_to_it(rig):
     rig.stack(node_pools={"ours": {"machine_type": "g2-standard-4", "nodes": 3}}).up()
     jobs = Jobs()
 
-    def submit(name, nodes):
-        return jobs.submit(Job(name, image="busybox", command="sleep 600", compute_type="g2-4", num_nodes=nodes))
+    def submit(name, nodes, **flags):
+        job = Job(name, image="busybox", command="sleep 600", compute_type="g2-4", num_nodes=nodes, **flags)
+        return jobs.submit(job)
 
     def is_in_pool(job):
         return "pool ours" in str(job.placement)
@@ -18,5 +19,7 @@ def test_a_script_fills_the_pool_before_it_buys_and_goes_back_to_it(rig):
     for job in three:
         rig.reach(job.name, "Running")
     three[0].cancel()
-    assert is_in_pool(submit("fourth", 2))
-    rig.reach("fourth", "Running")
+    assert is_in_pool(submit("grid", 1, sweep={"SEED": [1, 2]}))
+    assert not is_in_pool(submit("beside", 1))
+    assert is_in_pool(submit("report", 2, after=["grid"]))
+    rig.box.until(lambda: jobs.status("grid").counts == {"running": 2}, 120, "both points to run")

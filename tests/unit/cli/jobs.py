@@ -2,16 +2,18 @@
 
 from gkenap.jobs.jobset import build_jobset
 from gkenap.jobs.preflight import preflight
+from gkenap.jobs.quota_use import QuotaUse
 from gkenap.jobs.spec import Job
 from tests.unit.cli.jobsets import pod
 
 A, B = "us-central1-a", "us-central1-b"
 
 
-def placed(planned, read_queues=None, name="job", team="", image="image", **flags):
+def placed(planned, read_use=None, name="job", team="", image="image", **flags):
     profile = planned.profile
     job = Job(name=name, image=image, command="true", **flags)
-    return preflight(job, profile, profile.teams[team or min(profile.teams)], read_queues)
+    own = profile.teams[team or min(profile.teams)]
+    return preflight(job, profile, own, read_use and (lambda: QuotaUse(profile, own, job, read_use())))
 
 
 def pod_of(planned, **flags):

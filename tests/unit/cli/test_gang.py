@@ -104,13 +104,13 @@ def test_a_group_is_one_jobs_and_one_kind_of_machines():
         ]
 
     others = [group(name="other"), group(gke_nap_provisioning="spot"), group(zone=A), group(compute_type="l4-4")]
-    assert group() == group(read_queues=list) == group(num_nodes=4)
+    assert group() == group(read_use=list) == group(num_nodes=4)
     assert len({group(), *others}) == 5
     assert re.fullmatch("[a-z][-a-z0-9]{0,38}[a-z0-9]", group())
 
 
 def test_each_submit_of_a_flex_start_job_gets_new_nodes():
-    flags = {"compute_type": "h100-8", "gke_nap_provisioning": "flex-start", "read_queues": list}
+    flags = {"compute_type": "h100-8", "gke_nap_provisioning": "flex-start", "read_use": list}
     first, second = pod_of(STACK, **flags), pod_of(STACK, **flags)
     assert first["nodeSelector"][labels.LEASE] != second["nodeSelector"][labels.LEASE]
     assert {"key": labels.LEASE, "value": first["nodeSelector"][labels.LEASE]}.items() <= next(

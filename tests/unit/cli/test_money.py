@@ -1,9 +1,13 @@
 """Machines that are paid for are used first, a reservation stays with its jobs, and a job can take part of a machine."""
 
+from uuid import NAMESPACE_DNS, uuid5
+
 import pytest
 
+from gkenap.jobs.held import Turn
 from gkenap.jobs.jobset import build_jobset
 from gkenap.kube import labels
+from gkenap.kube.holds import Parent
 from gkenap.kube.pods import Pod
 from gkenap.plan.context import LiveCluster
 from tests.stacks import limits, plan, refusal
@@ -45,16 +49,25 @@ def admitted(queue, flavor, gpus, owner=("RayJob", "ray")):
     }
 
 
-def submitted(uid, nodes, *conditions, **marks):
+def uid(name):
+    return str(uuid5(NAMESPACE_DNS, name))
+
+
+def after(*names):
+    return [Parent(name, uid(name)) for name in names]
+
+
+def submitted(name, nodes, *conditions, **turn):
     """The JobSet of one of team a's jobs for the pool."""
     jobset = build_jobset(placed(IN_POOL, node_pool="ours", num_nodes=nodes), IN_POOL.profile, "image")
-    jobset["metadata"] |= {"uid": uid}
-    jobset["metadata"]["labels"] |= marks
-    return jobset | {"status": {"conditions": [{"type": each, "status": "True"} for each in conditions]}}
+    jobset["metadata"] |= {"name": name, "uid": uid(name)}
+    return Turn(**turn).mark(jobset, {}) | {
+        "status": {"conditions": [{"type": each, "status": "True"} for each in conditions]}
+    }
 
 
-def flavor(planned, read_queues=None, **flags):
-    return placed(planned, read_queues, **{"compute_type": "h100-8"} | flags).hardware.flavor.name
+def flavor(planned, read_use=None, **flags):
+    return placed(planned, read_use, **{"compute_type": "h100-8"} | flags).hardware.flavor.name
 
 
 @pytest.mark.parametrize("planned", [IN_POOL, IN_CLASS, WITH_FLOOR], ids=["pool", "class", "floor"])
@@ -85,8 +98,8 @@ def test_machines_are_bought_only_when_those_are_full(planned, held, nodes, expe
     assert any("use --node-pool ours" in note for note in placement.notes) == (expected != "ours")
 
 
-def running(uid, nodes):
-    return admitted("a.ours", "ours", 8 * nodes, ("JobSet", uid))
+def running(name, nodes):
+    return admitted("a.ours", "ours", 8 * nodes, ("JobSet", uid(name)))
 
 
 STALE = holding(a_ours=32)()[0]
@@ -101,13 +114,41 @@ STALE = holding(a_ours=32)()[0]
         pytest.param([submitted("x", 2), running("x", 2)], True, id="counted once"),
         pytest.param([submitted("x", 2), submitted("y", 1)], False, id="two at once"),
         pytest.param([submitted("x", 2), running("x", 2), submitted("y", 3)], True, id="one that must wait"),
-        pytest.param([submitted("x", 3, **{labels.QUEUE: labels.HELD_QUEUE})], True, id="held"),
         pytest.param([STALE, submitted("x", 4, "Completed"), running("x", 4)], True, id="just ended"),
         pytest.param([STALE, running("x", 4)], True, id="just cancelled"),
     ],
 )
 def test_the_choice_does_not_wait_for_kueue_to_catch_up(objects, has_room):
     assert (flavor(IN_POOL, lambda: objects, num_nodes=2) == "ours") == has_room
+
+
+def points(count, **turn):
+    return [submitted(f"grid-{index}", 1, sweep="grid", **turn) for index in range(count)]
+
+
+FULL, SMALL = ([submitted("x", nodes), running("x", nodes)] for nodes in (4, 1))
+NEXT = submitted("y", 3, parents=after("x"))
+IN_NO_QUEUE = running("grid-0", 3) | {"spec": {"queueName": labels.HELD_QUEUE}, "status": {}}
+
+
+@pytest.mark.parametrize(
+    ("objects", "flags", "has_room"),
+    [
+        pytest.param([*points(3), IN_NO_QUEUE], {}, False, id="a sweep that has yet to be let in"),
+        pytest.param(points(9, max_parallel=2), {}, True, id="a sweep within its cap"),
+        pytest.param(points(9), {"name": "grid"}, True, id="its own sweep"),
+        pytest.param(points(9), {"after": ["grid"]}, True, id="the sweep that it follows"),
+        pytest.param(FULL, {"after": ["x"]}, True, id="the job that it follows"),
+        pytest.param(FULL, {"after": [f"x@{uid('x')[:8]}"]}, True, id="the same by its ID"),
+        pytest.param(FULL, {"after": ["other"]}, False, id="a job that it does not follow"),
+        pytest.param([*FULL, NEXT], {"after": ["y"]}, True, id="two stages before it"),
+        pytest.param([*FULL, NEXT], {"after": ["x"]}, False, id="a job that starts along with it"),
+        pytest.param([*SMALL, NEXT], {}, True, id="a job that starts later"),
+        pytest.param([NEXT], {}, False, id="a job whose parent has just ended"),
+    ],
+)
+def test_only_the_jobs_that_would_run_beside_it_take_its_room(objects, flags, has_room):
+    assert (flavor(IN_POOL, lambda: objects, num_nodes=2, **flags) == "ours") == has_room
 
 
 def test_a_job_too_large_for_the_pool_is_told_of_the_pool():

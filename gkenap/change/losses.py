@@ -103,7 +103,7 @@ class Deletion:
         elif Key(*NAMESPACE, "", key.namespace) in self.keys:
             cause, fix = (
                 f"removing the namespace {key.namespace}",
-                f"{clear_out}; to rename a team, keep its `namespace`",
+                f"{clear_out}, the jobs' records too; to rename a team, keep its `namespace`",
             )
         elif key in self.remade:
             cause = f"editing a fixed field of {describe(key)}, which makes it anew"
@@ -142,8 +142,12 @@ def deletion_losses(live: Live, jobs: Collection[LiveJob], deletion: Deletion) -
 
 
 def _as_listed(keys: set[Key]) -> list[Key]:
-    """The keys in order, with the many records last."""
-    return sorted(keys, key=lambda key: (key.type == JOB_RECORD, key))
+    """The keys in order, with the many records last, and without the record of a job that is named itself."""
+    jobs = {(key.namespace, key.name) for key in keys if key.type == JOBSET}
+    records = {key for key in keys if key.type == JOB_RECORD}
+    return sorted(keys - records) + sorted(
+        key for key in records if (key.namespace, job_of_record(key.name)) not in jobs
+    )
 
 
 def _belongings(live: Live, deletion: Deletion) -> set[Key]:

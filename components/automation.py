@@ -15,6 +15,7 @@ from typing import Any, Literal, Self
 import pulumi
 import yaml
 from pulumi import automation as auto
+from pulumi.runtime._grpc_settings import _GRPC_CHANNEL_OPTIONS
 
 from gkenap.change.check import strangers_stack
 from gkenap.change.kept import KEPT
@@ -27,6 +28,10 @@ from gkenap.config.model import StackConfig
 from gkenap.errors import Blocked, Failed, GkenapError, Problem
 from gkenap.profile import Profile, parse_profile
 from gkenap.sources.settings_yaml import load_settings
+
+# gRPC shares a process's connections by address, failed ones too. A run whose engine got the port of an earlier,
+# failed run's would be refused without a try. Pulumi has no public setting for its channels.
+_GRPC_CHANNEL_OPTIONS.append(("grpc.use_local_subchannel_pool", 1))
 
 
 @dataclass(frozen=True)

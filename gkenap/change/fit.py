@@ -66,7 +66,7 @@ def hardware_obstacle(job: LiveJob, queues: Queues) -> str:
     for pods in job.pod_sets:
         if not (flavors := tuple(hosts(job, pods, queues))):
             return f"removing or changing {_hardware(pods)}"
-        asked[flavors] += pods.request.replaced({"pods": 1}).scaled(pods.count)
+        asked[flavors] += pods.request.charged(pods.count)
     for flavors, total in asked.items():
         quotas = [queues.flavors[flavor].quota for flavor in flavors]
         if not any(total.only(quota).fits_in(quota) for quota in quotas):

@@ -130,7 +130,7 @@ def _jobs_of(evidence: Evidence, workload: Workload) -> list[KubeObject]:
 
 def _request(jobs: list[KubeObject]) -> Resources:
     each = ((Pod(mapping(job, "spec", "template")), number(job, "spec", "parallelism", default=1)) for job in jobs)
-    return sum((pod.requests.replaced({"pods": 1}).scaled(count) for pod, count in each), Resources())
+    return sum((pod.requests.charged(count) for pod, count in each), Resources())
 
 
 def _latest_end(jobs: list[KubeObject], start: datetime) -> datetime:

@@ -42,8 +42,7 @@ def outlook_of(s: Snapshot) -> Outlook:
 def _on_quota(s: Snapshot) -> tuple[str | None, list[str]]:
     """The forecast for the flavor that the job would get first."""
     quotas, now = s.evidence.queue_tree.quotas(s.cluster_queue.name), s.evidence.now
-    asked = (pods.request.replaced({"pods": 1}).scaled(pods.count) for pods in shortage.pod_sets(s))
-    need = sum(asked, Resources())
+    need = sum((pods.request.charged(pods.count) for pods in shortage.pod_sets(s)), Resources())
     if not (found := [(forecast(s, one.flavor, need), one) for one in shortage.busy(s) if one.flavor in quotas]):
         return None, []
     best, short = min(found, key=lambda pair: (pair[0].time == NEVER, pair[0].time))

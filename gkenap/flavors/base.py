@@ -108,7 +108,7 @@ class Flavor(StoredFlavor, ABC):
     def pods_in(self, zone: str, request: Resources) -> int:
         """How many Pods with that request one zone can hold."""
         room = self.portion(self.zone_slots.get(zone, 0) if self.zone_slots else self.slots)
-        return request.replaced({"pods": 1}).only(room).count_in(room)
+        return request.charged().only(room).count_in(room)
 
     @property
     def creates_all_nodes(self) -> bool:

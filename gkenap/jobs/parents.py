@@ -1,6 +1,6 @@
 """Finds the jobs and sweeps that `--after` names."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 from gkenap.cluster.known_jobs import KnownJob
@@ -9,8 +9,7 @@ from gkenap.errors import Problem, Refused, refuse_if
 from gkenap.jobs.control import settled_status
 from gkenap.jobs.status import JobStatus
 from gkenap.jobs.sweep import find_named
-from gkenap.kube import labels
-from gkenap.kube.holds import Parent, parents_of
+from gkenap.kube.holds import Parent, by_reference, parents_of
 from gkenap.kube.jobsets import JobSet
 from gkenap.profile import Team
 
@@ -37,21 +36,19 @@ def require_no_cycle(sweep: str, parents: Sequence[Parent], jobsets: Iterable[Jo
 
     Only a sweep can close a cycle: it is awaited by its name, and a job by a UID that no earlier job can know.
     """
-    awaited: dict[str, list[Parent]] = defaultdict(list)
-    for jobset in (each for each in jobsets if each.is_held and not each.is_terminating):
-        for key in filter(None, (jobset.uid, jobset.label(labels.SWEEP))):
-            awaited[key] += parents_of(jobset)
+    held = by_reference(each for each in jobsets if each.is_held and not each.is_terminating)
     chains, seen = deque([parent] for parent in parents), set()
     while chains:
         chain = chains.popleft()
-        key = chain[-1].uid or chain[-1].name
+        key = chain[-1].reference
         if key == sweep:
             names = ", which waits for ".join(each.name for each in chain)
             rule = f"{sweep} would wait for {names}, so none of them would start"
             raise Refused(Problem("--after", rule, f"take {chain[0].name} out of --after, or choose another --name"))
         if key not in seen:
             seen.add(key)
-            chains += ([*chain, parent] for parent in dict.fromkeys(awaited[key]))
+            awaited = dict.fromkeys(parent for each in held.get(key, ()) for parent in parents_of(each))
+            chains += ([*chain, parent] for parent in awaited)
 
 
 def _problem(name: str, status: JobStatus | None, team: Team) -> Problem | None:

@@ -8,7 +8,7 @@ from gkenap.catalog.shorthands import MachineChoice
 from gkenap.errors import Problem
 from gkenap.flavors import Flavor
 from gkenap.jobs.hardware import Hardware
-from gkenap.jobs.quota import per_pod, shortfall
+from gkenap.jobs.quota import shortfall
 from gkenap.profile import Queue
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def _is_prepaid(option: Option) -> bool:
 
 def _starts_at_once(option: Option, use: "QuotaUse") -> bool:
     hardware, queue = option
-    return bool(queue and use.admits(per_pod(hardware).scaled(hardware.pods), hardware.flavor.name, queue))
+    return bool(queue and use.admits(hardware.request.charged(hardware.pods), hardware.flavor.name, queue))
 
 
 def _has_idle_prepaid(option: Option, use: "QuotaUse") -> bool:
@@ -69,7 +69,7 @@ def _has_idle_prepaid(option: Option, use: "QuotaUse") -> bool:
     if flavor.prepaid_slots == flavor.slots:
         return True
     prepaid = flavor.portion(flavor.prepaid_slots)
-    return per_pod(option[0]).only(prepaid).fits_in(use.left(prepaid, flavor.name))
+    return option[0].request.charged().only(prepaid).fits_in(use.left(prepaid, flavor.name))
 
 
 def _pin(option: Option) -> str:

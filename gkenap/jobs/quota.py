@@ -96,7 +96,7 @@ class TeamQueues:
 
 def shortfall(hardware: Hardware, quota: Resources) -> str | None:
     """The resource of one flavor's quota that runs out first, unless all the job's Pods fit."""
-    counted = per_pod(hardware).only(quota)
+    counted = hardware.request.charged().only(quota)
     return None if counted.scaled(hardware.pods).fits_in(quota) else counted.scarcest_in(quota)
 
 
@@ -106,13 +106,8 @@ def _pod(hardware: Hardware) -> Pod:
     return Pod(metadata={"annotations": hardware.pod_annotations}, spec=spec)
 
 
-def per_pod(hardware: Hardware) -> Resources:
-    """What Kueue charges for one of the job's Pods."""
-    return hardware.request.replaced({"pods": 1})
-
-
 def _sum(hardware: Hardware, resource: str) -> str:
-    one = per_pod(hardware)[resource]
+    one = hardware.request.charged()[resource]
     return f"{hardware.pods} x {describe_amount(resource, one)} = {describe_amount(resource, one * hardware.pods)}"
 
 

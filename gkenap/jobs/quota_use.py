@@ -73,7 +73,7 @@ class QuotaUse:
             assigner = assigner_of(self._profile, queue)
             for jobset in (each for each in jobsets if each.queue == queue.name):
                 pod_sets = jobset.pod_sets
-                each_set = (pods.request.replaced({"pods": 1}).scaled(pods.count) for pods in pod_sets)
-                amounts, flavors = sum(each_set, Resources()), assigner.assign(pod_sets).flavors
+                amounts = sum((pods.request.charged(pods.count) for pods in pod_sets), Resources())
+                flavors = assigner.assign(pod_sets).flavors
                 if len(set(flavors)) == 1 and self.admits(amounts, flavors[0], queue):
                     self._held[flavors[0]][queue.cluster_queue] += amounts

@@ -1,12 +1,12 @@
 """Which of a team's jobs will want machines at the time when a new one does."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 
 from gkenap.jobs.spec import Job
 from gkenap.kube import labels
-from gkenap.kube.holds import count_of, parents_of
+from gkenap.kube.holds import by_reference, count_of, parents_of
 from gkenap.kube.jobsets import JobSet
 
 
@@ -18,19 +18,16 @@ def rivals(job: Job, jobsets: Sequence[JobSet]) -> Iterator[JobSet]:
     live = sorted(
         (each for each in jobsets if not (each.has_finished or each.is_terminating)), key=attrgetter("created")
     )
-    by_reference = defaultdict(list)
-    for each in live:
-        for reference in filter(None, (each.uid, each.label(labels.SWEEP))):
-            by_reference[reference].append(each)
-    earlier = _ancestors([each for each in live if any(_is_named(each, name) for name in job.after)], by_reference)
-    pending = {reference for reference, found in by_reference.items() if any(one.uid not in earlier for one in found)}
+    referred = by_reference(live)
+    earlier = _ancestors([each for each in live if any(_is_named(each, name) for name in job.after)], referred)
+    pending = {reference for reference, found in referred.items() if any(one.uid not in earlier for one in found)}
     caps = {each.label(labels.SWEEP): count_of(each, labels.MAX_PARALLEL) for each in live if each.is_held}
     let_in = Counter(each.label(labels.SWEEP) for each in live if not each.is_held)
     for each in live:
         if each.uid in earlier or (sweep := each.label(labels.SWEEP)) == job.name:
             continue
         if each.is_held:
-            if pending.intersection(_awaited(each)) or (sweep and 0 < caps[sweep] <= let_in[sweep]):
+            if pending & _awaited(each) or (sweep and 0 < caps[sweep] <= let_in[sweep]):
                 continue
             let_in[sweep] += 1
         yield each
@@ -41,16 +38,15 @@ def _is_named(jobset: JobSet, reference: str) -> bool:
     return name in (jobset.name, jobset.label(labels.SWEEP)) and jobset.uid.startswith(start)
 
 
-def _awaited(jobset: JobSet) -> list[str]:
-    """The UID of each job that it waits for, and the name of each sweep."""
-    return [parent.uid or parent.name for parent in parents_of(jobset)]
+def _awaited(jobset: JobSet) -> set[str]:
+    return {parent.reference for parent in parents_of(jobset)}
 
 
-def _ancestors(parents: Sequence[JobSet], by_reference: Mapping[str, Sequence[JobSet]]) -> set[str]:
+def _ancestors(parents: Sequence[JobSet], referred: Mapping[str, Sequence[JobSet]]) -> set[str]:
     """The UIDs of these jobs, and of all that they wait for, however indirectly."""
     found, seen = list(parents), set[str]()
     for jobset in found:
-        unseen = {*_awaited(jobset)} - seen
+        unseen = _awaited(jobset) - seen
         seen |= unseen
-        found.extend(each for reference in unseen for each in by_reference.get(reference, ()))
+        found.extend(each for reference in unseen for each in referred.get(reference, ()))
     return {each.uid for each in found}

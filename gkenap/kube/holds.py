@@ -6,11 +6,13 @@ recorder moves it to its own queue. Members write these marks, so any text must 
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gkenap.kube import labels
 from gkenap.kube.fields import Json
+from gkenap.kube.jobsets import JobSet
 from gkenap.kube.objects import KubeObject
 
 MOST_POINTS = 1000
@@ -29,6 +31,11 @@ class Parent:
     """Empty for a sweep."""
     points: int = 0
 
+    @property
+    def reference(self) -> str:
+        """A job's UID, or a sweep's name."""
+        return self.uid or self.name
+
     def __str__(self) -> str:
         return f"{self.name}@{self.uid}" if self.uid else f"{self.name}*{self.points}"
 
@@ -42,6 +49,15 @@ def parents_of(job: KubeObject) -> list[Parent]:
         else Parent("unknown")
         for word in words
     ]
+
+
+def by_reference(jobsets: Iterable[JobSet]) -> dict[str, list[JobSet]]:
+    """The JobSets that each `Parent.reference` stands for."""
+    found = defaultdict(list)
+    for jobset in jobsets:
+        for reference in filter(None, (jobset.uid, jobset.label(labels.SWEEP))):
+            found[reference].append(jobset)
+    return dict(found)
 
 
 def parents_mark(parents: Iterable[Parent]) -> str:

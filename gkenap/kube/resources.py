@@ -68,6 +68,10 @@ class Resources(dict[str, int]):
         """These amounts, with the other's in their place where it has any."""
         return Resources({**self, **other})
 
+    def charged(self, pods: int = 1) -> "Resources":
+        """What Kueue charges for so many Pods with this request: it counts the Pods too."""
+        return self.replaced({"pods": 1}).scaled(pods)
+
     def only(self, names: Container[str]) -> "Resources":
         """The amounts of these resources alone."""
         return Resources({name: amount for name, amount in self.items() if name in names})

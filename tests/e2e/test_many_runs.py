@@ -16,7 +16,7 @@ ADDRESS = "unix:engine"
 
 
 class Engine(engine_pb2_grpc.EngineServicer):
-    def Log(self, request, context):  # noqa: N802
+    def Log(self, request, context):
         return Empty()
 
 

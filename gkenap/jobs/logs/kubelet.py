@@ -14,6 +14,7 @@ from gkenap.jobs.logs.lines import SECOND, Line, Source, is_the_jobs_own, nanos_
 from gkenap.kube import labels
 from gkenap.kube.fields import Json, mapping, number, text
 from gkenap.kube.launcher import LAUNCHER
+from gkenap.kube.pod_logs import log_path
 from gkenap.kube.pods import Pod
 
 POLL_SECONDS = 1.0
@@ -121,8 +122,8 @@ def _fetch(api: Api, container: Container, **query: object) -> bytes | None:
 
 
 def _stream(api: Api, container: Container, **query: object) -> Iterator[bytes]:
-    name = container.source.container
-    return api.retrying_for(_RETRY_SECONDS).stream(f"{container.url}/log", container=name, timestamps="true", **query)
+    url, name = log_path(container.pod), container.source.container
+    return api.retrying_for(_RETRY_SECONDS).stream(url, container=name, timestamps="true", **query)
 
 
 def _whole_second(nanos: int) -> str | None:

@@ -75,7 +75,8 @@ class Environment:
         """`config` has a stack file's keys without their prefix. Relative paths in it start at `folder`.
 
         `env` has variables for Pulumi and its providers, such as `PULUMI_BACKEND_URL`. `on_progress` is called as each
-        resource starts, ends or fails.
+        resource starts, ends or fails. If it raises, the run goes on without it, and then raises that error, unless it
+        has one of its own.
         """
         parsed = config if isinstance(config, StackConfig) else parse_config(config)
         self.stack = Stack(name, parsed, Path(folder).resolve())
@@ -155,6 +156,7 @@ class Environment:
         self._summary: list[str] = []
         self._kept: list[str] = []
         self._started: list[Progress] = []
+        self._progress_error: Exception | None = None
 
         def program() -> None:
             try:
@@ -186,6 +188,9 @@ class Environment:
                 if problems := _problems_in(self._errors):
                     raise Blocked(*problems) from None
                 raise Failed("\n".join(dict.fromkeys(self._errors)) or str(error).strip()) from None
+        if self._progress_error:
+            self._progress_error.add_note(f"This came from on_progress. The run of stack {self.stack.name} succeeded.")
+            raise self._progress_error
 
     def _project(self) -> dict[str, Any]:
         beside = self.stack.folder / "Pulumi.yaml"
@@ -229,8 +234,14 @@ class Environment:
                 name = step.metadata.urn.split("::", 3)[3]
                 progress = Progress(step.metadata.op.value, step.metadata.type, name, state)
                 self._started += [progress] if state == "started" else []
-                if self._on_progress:
-                    self._on_progress(progress)
+                self._tell(progress)
+
+    def _tell(self, progress: Progress) -> None:
+        if self._on_progress and not self._progress_error:
+            try:
+                self._on_progress(progress)
+            except Exception as error:  # Pulumi would swallow it, and print the event with the resource's inputs.
+                self._progress_error = error
 
 
 def _logged_in_backend(env: Mapping[str, str]) -> str:

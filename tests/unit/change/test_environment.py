@@ -36,6 +36,9 @@ class Engine:
         return auto.Deployment(3, {"resources": self.resources})
 
     def destroy(self, on_event, **_):
+        for name in ("first", "second"):
+            step = SimpleNamespace(op=auto.OpType.DELETE, type="type", urn=f"urn:pulumi:dev::gkenap::type::{name}")
+            on_event(auto.EngineEvent(0, 0, resource_pre_event=SimpleNamespace(metadata=step)))
         for message in self.errors:
             diagnostic = auto.DiagnosticEvent(message, "never", "error", urn="urn:pulumi:dev::gkenap::type::gkenap")
             on_event(auto.EngineEvent(0, 0, diagnostic_event=diagnostic))
@@ -113,6 +116,23 @@ def test_any_other_error_is_a_failure_and_is_said_once(engine):
     with pytest.raises(Failed, match=r"^gkenap: googleapi: Error 403: no quota$") as failed:
         Environment("dev", config()).destroy()
     assert not isinstance(failed.value, Blocked)
+
+
+def test_an_error_in_on_progress_is_raised_once_the_run_has_ended(engine):
+    told = []
+
+    def broken(step):
+        told.append(step.name)
+        raise KeyError("mine")
+
+    environment = Environment("dev", config(), on_progress=broken)
+    with pytest.raises(KeyError, match=r"(?s)mine.*The run of stack dev succeeded"):
+        environment.destroy()
+    assert (engine.destroyed, told) == (True, ["first"])
+    engine.errors = ["no quota"]
+    with pytest.raises(Failed, match="no quota"):
+        environment.destroy()
+    assert told == ["first", "first"]
 
 
 @pytest.mark.parametrize("old", [False, True], ids=["format 2", "format 1"])

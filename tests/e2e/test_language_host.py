@@ -32,18 +32,20 @@ pulumi.export("root", pulumi.get_root_directory())
 pulumi.export("config", {key: [pulumi.Config().get(key), is_config_secret(f"gkenap:{key}")] for key in ("open", "hidden")})
 """
 
+# The host and the engine each interrupt it, and the second could cut short an `except` before it left its mark.
 WAITS = """
-import os, pathlib, time
+import os, pathlib, signal, time
+
+def mark(*arguments):
+    pathlib.Path("interrupted").touch()
+    if "STUBBORN" not in os.environ:
+        usual(*arguments)
+
+usual = signal.signal(signal.SIGINT, mark)
 pathlib.Path("starting").write_text(f"{os.getpid()} {os.getppid()}")
+os.rename("starting", "pids")
 while True:
-    try:
-        if os.path.exists("starting"):
-            os.rename("starting", "pids")
-        time.sleep(60)
-    except KeyboardInterrupt:
-        pathlib.Path("interrupted").touch()
-        if "STUBBORN" not in os.environ:
-            raise
+    time.sleep(0.1)
 """
 
 
